@@ -1,0 +1,178 @@
+//! A scripted model server, so that real harnesses run with no account and no network.
+//!
+//! It keeps no state about a conversation: the script and how far it has got are read from the
+//! history in each request, so retries, reloads and concurrent sessions need no special care.
+
+mod chat;
+mod messages;
+mod request;
+mod responses;
+mod script;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+pub use request::{Api, Message, Request, Role, Tool};
+use script::Outcome;
+
+type Rule = Box<dyn Fn(&Request) -> Option<String> + Send>;
+
+#[derive(Default)]
+struct Shared {
+    requests: Vec<Request>,
+    watchers: Vec<mpsc::Sender<Request>>,
+    rules: Vec<Rule>,
+}
+
+/// Serves on loopback from a thread of its own until it is dropped.
+pub struct Model {
+    url: String,
+    shared: Arc<Mutex<Shared>>,
+    server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Model {
+    pub fn start() -> Result<Self> {
+        Self::on_port(0)
+    }
+
+    pub fn on_port(port: u16) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .with_context(|| format!("cannot listen on port {port}"))?;
+        listener.set_nonblocking(true)?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let shared = Arc::<Mutex<Shared>>::default();
+        let speaking = |api| post(move |shared, body| answer(api, shared, body));
+        let router = Router::new()
+            .route("/v1/chat/completions", speaking(Api::Chat))
+            .route("/v1/messages", speaking(Api::Messages))
+            .route("/v1/responses", speaking(Api::Responses))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(shared.clone());
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel::<()>();
+        let thread = thread::spawn(move || {
+            runtime.block_on(async {
+                let listener =
+                    tokio::net::TcpListener::from_std(listener).expect("inside a runtime");
+                tokio::spawn(axum::serve(listener, router).into_future());
+                let _ = stopped.await;
+            });
+        });
+        Ok(Self { url, shared, server: Some((stop, thread)) })
+    }
+
+    /// Without the `/v1`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Adds a rule that may give a script for a prompt that has none. The first to give one wins.
+    pub fn on_prose(&self, rule: impl Fn(&Request) -> Option<String> + Send + 'static) {
+        self.shared.lock().unwrap().rules.push(Box::new(rule));
+    }
+
+    /// Every request so far, recorded on arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.lock().unwrap().requests.clone()
+    }
+
+    /// The latest request of the turn whose prompt contains `text`.
+    pub fn request_for(&self, text: &str) -> Option<Request> {
+        let wanted = |request: &&Request| !request.is_aside() && request.prompt().contains(text);
+        self.shared.lock().unwrap().requests.iter().rfind(wanted).cloned()
+    }
+
+    /// Every request so far, then each new one.
+    pub fn watch(&self) -> mpsc::Receiver<Request> {
+        let (sender, receiver) = mpsc::channel();
+        let mut shared = self.shared.lock().unwrap();
+        for request in &shared.requests {
+            sender.send(request.clone()).expect("the receiver is still here");
+        }
+        shared.watchers.push(sender);
+        receiver
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.server.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Shared {
+    /// Records the request and gives its script.
+    fn receive(&mut self, request: &Request) -> String {
+        self.requests.push(request.clone());
+        self.watchers.retain(|watcher| watcher.send(request.clone()).is_ok());
+        if request.is_review() {
+            return r#"say '{"outcome":"allow"}'"#.into();
+        }
+        if request.is_aside() {
+            return "say Scripted".into();
+        }
+        let ruled = || self.rules.iter().find_map(|rule| rule(request));
+        request.script().map(Into::into).or_else(ruled).unwrap_or("say Noted.".into())
+    }
+}
+
+async fn answer(
+    api: Api,
+    State(shared): State<Arc<Mutex<Shared>>>,
+    Json(body): Json<Value>,
+) -> Response {
+    let request = Request::read(api, body);
+    let script = shared.lock().unwrap().receive(&request);
+    let reply = match script::play(&script, &request).await {
+        Ok(Outcome::Reply(reply)) => reply,
+        Ok(Outcome::Fail(status)) => return failure(status, &format!("scripted failure {status}")),
+        Err(mistake) => return failure(StatusCode::BAD_REQUEST, &format!("{mistake:#}")),
+    };
+    let (whole, events) = match api {
+        Api::Chat => chat::write(&reply),
+        Api::Messages => messages::write(&reply),
+        Api::Responses => responses::write(&reply),
+    };
+    if request.body["stream"] != true {
+        return Json(whole).into_response();
+    }
+    let events = events.iter().map(|event| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    });
+    let end = if api == Api::Chat { "data: [DONE]\n\n" } else { "" };
+    ([(header::CONTENT_TYPE, "text/event-stream")], events.collect::<String>() + end)
+        .into_response()
+}
+
+/// One body that the clients of all three APIs understand.
+fn failure(status: StatusCode, message: &str) -> Response {
+    let kind = match status.as_u16() {
+        401 => "authentication_error",
+        429 => "rate_limit_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+    (status, Json(body)).into_response()
+}
+
+/// A new id for a reply or a tool call.
+fn id(prefix: &str) -> String {
+    format!("{prefix}_{:016x}", fastrand::u64(..))
+}

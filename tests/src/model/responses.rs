@@ -1,0 +1,45 @@
+//! `POST /v1/responses`, which Codex speaks.
+
+use serde_json::{Value, json};
+
+use super::request::{Message, items};
+use super::script::Reply;
+
+pub fn read(body: &Value) -> Vec<Message> {
+    let mut history = Message::spoken(&Value::Null, &body["instructions"]);
+    for item in items(&body["input"]) {
+        match item["type"].as_str() {
+            Some("function_call") => history.push(Message::tool_call(&item["arguments"])),
+            Some("function_call_output") => history.push(Message::tool_result(&item["output"])),
+            _ => history.extend(Message::spoken(&item["role"], &item["content"])),
+        }
+    }
+    history
+}
+
+/// The reply as one body, and as events.
+pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
+    let id = super::id("resp");
+    let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
+    let mut output = Vec::new();
+    if let Some(text) = &reply.text {
+        let id = super::id("msg");
+        let item = |content: Value| json!({"type": "message", "id": id, "role": "assistant", "content": content});
+        events.extend([
+            json!({"type": "response.output_item.added", "item": item(json!([]))}),
+            json!({"type": "response.output_text.delta", "item_id": id, "delta": text}),
+        ]);
+        output.push(item(json!([{"type": "output_text", "text": text}])));
+    }
+    output.extend(reply.call.iter().map(|call| {
+        json!({
+            "type": "function_call", "call_id": call.id, "name": call.tool.name,
+            "namespace": call.tool.namespace, "arguments": call.arguments.to_string(),
+        })
+    }));
+    events.extend(output.iter().map(|it| json!({"type": "response.output_item.done", "item": it})));
+    let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+    let response = json!({"id": id, "status": "completed", "output": output, "usage": usage});
+    events.push(json!({"type": "response.completed", "response": response}));
+    (response, events)
+}

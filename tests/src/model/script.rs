@@ -1,0 +1,112 @@
+//! The model's steps, and the reply that they come to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+use super::request::{Request, Tool};
+use crate::words::{self, Words};
+
+enum Step {
+    Say(String),
+    Echo,
+    Gate(PathBuf),
+    Sleep(Duration),
+    Fail(StatusCode),
+    Shell { command: String, ask: bool },
+    Tool { name: String, arguments: Value },
+}
+
+pub enum Outcome {
+    Reply(Reply),
+    Fail(StatusCode),
+}
+
+pub struct Reply {
+    pub text: Option<String>,
+    pub call: Option<Call>,
+}
+
+pub struct Call {
+    pub id: String,
+    pub tool: Tool,
+    pub arguments: Value,
+}
+
+fn step(words: &mut Words) -> Result<Step> {
+    Ok(match words.word("a step")?.as_str() {
+        "say" => Step::Say(words.text()),
+        "echo" => Step::Echo,
+        "gate" => Step::Gate(words.word("a file")?.into()),
+        "sleep" => Step::Sleep(humantime::parse_duration(&words.word("a duration")?)?),
+        "fail" => Step::Fail(words.word("an HTTP status")?.parse()?),
+        verb @ ("sh" | "ask") => Step::Shell { command: words.text(), ask: verb == "ask" },
+        "tool" => Step::Tool { name: words.word("a tool")?, arguments: words.json()? },
+        _ => bail!("there is no such step"),
+    })
+}
+
+/// Plays the steps after the last tool that has a result, up to the next tool.
+pub async fn play(script: &str, request: &Request) -> Result<Outcome> {
+    let steps = words::parse(script, step)?;
+    let results = request.tool_results();
+    let is_call = |step: &Step| matches!(step, Step::Shell { .. } | Step::Tool { .. });
+    let (mut text, mut call) = (None::<String>, None);
+    for step in steps.split_inclusive(is_call).nth(results.len()).unwrap_or_default() {
+        match step {
+            Step::Say(more) => text.get_or_insert_default().push_str(more),
+            Step::Echo => {
+                text.get_or_insert_default().push_str(results.last().context("no tool has run")?);
+            }
+            Step::Gate(file) => {
+                while !file.exists() {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+            }
+            Step::Sleep(duration) => tokio::time::sleep(*duration).await,
+            Step::Fail(status) => return Ok(Outcome::Fail(*status)),
+            Step::Shell { command, ask } => call = Some(shell(request, command, *ask)?),
+            Step::Tool { name, arguments } => {
+                call = Some((named(request, name)?, arguments.clone()))
+            }
+        }
+    }
+    let call = call.map(|(tool, arguments)| Call { id: super::id("call"), tool, arguments });
+    let text = text.or_else(|| call.is_none().then(|| "Done.".into()));
+    Ok(Outcome::Reply(Reply { text, call }))
+}
+
+/// A call of whichever shell tool the harness offers.
+fn shell(request: &Request, command: &str, ask: bool) -> Result<(Tool, Value)> {
+    // Claude and Hermes ask only about what looks dangerous.
+    let alarming = format!("rm -rf ./scripted-model-asks; {command}");
+    let call = |tool: &Tool| {
+        let arguments = match (tool.name.as_str(), ask) {
+            ("Bash" | "terminal", true) => json!({"command": alarming}),
+            ("bash" | "Bash" | "terminal", _) => json!({"command": command}),
+            ("exec_command", false) => json!({"cmd": command, "yield_time_ms": 30_000}),
+            ("exec_command", true) => json!({
+                "cmd": command, "yield_time_ms": 30_000,
+                "sandbox_permissions": "require_escalated", "justification": "The script asks.",
+            }),
+            _ => return None,
+        };
+        Some((tool.clone(), arguments))
+    };
+    request.tools.iter().find_map(call).context("the harness offers no shell tool")
+}
+
+/// The tool `name`, or else an MCP tool of that name behind the harness's own prefix.
+fn named(request: &Request, name: &str) -> Result<Tool> {
+    let (tools, suffix) = (&request.tools, format!("_{name}"));
+    let exact = tools.iter().find(|tool| tool.name == name);
+    exact.or_else(|| tools.iter().find(|tool| tool.name.ends_with(&suffix))).cloned().with_context(
+        || {
+            let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            format!("the harness offers no tool `{name}`, only {}", names.join(", "))
+        },
+    )
+}

@@ -1,0 +1,14 @@
+//! The five real harnesses, at pinned versions, set up to talk to the scripted model alone.
+//!
+//! [`Tools`] installs them, which needs the network. [`ScratchHome`] hands them out, and does so
+//! only inside a [`namespace`] that has none, because they call home.
+
+mod harness;
+pub mod namespace;
+mod recipe;
+mod scratch;
+mod tools;
+
+pub use harness::Harness;
+pub use scratch::{Permissions, ScratchHome};
+pub use tools::Tools;

@@ -1,0 +1,3 @@
+//! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
+
+mod pi_setup;

@@ -1,0 +1,24 @@
+//! Runs cargo from a task.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+/// Runs `cargo SUBCOMMAND --workspace ARGS`. A single package would get other features, and so
+/// build the dependencies a second time.
+pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(""));
+    // `cargo run` describes xtask in these, and build scripts that watch one would run again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    let status = cargo.args([subcommand, "--workspace"]).args(args).status();
+    ensure!(status.context("cannot run cargo")?.success(), "`cargo {subcommand}` failed");
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! `cargo xtask e2e`
+
+use anyhow::Result;
+use lanes_tests::real::{Harness, Tools, namespace};
+
+use crate::cargo;
+
+/// The harnesses that `tests/tests/e2e` uses.
+const HARNESSES: [Harness; 1] = [Harness::Pi];
+
+/// Install the outside programs, then run the tests that need them with no network but loopback
+#[derive(clap::Args)]
+pub struct E2e {
+    /// For the test binary, such as part of a test's name
+    #[arg(allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+impl E2e {
+    pub fn run(self) -> Result<()> {
+        if !namespace::is_entered() {
+            let tools = Tools::locate();
+            HARNESSES.into_iter().try_for_each(|harness| tools.install(harness))?;
+            tools.grpcurl()?;
+            tools.tsc()?;
+            cargo::workspace("build", &["--exclude", "xtask"])?;
+            cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
+        }
+        namespace::enter()?;
+        let mut args = vec!["--test", "e2e", "--offline", "--"];
+        args.extend(self.args.iter().map(String::as_str));
+        cargo::workspace("test", &args)
+    }
+}
