@@ -67,7 +67,10 @@ impl Call {
             Ok(()) => self.answer(Answer::Stop("end_turn")),
             Err(error) => self.answer(Answer::Error(error)),
         }
-        if let Err(error) = self.join() {
+        // What `--on-start` leaves in the background must not keep stdin from being read.
+        if self.reply.is_some()
+            && let Err(error) = self.join()
+        {
             self.answer(Answer::Error(error));
         }
     }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::ledger::Ledger;
 
-/// The agent's `--dir`. Processes that would go on for ever exit once it is deleted.
+/// The agent's `--dir`. What `spawn` and `ignore eof` leave exits once it is deleted.
 #[derive(Clone, Debug)]
 pub struct Folder(PathBuf);
 
