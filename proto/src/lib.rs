@@ -1,1 +1,53 @@
-//! Lanes.
+//! The gRPC interfaces of Lanes. The comments in the `.proto` files are their reference.
+
+mod environment;
+pub mod json;
+mod socket;
+mod words;
+
+pub use socket::connect;
+pub use words::Word;
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    pub mod v1 {
+        tonic::include_proto!("lanes.v1");
+    }
+    pub mod worker {
+        pub mod v1 {
+            tonic::include_proto!("lanes.worker.v1");
+        }
+    }
+}
+
+/// `lanes.v1`, the public interface.
+pub use generated::v1;
+/// `lanes.worker.v1`, between the scheduler and its workers.
+pub use generated::worker::v1 as worker;
+
+/// Both packages with their imports and comments, as an encoded `FileDescriptorSet`.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Changes whenever a scheduler could misread a worker or its journal.
+pub const WORKER_PROTOCOL: u32 = 1;
+
+/// The most that a prompt and its files may hold.
+pub const PROMPT_LIMIT: usize = 16 << 20;
+
+/// The largest gRPC message: a result holds up to 32 MiB of output twice.
+pub const MESSAGE_LIMIT: usize = 80 << 20;
+
+impl v1::State {
+    /// Whether a turn in this state has ended.
+    pub fn is_final(self) -> bool {
+        use v1::State::*;
+        matches!(self, Completed | Failed | Interrupted | SessionLost | Cancelled)
+    }
+}
+
+impl v1::Prompt {
+    /// What counts against [`PROMPT_LIMIT`].
+    pub fn size(&self) -> usize {
+        self.text.len() + self.files.iter().map(|file| file.data.len()).sum::<usize>()
+    }
+}

@@ -1,1 +1,4 @@
-//! Lanes.
+//! The Lanes scheduler and its command line.
+
+pub mod client;
+pub mod home;
