@@ -1,0 +1,126 @@
+//! The mark is the soft `RLIMIT_LOCKS`: Linux has not enforced that limit since 2.4, every
+//! descendant inherits it, and unlike a variable it survives `env -i`.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io, ptr};
+
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::time::{ClockId, clock_gettime};
+use procfs::FromRead;
+use procfs::process::Stat;
+use rustix::io::Errno;
+use rustix::process::{self, Pid, PidfdFlags};
+
+use super::{Mark, Process, Signal};
+
+#[allow(unsafe_code)]
+pub(super) fn mark(mark: Mark, command: &mut Command) {
+    let set = move || {
+        let (_, hard) = getrlimit(Resource::RLIMIT_LOCKS)?;
+        Ok(setrlimit(Resource::RLIMIT_LOCKS, mark.0, hard)?)
+    };
+    // SAFETY: the closure makes two plain system calls and allocates nothing.
+    unsafe { command.pre_exec(set) };
+}
+
+#[allow(unsafe_code)]
+pub(super) fn bears(mark: Mark, pid: u32) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: with no new limit, `prlimit` only writes the old one to `limit`.
+    let status = unsafe { libc::prlimit(pid as i32, libc::RLIMIT_LOCKS, ptr::null(), &mut limit) };
+    status == 0 && limit.rlim_cur == mark.0 && started(pid).is_some()
+}
+
+pub(super) fn members(mark: Mark) -> Vec<u32> {
+    numbered("/proc").filter(|&pid| bears(mark, pid)).collect()
+}
+
+pub(super) fn started(pid: u32) -> Option<u64> {
+    stat(pid).filter(is_alive).map(|stat| stat.starttime)
+}
+
+/// The check runs with the pidfd open, so the signal cannot reach a stranger that took the pid.
+pub(super) fn signal_if(pid: u32, signal: Signal, still_ours: impl Fn() -> bool) {
+    let Some(pid) = Pid::from_raw(pid as i32) else { return };
+    let signal = match signal {
+        Signal::Term => process::Signal::TERM,
+        Signal::Kill => process::Signal::KILL,
+    };
+    // An error means that it is gone already, or is found again in the next round.
+    let _ = match process::pidfd_open(pid, PidfdFlags::empty()) {
+        Ok(pidfd) if still_ours() => process::pidfd_send_signal(pidfd, signal),
+        // Some sandboxes have no pidfds.
+        Err(Errno::NOSYS | Errno::PERM) if still_ours() => process::kill_process(pid, signal),
+        _ => Ok(()),
+    };
+}
+
+/// Makes this process the parent of every orphan below it.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(nix::sys::prctl::set_child_subreaper(true)?)
+}
+
+/// The live processes below this one.
+pub fn descendants() -> Vec<Process> {
+    let me = std::process::id();
+    // Reading every process is many times slower, but not all kernels list children.
+    let everyone: Option<Vec<Stat>> = (!Path::new(&format!("/proc/{me}/task/{me}/children"))
+        .exists())
+    .then(|| numbered("/proc").filter_map(stat).collect());
+    let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default();
+    let (mut found, mut parents) = (Vec::new(), vec![me]);
+    while let Some(parent) = parents.pop() {
+        let stats = everyone.clone().unwrap_or_else(|| children(parent));
+        for stat in stats.into_iter().filter(|stat| stat.ppid == parent as i32 && is_alive(stat)) {
+            parents.push(stat.pid as u32);
+            found.push(Process {
+                pid: stat.pid as u32,
+                session: stat.session as u32,
+                age: uptime.saturating_sub(ticks(stat.starttime)),
+                started: stat.starttime,
+                name: stat.comm,
+            });
+        }
+    }
+    found
+}
+
+fn children(pid: u32) -> Vec<Stat> {
+    let list = |thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok();
+    let lists: String = numbered(&format!("/proc/{pid}/task")).filter_map(list).collect();
+    lists.split_whitespace().filter_map(|child| stat(child.parse().ok()?)).collect()
+}
+
+/// Proportional set size in bytes; 0 for a process that is gone.
+pub fn memory(pid: u32) -> u64 {
+    let rollup = procfs::process::Process::new(pid as i32).and_then(|p| p.smaps_rollup());
+    let maps = rollup.into_iter().flat_map(|rollup| rollup.memory_map_rollup);
+    maps.filter_map(|map| map.extension.map.get("Pss").copied()).sum()
+}
+
+/// User and system time; zero for a process that is gone.
+pub fn cpu_time(pid: u32) -> Duration {
+    stat(pid).map(|stat| ticks(stat.utime + stat.stime)).unwrap_or_default()
+}
+
+fn stat(pid: u32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
+}
+
+/// A process whose first thread has exited shows as a zombie while the others run on.
+fn is_alive(stat: &Stat) -> bool {
+    !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1
+}
+
+fn ticks(count: u64) -> Duration {
+    Duration::from_millis(count * 1000 / procfs::ticks_per_second())
+}
+
+fn numbered(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.filter_map(|file| file.file_name().to_str()?.parse().ok())
+}

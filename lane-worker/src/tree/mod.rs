@@ -1,0 +1,84 @@
+//! A lane's processes: finding, measuring and ending them, even after their worker is gone.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+pub use os::{adopt_orphans, cpu_time, descendants, memory};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::folder::LaneFolder;
+
+/// Carries the mark on macOS, so whoever clears an environment passes it on.
+pub const MARK_VARIABLE: &str = "LANES_MARK";
+
+/// What every process of one lane inherits, and no other process has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mark(u64);
+
+impl Mark {
+    /// The folder's path must be canonical.
+    pub fn of(folder: &LaneFolder) -> Self {
+        // Far above any real limit, and below "unlimited".
+        Self(xxh3_64(folder.0.as_os_str().as_bytes()) >> 2 | 1 << 61)
+    }
+
+    /// Makes the command start marked, in a process session of its own.
+    pub fn apply(self, command: &mut Command) {
+        os::mark(self, command);
+        in_own_session(command);
+    }
+
+    /// The live processes that bear it, the worker included.
+    pub fn members(self) -> Vec<u32> {
+        os::members(self)
+    }
+
+    pub fn contains(self, pid: u32) -> bool {
+        os::bears(self, pid)
+    }
+
+    /// One round of SIGKILL. Returns how many members it found; repeat until that is 0.
+    pub fn kill(self) -> usize {
+        let members = self.members();
+        for &pid in &members {
+            os::signal_if(pid, Signal::Kill, || self.contains(pid));
+        }
+        members.len()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Term,
+    Kill,
+}
+
+/// A live process below this one.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: u32,
+    pub session: u32,
+    pub name: String,
+    pub age: Duration,
+    /// Tells it from a later process with the same pid.
+    started: u64,
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        os::signal_if(self.pid, signal, || os::started(self.pid) == Some(self.started));
+    }
+}
+
+/// Makes the command start with no terminal, out of reach of signals meant for its parent's group.
+#[allow(unsafe_code)]
+pub fn in_own_session(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}
