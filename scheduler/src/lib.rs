@@ -1,4 +1,5 @@
 //! The Lanes scheduler and its command line.
 
+pub mod cli;
 pub mod client;
 pub mod home;

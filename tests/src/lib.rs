@@ -1,6 +1,9 @@
 //! The instruments that Lanes is tested with. `README.md` beside this crate describes their scripts.
 
 pub mod agent;
+pub mod cargo;
+pub mod home;
 pub mod model;
 pub mod real;
+mod system;
 mod words;

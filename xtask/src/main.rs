@@ -1,21 +1,24 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
-mod cargo;
+mod demo;
 mod e2e;
 mod install;
 
 use clap::Parser;
+use lanes_tests::cargo;
 
 /// Development commands for Lanes
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Demo(demo::Demo),
     E2e(e2e::E2e),
     Install(install::Install),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Demo(task) => task.run(),
         Task::E2e(task) => task.run(),
         Task::Install(task) => task.run(),
     }

@@ -12,13 +12,6 @@ use anyhow::{Context, Result};
 use super::recipe::recipe;
 use super::{Harness, Tools, namespace};
 
-/// `PATH` links to these system programs instead of naming their folders, which may also hold
-/// someone's own agents.
-const SYSTEM_PROGRAMS: &str = "awk basename bash cat chmod cp cut date dd diff dirname echo env \
-    false find flock getconf git grep head hostname id kill ln locale ls mkdir mkfifo mktemp mv \
-    nohup pgrep printenv printf ps pwd readlink realpath rm rmdir sed seq setsid sh sleep sort stat \
-    tail tee test timeout touch tr true uname uniq wc which whoami xargs yes";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permissions {
     /// As the harness comes. Claude and Hermes then ask about some calls.
@@ -61,12 +54,7 @@ impl ScratchHome {
         let mut scratch = Self { home, bin, env };
 
         let tools = Tools::locate();
-        let system = SYSTEM_PROGRAMS.split_whitespace();
-        for program in
-            system.filter_map(|name| which::which_in(name, Some("/usr/bin:/bin"), "/").ok())
-        {
-            scratch.link(&program)?;
-        }
+        crate::system::link_programs(&scratch.bin)?;
         scratch.link(&tools.node()?)?;
         for &harness in harnesses {
             let installed = tools.installed(harness)?;

@@ -1,4 +1,4 @@
-//! Runs cargo from a task.
+//! Runs cargo from a test or an xtask.
 
 use std::env;
 use std::path::Path;
@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(""));
-    // `cargo run` describes xtask in these, and build scripts that watch one would run again.
+    // Cargo describes the running program in these, and build scripts that watch one would run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {

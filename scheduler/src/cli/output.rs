@@ -1,0 +1,55 @@
+//! Writing to standard output and error. Text must be clean by now: see [`super::text`].
+
+use std::fmt::Write as _;
+use std::io::{self, ErrorKind, Write};
+use std::process;
+
+use serde_json::Value;
+
+use super::exit::Exit;
+
+/// Ends the program if the text cannot be written, quietly when the reader has left.
+pub fn write(text: &str) {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            process::exit(Exit::ClosedPipe as i32)
+        }
+        Err(error) => {
+            remark(format!("lanes: cannot write the output: {error}"));
+            process::exit(Exit::Failed as i32)
+        }
+    }
+}
+
+/// Writes the text, if there is any, with one line end after it.
+pub fn line(text: impl AsRef<str>) {
+    let text = text.as_ref().trim_end_matches('\n');
+    if !text.is_empty() {
+        write(&format!("{text}\n"));
+    }
+}
+
+/// Writes to standard error, where a failure has nowhere to be told.
+pub fn write_aside(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// A line on standard error.
+pub fn remark(text: impl AsRef<str>) {
+    write_aside(&format!("{}\n", text.as_ref()));
+}
+
+/// One line of JSON. JSON allows DEL and the C1 controls as they are, but terminals obey them.
+pub fn json(value: &Value) {
+    let mut escaped = String::new();
+    for character in value.to_string().chars() {
+        if character.is_control() {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    line(escaped);
+}

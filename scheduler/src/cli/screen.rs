@@ -1,0 +1,168 @@
+//! Shares a terminal between an agent's text, remarks, a status line and questions.
+
+use std::io::{self, IsTerminal};
+use std::{future, thread};
+
+use console::{Style, Term, truncate_str};
+use nix::sys::termios::{FlushArg, tcflush};
+use nix::unistd::{getpgrp, tcgetpgrp};
+use tokio::sync::mpsc;
+
+use super::output;
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Out,
+    Aside,
+}
+
+/// Whether a person can see a question and type its answer.
+pub fn can_ask() -> bool {
+    let in_background = tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp());
+    io::stdin().is_terminal() && io::stderr().is_terminal() && !in_background
+}
+
+/// Everything written here must be clean.
+pub struct Screen {
+    /// Standard error is a terminal that can redraw a line.
+    pub is_live: bool,
+    /// Written text that is not flushed yet, all for `stream`.
+    pending: String,
+    stream: Stream,
+    mid_line: bool,
+    /// The status or question on the last line, which the next output erases.
+    footer: Option<String>,
+    typed: Option<mpsc::Receiver<String>>,
+}
+
+impl Screen {
+    pub fn new() -> Self {
+        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self {
+            is_live: io::stderr().is_terminal() && !is_dumb,
+            pending: String::new(),
+            stream: Stream::Out,
+            mid_line: false,
+            footer: None,
+            typed: None,
+        }
+    }
+
+    pub fn write(&mut self, stream: Stream, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        if stream != self.stream {
+            self.end_line();
+            self.flush();
+            self.stream = stream;
+        }
+        self.pending += text;
+        self.mid_line = !text.ends_with('\n');
+    }
+
+    /// Writes text that has lines of its own.
+    pub fn line(&mut self, stream: Stream, text: &str) {
+        self.end_line();
+        self.write(stream, text);
+        self.end_line();
+    }
+
+    pub fn remark(&mut self, text: &str) {
+        self.line(Stream::Aside, text);
+        self.flush();
+    }
+
+    pub fn end_line(&mut self) {
+        if std::mem::take(&mut self.mid_line) {
+            self.pending.push('\n');
+        }
+    }
+
+    pub fn is_mid_line(&self) -> bool {
+        self.mid_line
+    }
+
+    pub fn flush(&mut self) {
+        if self.pending.is_empty() {
+            return;
+        }
+        self.erase_footer();
+        match self.stream {
+            Stream::Out => output::write(&self.pending),
+            Stream::Aside => output::write_aside(&self.pending),
+        }
+        self.pending.clear();
+    }
+
+    /// Shows a passing line below the output, unless that would break a line of it.
+    pub fn status(&mut self, status: &str) {
+        let in_the_way =
+            self.mid_line && (self.stream == Stream::Aside || io::stdout().is_terminal());
+        if self.is_live && !in_the_way {
+            let room = usize::from(Term::stderr().size().1).saturating_sub(1);
+            let status = truncate_str(status, room, "…");
+            self.set_footer(Style::new().for_stderr().dim().apply_to(status).to_string());
+        }
+    }
+
+    /// Forgets what has been typed, so that it cannot answer a question that was not yet shown.
+    pub fn forget_typing(&mut self) {
+        let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+        while self.typed.as_mut().is_some_and(|typed| typed.try_recv().is_ok()) {}
+    }
+
+    /// The line typed in answer, in lower case; `None` at the end of input. Safe to cancel.
+    pub async fn ask(&mut self, question: &str) -> Option<String> {
+        self.end_line();
+        self.flush();
+        self.set_footer(format!("{} ", Style::new().for_stderr().bold().apply_to(question)));
+        let answer = self.typed.get_or_insert_with(read_lines).recv().await;
+        if answer.is_some() {
+            // The terminal has echoed the line end, so the question stays above.
+            self.footer = None;
+        }
+        answer.map(|answer| answer.trim().to_lowercase())
+    }
+
+    /// As [`Self::ask`], but with no question it waits for ever.
+    pub async fn ask_if(&mut self, question: Option<&str>) -> Option<String> {
+        match question {
+            Some(question) => self.ask(question).await,
+            None => future::pending().await,
+        }
+    }
+
+    fn set_footer(&mut self, footer: String) {
+        if self.footer.as_ref() != Some(&footer) {
+            self.erase_footer();
+            output::write_aside(&footer);
+            self.footer = Some(footer);
+        }
+    }
+
+    fn erase_footer(&mut self) {
+        if self.footer.take().is_some() {
+            output::write_aside(if self.is_live { ERASE_LINE } else { "\n" });
+        }
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.end_line();
+        self.flush();
+        self.erase_footer();
+    }
+}
+
+/// A thread, since a read of a terminal cannot be cancelled.
+fn read_lines() -> mpsc::Receiver<String> {
+    let (sender, receiver) = mpsc::channel(16);
+    thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+    });
+    receiver
+}

@@ -1,0 +1,138 @@
+//! Makes outside text safe for a terminal, and puts times and sizes into words.
+
+use std::time::{Duration, SystemTime};
+
+use anstyle_parse::{Parser, Perform};
+use prost_types::Timestamp;
+
+/// Drops escape sequences and control characters from text that comes in pieces.
+#[derive(Default)]
+pub struct Cleaner(Parser);
+
+impl Cleaner {
+    /// Keeps line ends and tabs.
+    pub fn feed(&mut self, piece: &str) -> String {
+        let mut kept = Kept(String::with_capacity(piece.len()));
+        for byte in piece.bytes() {
+            if byte == b'\n' {
+                // A sequence that is never closed must not swallow all that follows.
+                *self = Self::default();
+            }
+            self.0.advance(&mut kept, byte);
+        }
+        kept.0
+    }
+}
+
+struct Kept(String);
+
+impl Perform for Kept {
+    fn print(&mut self, character: char) {
+        if !character.is_control() {
+            self.0.push(character);
+        }
+    }
+
+    fn execute(&mut self, control: u8) {
+        if matches!(control, b'\n' | b'\t') {
+            self.0.push(control.into());
+        }
+    }
+}
+
+pub fn clean(text: &str) -> String {
+    Cleaner::default().feed(text)
+}
+
+/// Clean, and on one line.
+pub fn inline(text: &str) -> String {
+    clean(text).replace(['\n', '\t'], " ").trim().to_owned()
+}
+
+/// Spells out what [`clean`] would drop, and what reorders text, for a person who must judge all of it.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn indent(text: &str, by: &str) -> String {
+    text.lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A name as one word of a command that the person may paste.
+pub fn word(name: &str) -> String {
+    let name = inline(name);
+    shlex::try_quote(&name).map_or_else(|_| name.clone(), Into::into)
+}
+
+/// `1 turn`, `2 turns`.
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    match number.into() {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// The two largest units: `42s`, `3m05s`, `2h10m`, `3d04h`.
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        s @ ..60 => format!("{s}s"),
+        s @ ..3600 => format!("{}m{:02}s", s / 60, s % 60),
+        s @ ..86400 => format!("{}h{:02}m", s / 3600, s / 60 % 60),
+        s => format!("{}d{:02}h", s / 86400, s / 3600 % 24),
+    }
+}
+
+/// From one time to another, or to now; empty without a start.
+pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
+    let time = |stamp: Option<Timestamp>| SystemTime::try_from(stamp?).ok();
+    let end = time(end).unwrap_or_else(SystemTime::now);
+    time(start).map(|start| span(end.duration_since(start).unwrap_or_default())).unwrap_or_default()
+}
+
+pub fn age(time: Option<Timestamp>) -> String {
+    between(time, None)
+}
+
+pub fn ago(time: Option<Timestamp>) -> String {
+    time.map(|_| format!("{} ago", age(time))).unwrap_or_default()
+}
+
+pub fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequences_are_dropped_wherever_the_text_is_split() {
+        let text = "a\x1b[31mé\x1b]0;title✨\x07c\u{9b}\x08\r\n\x1bP✨open\n\t日本\x7f";
+        for (at, _) in text.char_indices() {
+            let mut cleaner = Cleaner::default();
+            let clean = cleaner.feed(&text[..at]) + &cleaner.feed(&text[at..]);
+            assert!(clean.starts_with("aéc\n") && clean.ends_with("\n\t日本"), "{at}: {clean:?}");
+            assert!(clean.chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
+        }
+    }
+
+    #[test]
+    fn nothing_of_a_command_is_hidden_from_its_judge() {
+        assert_eq!(visible("ls\x1b]; rm x\r\u{202e}"), r"ls\u{1b}]; rm x\r\u{202e}");
+    }
+
+    #[test]
+    fn spans_have_two_units() {
+        let spans = [59, 185, 7800, 273_600].map(|seconds| span(Duration::from_secs(seconds)));
+        assert_eq!(spans, ["59s", "3m05s", "2h10m", "3d04h"]);
+    }
+}
