@@ -67,15 +67,16 @@ impl Context {
         rpc: impl AsyncFn(&mut Client, Q) -> Result<Response<A>, Status>,
         request: Q,
     ) -> Result<A> {
-        loop {
-            match rpc(self.client().await?, request.clone()).await {
-                Ok(response) => return Ok(response.into_inner()),
-                Err(status) if is_broken(&status) && status.code() != Code::Unavailable => bail!(
-                    "the scheduler went away before it answered; `lanes ls` shows whether the command took effect"
-                ),
-                Err(status) => self.recover(Some(status)).await?,
+        let guarded = async |client: &mut Client, request| match rpc(client, request).await {
+            // A broken call that is `Unavailable` never connected.
+            Err(status) if is_broken(&status) && status.code() != Code::Unavailable => {
+                Err(Status::unknown(
+                    "the scheduler went away before it answered; `lanes ls` shows whether the command took effect",
+                ))
             }
-        }
+            answer => answer,
+        };
+        self.call(guarded, request).await
     }
 
     /// The task with its newest turn.
@@ -150,7 +151,7 @@ impl Context {
 }
 
 /// Whether the transport made this status up: one that the scheduler sent has no source.
-pub fn is_broken(status: &Status) -> bool {
+fn is_broken(status: &Status) -> bool {
     status.source().is_some()
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use lanes_proto::v1::{
-    GetTaskRequest, InterruptResponse, TurnRequest, TurnsResponse, WatchRequest,
+    GetTaskRequest, InterruptResponse, State, TurnRequest, TurnsResponse, WatchRequest,
 };
 
 use super::args::{self, TaskArg};
@@ -76,7 +76,7 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
             response.turn = task.turns.pop().filter(|_| seq.is_some());
             let has_ended = match &response.turn {
                 Some(turn) => turn.state().is_final(),
-                None => task.state() != lanes_proto::v1::State::WaitingForChildren,
+                None => task.state() != State::WaitingForChildren,
             };
             response.task = Some(task);
             if has_ended {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use lanes_proto::json::to_json;
 use lanes_proto::v1::{
-    AnswerRequest, Approval, ReadTranscriptRequest, ReadTranscriptResponse, State, Task, Turn,
-    WaitingFor,
+    AnswerRequest, Approval, Cause, ReadTranscriptRequest, ReadTranscriptResponse, State, Task,
+    Turn, WaitingFor,
 };
 use tokio::time::sleep;
 
@@ -78,6 +78,11 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
         follower.screen.status("reconnecting to the scheduler");
         cx.recover(status).await?;
     }
+}
+
+/// A further call would then start the scheduler that the person has just stopped.
+pub fn was_shut_down(turn: &Turn) -> bool {
+    turn.cause() == Cause::SchedulerStopped
 }
 
 /// Says how a followed turn ended, unless it went well and nobody is looking.

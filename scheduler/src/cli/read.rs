@@ -10,7 +10,7 @@ use lanes_proto::v1::{GetResultRequest, ReadTranscriptRequest, State, Task, Turn
 
 use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
-use super::exit::{Exit, Refusal};
+use super::exit::Exit;
 use super::follow::{self, View};
 use super::screen::{Screen, Stream};
 use super::transcript::{Detail, Transcript};
@@ -60,8 +60,11 @@ impl Attach {
             loop {
                 let turn = follow::follow(cx, &task, task.turn, view).await?;
                 let exit = follow::conclude(&task, &turn);
+                if exit == Exit::Held || follow::was_shut_down(&turn) || cx.home.is_inside_lane() {
+                    return Ok(exit);
+                }
                 task = cx.task(&task.id).await?;
-                if task.turn == turn.seq || exit == Exit::Held || cx.home.is_inside_lane() {
+                if task.turn == turn.seq {
                     return Ok(exit);
                 }
             }
@@ -98,12 +101,21 @@ impl Log {
 }
 
 async fn print_turn(cx: &mut Context, screen: &mut Screen, task: &Task, seq: u32) -> Result<Turn> {
-    let request =
+    let mut request =
         ReadTranscriptRequest { task: task.id.clone(), turn: seq, cursor: 0, follow: false };
-    let mut stream = cx.call(Client::read_transcript, request).await?;
+    let mut stream = cx.call(Client::read_transcript, request.clone()).await?;
     let mut transcript = Transcript::new(Detail::Everything);
     let mut turn = Turn::default();
-    while let Some(page) = stream.message().await.map_err(Refusal)? {
+    loop {
+        let page = match stream.message().await {
+            Ok(Some(page)) => page,
+            Ok(None) => return Ok(turn),
+            Err(status) => {
+                cx.recover(Some(status)).await?;
+                stream = cx.call(Client::read_transcript, request.clone()).await?;
+                continue;
+            }
+        };
         for entry in &page.entries {
             if cx.json {
                 let mut entry = to_json(entry);
@@ -114,9 +126,9 @@ async fn print_turn(cx: &mut Context, screen: &mut Screen, task: &Task, seq: u32
             }
         }
         screen.flush();
+        request.cursor = page.cursor;
         turn = page.turn.unwrap_or(turn);
     }
-    Ok(turn)
 }
 
 impl ShowResult {

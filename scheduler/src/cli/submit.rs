@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use clap::{Args, ValueEnum, ValueHint};
 use clap_complete::ArgValueCandidates;
-use lanes_proto::json::to_json;
 use lanes_proto::v1::{
     Checkout, Environment, GetResultRequest, Policy, SendRequest, State, SubmitRequest,
-    SubmitResponse, Task, Timeouts,
+    SubmitResponse, Task, Timeouts, TurnResult,
 };
 use prost_types::Duration;
 
@@ -322,23 +321,25 @@ impl TurnFlags {
         let result_only = self.quiet || cx.json;
         let view = if result_only { View::Nothing } else { View::Text };
         let turn = follow::follow(cx, task, seq, view).await?;
-        if result_only && turn.start_time.is_some() {
-            let request = GetResultRequest { task: task.id.clone(), turn: seq };
-            let result = cx.call(Client::get_result, request).await?;
+        let may_call = !follow::was_shut_down(&turn);
+        if result_only {
+            let result = if may_call && turn.start_time.is_some() {
+                let request = GetResultRequest { task: task.id.clone(), turn: seq };
+                cx.call(Client::get_result, request).await?
+            } else {
+                TurnResult {
+                    task: task.name.clone(),
+                    turn: Some(turn.clone()),
+                    ..Default::default()
+                }
+            };
             cx.print(&result, |result| text::clean(&result.final_message));
-        } else if cx.json {
-            let (task, turn) = (task.name.clone(), Some(turn.clone()));
-            output::json(&to_json(&lanes_proto::v1::TurnResult {
-                task,
-                turn,
-                ..Default::default()
-            }));
         }
         let exit = match result_only && turn.state() == State::Completed {
             true => Exit::Done,
             false => follow::conclude(task, &turn),
         };
-        if task.delegate && !cx.task(&task.id).await?.settled {
+        if may_call && task.delegate && !cx.task(&task.id).await?.settled {
             let name = text::word(&task.name);
             output::remark(format!("{name} has not settled; `lanes wait {name}` waits for that."));
         }

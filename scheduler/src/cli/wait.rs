@@ -10,6 +10,7 @@ use lanes_proto::v1::{Task, WaitRequest};
 use super::context::{Context, detachable};
 use super::exit::Exit;
 use super::{args, completions, output, text, wording};
+use crate::client::Client;
 
 /// Wait until tasks have settled, and exit with their outcome
 #[derive(Args)]
@@ -45,7 +46,7 @@ impl Wait {
         let start = Instant::now();
         let timeout = self.timeout.map(Duration::try_from).transpose()?;
         let request = WaitRequest { tasks: self.tasks, any: self.any, timeout: None };
-        let wait = async |client: &mut crate::client::Client, request| {
+        let wait = async |client: &mut Client, request| {
             // A call that is made again after a restart gets only what is left of the time.
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
             let timeout = left.and_then(|left| left.max(Duration::from_nanos(1)).try_into().ok());
