@@ -1,0 +1,22 @@
+//! The built-in `shell` agent.
+
+use lanes_proto::v1::Cause;
+use lanes_proto::worker::Outcome;
+use serde_json::Value;
+
+use super::Dialect;
+use crate::acp::explain;
+use crate::machine::failed;
+
+pub struct Shell;
+
+impl Dialect for Shell {
+    fn replays_first(&self) -> bool {
+        true
+    }
+
+    /// It is the command that failed, not the agent.
+    fn error(&mut self, method: &str, error: &Value) -> Option<Outcome> {
+        (method == "session/prompt").then(|| failed(Cause::AgentError, explain(error)))
+    }
+}

@@ -1,0 +1,320 @@
+//! The worker's one loop: it turns the world into the machine's inputs and carries out its effects.
+
+pub(crate) mod adapter;
+mod census;
+mod environment;
+mod pace;
+mod service;
+mod store;
+
+use std::collections::VecDeque;
+use std::future::pending;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
+use lanes_proto::v1::{Cause, State};
+use lanes_proto::worker::{Health, Phase, record::Fact};
+use lanes_proto::{WORKER_PROTOCOL, Word};
+use nix::errno::Errno;
+use nix::libc;
+use prost::Message;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
+
+use self::{adapter::Adapter, census::Census, service::Link, store::Store};
+use crate::folder::{LaneFolder, TaskFolder};
+use crate::machine::{Effect, Event, Input, Machine, Moment, failed};
+use crate::{journal, rpc, telemetry, tree};
+
+/// The least time between two health messages that only show activity.
+const HEALTH_GAP: u64 = 500;
+const STORAGE_RETRY: u64 = 250;
+/// How long the last health message may take to leave.
+const FAREWELL: Duration = Duration::from_millis(50);
+
+/// Runs a lane until it ends. Stdin is the lane's held lock, and stdout its listening socket.
+pub async fn hold(folder: LaneFolder) -> Result<()> {
+    let listener = UnixListener::from(std::io::stdout().as_fd().try_clone_to_owned()?);
+    listener.local_addr().context("stdout is no socket; only `lanes` can start a lane")?;
+    let signals = Signals {
+        child: signal(SignalKind::child())?,
+        terminate: signal(SignalKind::terminate())?,
+        interrupt: signal(SignalKind::interrupt())?,
+        // Handled, it becomes a write error like a full disk's.
+        _file_too_large: signal(SignalKind::from_raw(libc::SIGXFSZ))?,
+    };
+    let telemetry = telemetry::init("lane-worker", Some(&folder.log()));
+    tree::adopt_orphans().context("cannot become a subreaper")?;
+    let mut journal =
+        journal::Writer::open(&folder.journal()).context("cannot open the journal")?;
+    journal.push(Fact::Hello(WORKER_PROTOCOL));
+
+    let (link, routes) = service::new();
+    let (stop, stopped) = oneshot::channel::<()>();
+    let server = tokio::spawn(rpc::serve(listener, routes, stopped.map(drop)));
+    let driver = Driver {
+        machine: Machine::new(),
+        inputs: VecDeque::new(),
+        clock: pace::Clock::start(),
+        traffic: pace::Traffic::default(),
+        adapter: None,
+        census: Census::default(),
+        store: Store { journal, transcript: None, task: None },
+        stored: false,
+        link,
+        published_at: 0,
+        unpublished: false,
+        exiting: false,
+    };
+    driver.run(signals).await;
+    drop(stop);
+    let _ = tokio::time::timeout(FAREWELL, server).await;
+    telemetry.finish().await;
+    Ok(())
+}
+
+struct Signals {
+    child: Signal,
+    terminate: Signal,
+    interrupt: Signal,
+    _file_too_large: Signal,
+}
+
+struct Driver {
+    machine: Machine,
+    inputs: VecDeque<Input>,
+    clock: pace::Clock,
+    traffic: pace::Traffic,
+    adapter: Option<Adapter>,
+    census: Census,
+    store: Store,
+    /// The last flush succeeded.
+    stored: bool,
+    link: Link,
+    published_at: u64,
+    unpublished: bool,
+    exiting: bool,
+}
+
+impl Driver {
+    async fn run(mut self, mut signals: Signals) {
+        let (mut caller, mut watched) = (None::<oneshot::Sender<()>>, false);
+        loop {
+            self.settle();
+            self.publish(caller.is_some());
+            caller.take().map(|caller| caller.send(()));
+            if self.exiting && self.stored {
+                return;
+            }
+            // A flood keeps the pipe ready, and the gRPC tasks share this thread.
+            tokio::task::yield_now().await;
+
+            let planned = Duration::from_millis(self.deadline().saturating_sub(self.clock.now()));
+            let pipes = async {
+                match &self.adapter {
+                    Some(adapter) => adapter.ready(self.stored).await,
+                    None => pending().await,
+                }
+            };
+            let mut child_ended = false;
+            tokio::select! {
+                Some(call) = self.link.calls.recv() => {
+                    self.traffic.count(call.orders.as_ref().map_or(0, |orders| orders.encoded_len()));
+                    self.inputs.extend(call.orders.map(|orders| Input::Orders(*orders)));
+                    caller = Some(call.done);
+                }
+                () = self.link.schedulers.closed(), if watched => {}
+                _ = signals.child.recv() => child_ended = true,
+                _ = signals.terminate.recv() => self.inputs.push_back(Input::Terminate),
+                _ = signals.interrupt.recv() => self.inputs.push_back(Input::Terminate),
+                () = pipes => {}
+                () = tokio::time::sleep(planned) => {}
+            }
+            self.clock.advance(planned);
+            self.machine.epoch = self.clock.epoch();
+            // What the agent has written already goes before orders that would cut it short.
+            let orders = std::mem::take(&mut self.inputs);
+            self.read_agent();
+            self.inputs.extend(orders);
+            if child_ended {
+                self.reap();
+                self.inputs.push_back(Input::Background(self.census.survey(Moment::Recount)));
+            }
+            watched = !self.link.schedulers.is_closed();
+            self.inputs.push_back(Input::Watched(watched));
+        }
+    }
+
+    fn deadline(&self) -> u64 {
+        let others = [
+            self.adapter.as_ref().and_then(|a| a.session.deadline()).filter(|_| self.stored),
+            self.unpublished.then_some(self.published_at + HEALTH_GAP),
+            (!self.stored).then_some(self.clock.now() + STORAGE_RETRY),
+        ];
+        others.into_iter().flatten().fold(self.machine.deadline(), u64::min)
+    }
+
+    fn read_agent(&mut self) {
+        let (Some(adapter), now) = (&mut self.adapter, self.clock.now()) else { return };
+        let mut bytes = adapter.read_stderr();
+        // While the disk refuses, the full pipe holds the agent back.
+        if self.stored {
+            bytes += adapter.read(now, &mut self.inputs);
+            self.inputs.extend(adapter.session.tick(now).into_iter().map(Input::Agent));
+        }
+        if bytes > 0 {
+            self.traffic.pace(now, bytes);
+        }
+    }
+
+    /// Applies every input and stores what comes of it, until nothing more does.
+    fn settle(&mut self) {
+        loop {
+            self.apply_inputs();
+            if self.machine.phase() == Phase::Stopping && !self.exiting && self.reap() {
+                self.inputs.push_back(Input::TreeEmpty);
+            }
+            self.apply_inputs();
+            let flushed = self.store.flush();
+            match (&flushed, self.stored) {
+                (Ok(true), _) => self.link.transcript.send_replace(()),
+                (Err(error), true) => tracing::error!(error, "storage failed"),
+                _ => {}
+            }
+            self.stored = flushed.is_ok();
+            if !self.apply(flushed.map_or_else(Input::StorageFailed, |_| Input::Stored)) {
+                break;
+            }
+        }
+        self.inputs.shrink_to(16);
+    }
+
+    fn apply_inputs(&mut self) {
+        while let Some(mut input) = self.inputs.pop_front() {
+            if let Input::Agent(Event::Listed(sessions)) = &mut input
+                && let Err(error) = self.store.write_sessions(std::mem::take(sessions))
+            {
+                let detail = format!("The list of sessions cannot be stored: {error}.");
+                input = Input::Agent(Event::Failed(failed(Cause::StartupFailed, detail)));
+            }
+            self.apply(input);
+        }
+        self.adapter.iter_mut().for_each(Adapter::write);
+    }
+
+    /// Returns whether the input had any effect.
+    fn apply(&mut self, input: Input) -> bool {
+        let effects = self.machine.apply(self.clock.now(), input);
+        let any = !effects.is_empty();
+        effects.into_iter().for_each(|effect| self.perform(effect));
+        any
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match (effect, &mut self.adapter) {
+            (Effect::Journal(fact), _) => self.journal(fact),
+            (Effect::Record { seq, after_turn, item }, _) => {
+                if let Some(transcript) = &mut self.store.transcript {
+                    transcript.push(seq, after_turn, item);
+                }
+            }
+            (Effect::Spawn(launch), _) => {
+                self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
+                match Adapter::spawn(launch) {
+                    Ok(adapter) => {
+                        tracing::info!(pid = adapter.pid, "adapter started");
+                        self.adapter = Some(adapter);
+                    }
+                    Err(detail) => {
+                        self.inputs.push_back(Input::AdapterExited { detail, retry: false });
+                    }
+                }
+            }
+            (Effect::Survey(moment), _) => {
+                self.inputs.push_back(Input::Background(self.census.survey(moment)));
+            }
+            (Effect::Signal(signal), _) => {
+                let processes = tree::descendants();
+                tracing::info!(?signal, count = processes.len(), "signalling the tree");
+                processes.iter().for_each(|process| process.signal(signal));
+            }
+            (Effect::KillTools, _) => {
+                self.inputs.extend((self.census.kill_tools() == 0).then_some(Input::ToolsGone));
+            }
+            (Effect::Exit, _) => self.exiting = true,
+            (_, None) => {}
+            (Effect::Prompt(assignment), Some(adapter)) => {
+                tracing::info!(turn = assignment.seq, "prompt sent");
+                adapter.session.prompt(&assignment.prompt.unwrap_or_default());
+            }
+            (Effect::Cancel, Some(adapter)) => adapter.session.cancel(),
+            (Effect::Answer { ask, option }, Some(adapter)) => adapter.session.answer(ask, option),
+            (Effect::CloseStdin, Some(adapter)) => adapter.close_stdin(),
+        }
+    }
+
+    fn journal(&mut self, mut fact: Fact) {
+        if let Fact::Ended(ended) = &mut fact
+            && let Some(outcome) = &mut ended.outcome
+        {
+            let (state, cause) = (outcome.state().word(), outcome.cause().word());
+            tracing::info!(turn = ended.seq, state, cause, "turn ended");
+            if let (State::Failed | State::SessionLost, Some(adapter)) =
+                (outcome.state(), &mut self.adapter)
+            {
+                outcome.stderr_tail = adapter.stderr_tail();
+            }
+        }
+        self.store.journal.push(fact);
+    }
+
+    /// The process's only reaper. Returns whether the tree is empty.
+    #[allow(unsafe_code)]
+    fn reap(&mut self) -> bool {
+        loop {
+            let mut status = 0;
+            // SAFETY: it only writes to `status`. nix's wrapper loses a death by a real-time signal.
+            match Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) }) {
+                Ok(0) => return false,
+                Ok(pid) => {
+                    if let Some(adapter) = self.adapter.as_mut().filter(|a| a.pid == pid as u32) {
+                        let status = ExitStatus::from_raw(status);
+                        tracing::info!(%status, "adapter ended");
+                        adapter.exited(self.clock.now(), status, &mut self.inputs);
+                    }
+                }
+                Err(Errno::EINTR) => {}
+                // Without a subreaper, having no children is no proof.
+                Err(_) => return tree::descendants().is_empty(),
+            }
+        }
+    }
+
+    fn publish(&mut self, asked: bool) {
+        let (pid, journal_bytes) = (std::process::id(), self.store.journal.bytes());
+        let mut new = Health { pid, journal_bytes, ..self.machine.health() };
+        if !self.stored && new.phase() == Phase::Idle {
+            // A turn is not over before its end is in the journal.
+            new.set_phase(Phase::Running);
+        }
+        let old = self.link.health.borrow().clone();
+        let state = |health: &Health| {
+            let Health { pulse, journal_bytes, phase, turn, background_processes, .. } = *health;
+            (pulse, journal_bytes, phase, turn, background_processes, health.storage_error.len())
+        };
+        let urgent = asked || state(&new) != state(&old);
+        self.unpublished =
+            Health { elapsed: old.elapsed, silence: old.silence, ..new.clone() } != old;
+        let now = self.clock.now();
+        if urgent || (self.unpublished && now >= self.published_at + HEALTH_GAP) {
+            (self.published_at, self.unpublished) = (now, false);
+            self.link.health.send_replace(new);
+            self.traffic.trim();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The main loop's sense of time: its clock, and how it spares the processor and memory.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+/// How late the loop may be before the rest counts as a freeze.
+const SLACK: Duration = Duration::from_millis(50);
+
+/// Stands still while the worker is frozen or the machine asleep.
+pub struct Clock {
+    time: Duration,
+    last: Instant,
+}
+
+impl Clock {
+    pub fn start() -> Self {
+        Self { time: Duration::ZERO, last: Instant::now() }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.time.as_millis() as u64
+    }
+
+    /// Adds the time since the last call, but little more than the sleep that was `planned`.
+    pub fn advance(&mut self, planned: Duration) {
+        let last = std::mem::replace(&mut self.last, Instant::now());
+        self.time += (self.last - last).min(planned + SLACK);
+    }
+
+    /// The Unix time in milliseconds at which it would have read 0 had it never stopped.
+    pub fn epoch(&self) -> u64 {
+        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        (wall.as_millis() as u64).saturating_sub(self.now())
+    }
+}
+
+const SMALL_READ: usize = 16 << 10;
+/// This many reads in this many milliseconds are a flood.
+const BURST: (u32, u64) = (8, 10);
+const GATHER: Duration = Duration::from_micros(500);
+const TRIM_AFTER: usize = 1 << 20;
+
+/// Watches how the agent writes.
+#[derive(Default)]
+pub struct Traffic {
+    window: u64,
+    reads: u32,
+    untrimmed: usize,
+}
+
+impl Traffic {
+    /// Lets a flood of small writes gather, since waking for each costs more than parsing it.
+    pub fn pace(&mut self, now: u64, bytes: usize) {
+        if now >= self.window + BURST.1 {
+            (self.window, self.reads) = (now, 0);
+        }
+        self.reads += 1;
+        self.count(bytes);
+        if self.reads > BURST.0 && bytes < SMALL_READ {
+            // A timer would not do: the runtime would still wake for every write.
+            std::thread::sleep(GATHER);
+        }
+    }
+
+    pub fn count(&mut self, bytes: usize) {
+        self.untrimmed += bytes;
+    }
+
+    /// Gives back the memory that large messages took, which glibc would keep.
+    #[allow(unsafe_code)]
+    pub fn trim(&mut self) {
+        if self.untrimmed >= TRIM_AFTER {
+            self.untrimmed = 0;
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            // SAFETY: it takes no pointers and only releases free pages.
+            unsafe {
+                nix::libc::malloc_trim(0)
+            };
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! What the agent says and does, during its turn and after it.
+
+use lanes_proto::v1::{Activity, OpenTool, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::worker::{Outcome, record::Fact};
+use prost_types::Timestamp;
+
+use super::turn::{Step, completed};
+use super::{Effect, Machine, Moment, Stage};
+
+/// Text this soon after the response still belongs to the turn.
+const TRAILING: u64 = 2000;
+/// Work after a turn is over once nothing is open and nothing has come for this long.
+const AFTER_TURN_QUIET: u64 = 30_000;
+const OPEN_TOOLS: usize = 256;
+
+/// What followed the last prompt.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Work {
+    /// The turn whose prompt it was; 0 before the first.
+    pub seq: u32,
+    /// The agent said or did something.
+    pub acted: bool,
+    /// It did so in a way that a later load must replay.
+    produced: bool,
+    called_tool: bool,
+    /// Oldest first.
+    pub tools: Vec<Tool>,
+    pub activity: Activity,
+    pub last_activity: Option<Timestamp>,
+    pub ended_at: Option<u64>,
+    /// The agent goes on after its turn, and last showed it at this time.
+    pub going_on: Option<u64>,
+    /// What the requests that no person has answered take in the journal.
+    pub ask_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Tool {
+    pub id: String,
+    pub shown: OpenTool,
+}
+
+impl Work {
+    pub fn after(earlier: Self, seq: u32) -> Self {
+        Self { seq, tools: earlier.tools, activity: Activity::Working, ..Self::default() }
+    }
+}
+
+impl Machine {
+    pub(super) fn output(&mut self, item: Item) {
+        if self.work.seq == 0 {
+            return;
+        }
+        let content = match &item {
+            Item::Text(text) | Item::Thought(text) => !text.trim().is_empty(),
+            item => matches!(item, Item::Tool(_)),
+        };
+        if content && !std::mem::replace(&mut self.work.produced, true) {
+            self.journal(Fact::Produced(self.work.seq));
+        }
+        if content || matches!(item, Item::Plan(_)) {
+            self.act();
+        }
+        match &item {
+            Item::Text(_) => self.speak(Activity::Working),
+            Item::Thought(_) => self.speak(Activity::Thinking),
+            Item::Plan(_) => self.speak(Activity::Working),
+            Item::Tool(change) => self.track(change),
+            _ => {}
+        }
+        self.record(item);
+    }
+
+    pub(super) fn act(&mut self) {
+        self.work.acted = true;
+        if let Some(Step::Lingering { .. }) = self.step() {
+            self.conclude(completed());
+        }
+    }
+
+    fn speak(&mut self, activity: Activity) {
+        self.work.activity = activity;
+        if self.is_after_turn() {
+            self.go_on();
+        }
+        self.progress();
+    }
+
+    fn track(&mut self, change: &ToolCall) {
+        let open = self.work.tools.iter().position(|tool| tool.id == change.id);
+        match (change.status(), open) {
+            (ToolStatus::Running, None) => self.open_tool(change),
+            (ToolStatus::Completed | ToolStatus::Failed, Some(at)) => {
+                self.work.tools.remove(at);
+            }
+            (_, Some(at)) if !change.title.is_empty() => {
+                self.work.tools[at].shown.title.clone_from(&change.title);
+            }
+            _ => {}
+        }
+        if !std::mem::replace(&mut self.work.called_tool, true) {
+            self.effects.push(Effect::Survey(Moment::FirstTool));
+        }
+        if let (ToolStatus::Completed, Some(Step::Halted { unfinished, .. })) =
+            (change.status(), self.step())
+        {
+            unfinished.remove(&change.id);
+        }
+        self.work.activity = Activity::Working;
+        self.progress();
+    }
+
+    fn open_tool(&mut self, call: &ToolCall) {
+        if self.work.tools.len() == OPEN_TOOLS {
+            self.work.tools.remove(0);
+        }
+        let shown = OpenTool { title: call.title.clone(), start_time: Some(self.timestamp()) };
+        self.work.tools.push(Tool { id: call.id.clone(), shown });
+        self.go_on();
+    }
+
+    pub(super) fn progress(&mut self) {
+        self.silence = 0;
+        self.work.last_activity = Some(self.timestamp());
+        self.work.going_on = self.work.going_on.and(Some(self.now));
+    }
+
+    /// Marks work after the turn, if the turn is over.
+    pub(super) fn go_on(&mut self) {
+        self.work.going_on = self.work.ended_at.and(Some(self.now));
+    }
+
+    fn is_after_turn(&self) -> bool {
+        self.work.going_on.is_some()
+            || self.work.ended_at.is_some_and(|at| self.now > at + TRAILING)
+    }
+
+    pub(super) fn record(&mut self, item: Item) {
+        let seq = self.speaking_turn();
+        self.effects.push(Effect::Record { seq, after_turn: self.is_after_turn(), item });
+    }
+
+    /// The turn that the agent's words belong to.
+    pub(super) fn speaking_turn(&self) -> u32 {
+        if self.work.seq == 0 { self.last_seq } else { self.work.seq }
+    }
+
+    pub(super) fn after_turn_deadline(&self) -> Option<u64> {
+        let idle = self.stage == Stage::Open && self.work.tools.is_empty() && self.asks.is_empty();
+        self.work.going_on.filter(|_| idle).map(|at| at + AFTER_TURN_QUIET)
+    }
+
+    pub(super) fn end_work(&mut self) {
+        self.work.tools.clear();
+        self.work.going_on = None;
+        if self.work.called_tool && self.stage == Stage::Open {
+            self.effects.push(Effect::Survey(Moment::WorkEnded));
+        }
+    }
+
+    /// No prompt is open for a cancel to end, so only the lane's end stops such work.
+    pub(super) fn stop_after_turn_work(&mut self, outcome: Outcome) {
+        if self.work.going_on.is_some() && self.stage == Stage::Open {
+            let note = format!("Stopped the work after turn {}. {}", self.work.seq, outcome.detail);
+            self.journal(Fact::Note(note.trim_end().into()));
+            self.retire(outcome);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! One turn, from its assignment to its outcome.
+
+use std::collections::BTreeSet;
+
+use lanes_proto::v1::{Cause, State};
+use lanes_proto::worker::{Assignment, Ended, Halt, Outcome, record::Fact};
+
+use super::output::Work;
+use super::{Effect, Machine, Moment, Stage, Stop, failed, outcome};
+
+/// How long an empty `end_turn` waits for text that trails it.
+const LINGER: u64 = 300;
+
+#[derive(Clone, Debug)]
+pub(super) struct Turn {
+    pub seq: u32,
+    pub step: Step,
+    pub denied: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    /// The session is not open yet.
+    Waiting(Assignment),
+    /// `delivering` is on its way to the disk.
+    Journalling(Assignment),
+    Sent,
+    /// `session/cancel` is sent.
+    Halted {
+        outcome: Outcome,
+        /// The tool calls that were open then and have not completed.
+        unfinished: BTreeSet<String>,
+        ask_cancelled: bool,
+    },
+    /// The agent ended the turn with nothing said or done.
+    Lingering {
+        until: u64,
+    },
+    /// Journalled once nothing of the turn runs.
+    Decided {
+        outcome: Outcome,
+        retry: bool,
+    },
+}
+
+impl Turn {
+    pub fn deadline(&self) -> Option<u64> {
+        match self.step {
+            Step::Lingering { until } => Some(until),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn completed() -> Outcome {
+    outcome(State::Completed, Cause::Unspecified, "")
+}
+
+pub(super) fn no_output() -> Outcome {
+    failed(Cause::NoOutput, "The agent ended the turn with nothing said or done.")
+}
+
+impl Machine {
+    pub(super) fn step(&mut self) -> Option<&mut Step> {
+        self.turn.as_mut().map(|turn| &mut turn.step)
+    }
+
+    pub(super) fn assign(&mut self, assignment: Assignment) {
+        if !matches!(self.stage, Stage::Stopping(_)) {
+            self.admit(assignment.seq, Step::Waiting(assignment));
+        }
+    }
+
+    fn admit(&mut self, seq: u32, step: Step) {
+        if seq > self.last_seq && self.turn.is_none() {
+            self.last_seq = seq;
+            self.turn = Some(Turn { seq, step, denied: false });
+        }
+    }
+
+    pub(super) fn begin_delivery(&mut self) {
+        let Some(Turn { seq, step: Step::Waiting(assignment), .. }) = &mut self.turn else {
+            return;
+        };
+        if self.stage != Stage::Open {
+            return;
+        }
+        let (seq, assignment) = (*seq, std::mem::take(assignment));
+        let mut files = assignment.prompt.iter().flat_map(|prompt| &prompt.files);
+        if let Some(image) = files.find(|file| crate::acp::is_image(file) && !self.takes_images) {
+            let detail = format!("The agent takes no images, and {} is one.", image.path);
+            return self.conclude(failed(Cause::Unsupported, detail));
+        }
+        self.set_step(Step::Journalling(assignment));
+        self.journal(Fact::Delivering(seq));
+    }
+
+    pub(super) fn send_prompt(&mut self) {
+        let Some(Step::Journalling(assignment)) = self.step() else { return };
+        let assignment = std::mem::take(assignment);
+        self.set_step(Step::Sent);
+        self.work = Work::after(std::mem::take(&mut self.work), assignment.seq);
+        self.elapsed = 0;
+        self.progress();
+        self.effects.extend([Effect::Survey(Moment::BeforePrompt), Effect::Prompt(assignment)]);
+    }
+
+    pub(super) fn halt(&mut self, Halt { seq, outcome: given }: Halt) {
+        let outcome = given.unwrap_or_else(|| outcome(State::Interrupted, Cause::User, ""));
+        self.admit(seq, Step::Waiting(Assignment::default()));
+        match &self.turn {
+            Some(turn) if turn.seq == seq => self.stop_turn(outcome),
+            None if seq == self.last_seq => self.stop_after_turn_work(outcome),
+            _ => {}
+        }
+    }
+
+    pub(super) fn stop_turn(&mut self, outcome: Outcome) {
+        match self.step() {
+            Some(Step::Sent) => {
+                let unfinished = self.work.tools.iter().map(|tool| tool.id.clone()).collect();
+                self.set_step(Step::Halted { outcome, unfinished, ask_cancelled: false });
+                self.cancel();
+            }
+            Some(Step::Halted { .. } | Step::Decided { .. }) | None => {}
+            Some(_) => self.conclude(outcome),
+        }
+    }
+
+    pub(super) fn finished(&mut self, stop: Stop) {
+        let Some(turn) = &self.turn else { return };
+        let outcome = match (&turn.step, stop) {
+            (Step::Sent, Stop::EndTurn) if self.work.acted => completed(),
+            (Step::Sent, Stop::EndTurn) => {
+                return self.set_step(Step::Lingering { until: self.now + LINGER });
+            }
+            (Step::Sent, Stop::Cancelled) if turn.denied => {
+                let detail = "The agent gave the turn up when an approval was denied.";
+                outcome(State::Interrupted, Cause::Denied, detail)
+            }
+            (Step::Sent, Stop::Cancelled) => {
+                failed(Cause::AgentError, "The agent cancelled the turn unasked.")
+            }
+            (Step::Sent, Stop::Failed(outcome)) => outcome,
+            (Step::Halted { outcome, unfinished, ask_cancelled }, stop) => {
+                // Some agents answer a cancel with `end_turn`, so the word alone proves nothing.
+                let whole = self.work.acted && unfinished.is_empty() && !ask_cancelled;
+                let by_watchdog = outcome.state() != State::Interrupted;
+                if stop == Stop::EndTurn && whole && !by_watchdog {
+                    completed()
+                } else {
+                    outcome.clone()
+                }
+            }
+            _ => return,
+        };
+        self.conclude(outcome);
+    }
+
+    pub(super) fn lose_adapter(&mut self, detail: String, retry: bool) {
+        self.presumed_dead_at = None;
+        if !std::mem::take(&mut self.adapter_alive) {
+            return;
+        }
+        match self.turn.as_ref().map(|turn| &turn.step) {
+            Some(Step::Waiting(_) | Step::Journalling(_)) => {
+                let outcome = failed(Cause::StartupFailed, detail);
+                self.set_step(Step::Decided { outcome, retry });
+            }
+            Some(Step::Sent) => self.decide(failed(Cause::AgentCrashed, detail)),
+            Some(Step::Lingering { .. }) => self.decide(no_output()),
+            None if self.stage == Stage::Open => {
+                self.journal(Fact::Note(format!("The lane ended between turns. {detail}")));
+            }
+            _ => {}
+        }
+        self.tear_down();
+    }
+
+    /// The agent has no prompt open: end the turn, after whatever must be stopped first.
+    pub(super) fn conclude(&mut self, outcome: Outcome) {
+        let (is_completed, open) = (outcome.state() == State::Completed, self.stage == Stage::Open);
+        let delivered = self.work.seq == self.last_seq;
+        self.decide(outcome);
+        if open && (is_completed || (self.irreplaceable && !delivered)) {
+            self.end_turn();
+        } else if self.keeps_adapter() {
+            self.kill_tools();
+        } else {
+            self.tear_down();
+        }
+    }
+
+    pub(super) fn conclude_and_retire(&mut self, outcome: Outcome) {
+        self.decide(outcome);
+        self.tear_down();
+    }
+
+    fn decide(&mut self, outcome: Outcome) {
+        self.set_step(Step::Decided { outcome, retry: false });
+    }
+
+    fn set_step(&mut self, next: Step) {
+        if let Some(step) = self.step() {
+            *step = next;
+        }
+    }
+
+    /// Fixes the outcome of a halted turn, so that no later answer changes it.
+    pub(super) fn give_up_waiting(&mut self) {
+        if let Some(Step::Halted { outcome, .. }) = self.step() {
+            let outcome = std::mem::take(outcome);
+            self.decide(outcome);
+        }
+    }
+
+    pub(super) fn end_turn(&mut self) {
+        let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) =
+            self.turn.take_if(|turn| matches!(turn.step, Step::Decided { .. }))
+        else {
+            return;
+        };
+        if self.work.seq == seq {
+            self.expire_asks();
+            self.end_work();
+            self.work.ended_at = Some(self.now);
+        }
+        let time = Some(self.timestamp());
+        self.journal(Fact::Ended(Ended { seq, outcome: Some(outcome), retry, time }));
+    }
+}

@@ -1,0 +1,39 @@
+//! The `lane-worker` program. The scheduler starts it; people do not.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use lane_worker::folder::LaneFolder;
+use lane_worker::{driver, shell};
+
+const USAGE: &str = "\
+lane-worker is started by `lanes`; see `lanes --help`.
+
+Usage: lane-worker hold LANE_FOLDER    hold one ACP adapter
+       lane-worker shell STATE_FOLDER  be an ACP agent that runs shell commands
+       lane-worker --version";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = match &arguments[..] {
+        [verb, folder] if verb == "hold" => driver::hold(LaneFolder(folder.into())).await,
+        [verb, folder] if verb == "shell" => shell::serve(PathBuf::from(folder)).await,
+        [flag] if flag == "--version" => {
+            println!("lane-worker {}", env!("CARGO_PKG_VERSION"));
+            Ok(())
+        }
+        [flag] if flag == "--help" || flag == "-h" => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    tracing::error!("{error:#}");
+    eprintln!("lane-worker: {error:#}");
+    ExitCode::FAILURE
+}
