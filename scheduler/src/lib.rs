@@ -3,3 +3,4 @@
 pub mod cli;
 pub mod client;
 pub mod home;
+pub mod model;
