@@ -7,6 +7,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
+use lane_worker::folder::{LaneFolder, TaskFolder};
+
+use crate::model::{LaneId, TaskId};
 
 /// The shortest limit on a socket's path: macOS's, less the final NUL.
 const SOCKET_PATH_LIMIT: usize = if cfg!(target_os = "macos") { 103 } else { 107 };
@@ -33,10 +36,21 @@ impl Home {
         Self { config: folder.join("config.toml"), state: folder.to_owned() }
     }
 
-    /// Makes the state folder, and makes sure that only its owner can enter it.
-    pub fn prepare(&self) -> Result<()> {
+    /// Makes the state folder, for its owner alone, and from then on calls it by its real path.
+    pub fn prepare(&mut self) -> Result<()> {
+        let given = self.clone();
+        for folder in [self.lanes(), self.tasks()] {
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+            made.with_context(|| format!("cannot make {}", folder.display()))?;
+        }
+        self.state = self.state.canonicalize()?;
         let shown = self.state.display();
-        let longest = self.lanes().join("9999999/sock").as_os_str().len();
+        let longest = self
+            .lanes()
+            .join("9999999/sock")
+            .as_os_str()
+            .len()
+            .max(given.socket().as_os_str().len());
         ensure!(
             longest <= SOCKET_PATH_LIMIT,
             "{shown} is too long a path for the sockets in it, by {} bytes; set LANES_HOME to a shorter one",
@@ -46,10 +60,6 @@ impl Home {
             self.state.to_str().is_some(),
             "{shown} is not valid UTF-8; set LANES_HOME to another folder"
         );
-        for folder in [self.lanes(), self.tasks()] {
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-            made.with_context(|| format!("cannot make {}", folder.display()))?;
-        }
         let metadata = fs::metadata(&self.state)?;
         ensure!(
             metadata.uid() == nix::unistd::geteuid().as_raw(),
@@ -94,6 +104,14 @@ impl Home {
     /// Holds a folder for each task.
     pub fn tasks(&self) -> PathBuf {
         self.state.join("tasks")
+    }
+
+    pub fn lane(&self, id: LaneId) -> LaneFolder {
+        LaneFolder(self.lanes().join(id.to_string()))
+    }
+
+    pub fn task(&self, id: TaskId) -> TaskFolder {
+        TaskFolder(self.tasks().join(id.to_string()))
     }
 
     pub fn worktrees(&self) -> PathBuf {

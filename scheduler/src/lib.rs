@@ -1,6 +1,13 @@
 //! The Lanes scheduler and its command line.
 
+mod api;
 pub mod cli;
 pub mod client;
+pub mod config;
+mod engine;
+pub mod harness;
 pub mod home;
+mod lanes;
 pub mod model;
+pub mod serve;
+pub mod store;

@@ -92,6 +92,14 @@ enum Verb {
     Harness(harness::Harness),
     Sessions(harness::Sessions),
     Status(status::Status),
+    /// Run the scheduler in the foreground, as a supervisor wants it
+    ///
+    /// It takes over from a scheduler that a command started. SIGINT stops every lane;
+    /// SIGTERM leaves running turns for the next scheduler.
+    Serve {
+        #[arg(long, hide = true)]
+        on_demand: bool,
+    },
     Restart(status::Restart),
     Shutdown(status::Shutdown),
     Completions(completions::Completions),
@@ -125,6 +133,7 @@ impl Verb {
             Self::Harness(verb) => verb.run(cx).await,
             Self::Sessions(verb) => verb.run(cx).await,
             Self::Status(verb) => verb.run(cx).await,
+            Self::Serve { .. } => unreachable!("it has its own runtime"),
             Self::Restart(verb) => verb.run(cx).await,
             Self::Shutdown(verb) => verb.run(cx).await,
             Self::Completions(verb) => verb.run(cx),
@@ -150,7 +159,10 @@ pub fn main() -> ExitCode {
 
 fn execute(verb: Verb, json: bool) -> Result<Exit> {
     let home = Home::find()?;
-    block_on(verb.run(&mut Context::new(home, json)))
+    match verb {
+        Verb::Serve { on_demand } => crate::serve::run(home, on_demand).map(|()| Exit::Done),
+        verb => block_on(verb.run(&mut Context::new(home, json))),
+    }
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -49,7 +49,9 @@ impl Approval {
 
 impl World {
     pub fn pending(&self, task: TaskId) -> impl Iterator<Item = &Approval> {
-        self.approvals.values().filter(move |approval| approval.turn.task == task && approval.is_pending())
+        self.approvals
+            .values()
+            .filter(move |approval| approval.turn.task == task && approval.is_pending())
     }
 
     pub(super) fn ask(
@@ -63,11 +65,19 @@ impl World {
         self.counters.approval += 1;
         let id = ApprovalId(self.counters.approval);
         let (state, decision) = (ApprovalState::Pending, Decision::Unspecified);
-        self.approvals.insert(id, Approval { id, turn, subject, tool, options, state, decision, created: now });
+        self.approvals.insert(
+            id,
+            Approval { id, turn, subject, tool, options, state, decision, created: now },
+        );
         id
     }
 
-    pub fn answer(&mut self, id: ApprovalId, decision: Decision, now: Millis) -> Result<(), Refusal> {
+    pub fn answer(
+        &mut self,
+        id: ApprovalId,
+        decision: Decision,
+        now: Millis,
+    ) -> Result<(), Refusal> {
         let approval = &self.approvals[id];
         let offers = |kind: &str| approval.options.iter().any(|option| option == kind);
         let decision = match decision {
@@ -78,23 +88,39 @@ impl World {
         };
         match approval.state {
             ApprovalState::Pending => {}
-            ApprovalState::Expired => refuse!(WrongState, "approval {id} has expired: the agent no longer waits for it"),
+            ApprovalState::Expired => {
+                refuse!(WrongState, "approval {id} has expired: the agent no longer waits for it")
+            }
             _ if approval.decision == decision => return Ok(()),
             state => refuse!(WrongState, "approval {id} was already {}", state.word()),
         }
         if decision == Decision::Allow && !offers("allow_once") {
-            let instead = if offers("allow_always") { "add --always to grant it for good, or deny it" } else { "deny it" };
-            refuse!(WrongState, "the agent offers no way to allow approval {id} just once; {instead}");
+            let instead = if offers("allow_always") {
+                "add --always to grant it for good, or deny it"
+            } else {
+                "deny it"
+            };
+            refuse!(
+                WrongState,
+                "the agent offers no way to allow approval {id} just once; {instead}"
+            );
         }
         let approval = self.approvals.edit(id);
         approval.decision = decision;
-        approval.state = if decision == Decision::Deny { ApprovalState::Denied } else { ApprovalState::Allowed };
+        approval.state =
+            if decision == Decision::Deny { ApprovalState::Denied } else { ApprovalState::Allowed };
         match (approval.subject, decision) {
             (Subject::Request { .. }, _) => {}
             (Subject::Child(turn), Decision::Deny) => {
-                self.end_turn(turn, Outcome::new(State::Cancelled, Cause::Denied, "A person denied it"), now);
+                self.end_turn(
+                    turn,
+                    Outcome::new(State::Cancelled, Cause::Denied, "A person denied it"),
+                    now,
+                );
             }
-            (Subject::Child(turn), _) => self.turns.edit(turn).stage = Stage::Queued { not_before: now },
+            (Subject::Child(turn), _) => {
+                self.turns.edit(turn).stage = Stage::Queued { not_before: now }
+            }
         }
         Ok(())
     }

@@ -45,7 +45,8 @@ impl World {
 
     /// The descendants that are loaded, which include every unsettled one.
     pub fn descendants(&self, id: TaskId) -> Vec<TaskId> {
-        let children = self.tasks[id].children.iter().filter(|child| self.tasks.contains_key(child));
+        let children =
+            self.tasks[id].children.iter().filter(|child| self.tasks.contains_key(child));
         children.flat_map(|&child| [vec![child], self.descendants(child)].concat()).collect()
     }
 
@@ -60,19 +61,33 @@ impl World {
             refuse!(Forbidden, "{name} was not started with --delegate, so it cannot start tasks");
         }
         if self.lineage(parent).count() > DEPTH_LIMIT {
-            refuse!(Limit, "{name} is {DEPTH_LIMIT} levels below its root, the most there may be; do this work yourself");
+            refuse!(
+                Limit,
+                "{name} is {DEPTH_LIMIT} levels below its root, the most there may be; do this work yourself"
+            );
         }
         if children.len() >= CHILD_LIMIT {
-            refuse!(Limit, "{name} has {CHILD_LIMIT} children, the most a task may have; send to one of them instead");
+            refuse!(
+                Limit,
+                "{name} has {CHILD_LIMIT} children, the most a task may have; send to one of them instead"
+            );
         }
         if width(child.policy) > width(spec.policy) {
-            refuse!(Forbidden, "a child's approval policy cannot be wider than its parent's, and `{}` is", child.policy.word());
+            refuse!(
+                Forbidden,
+                "a child's approval policy cannot be wider than its parent's, and `{}` is",
+                child.policy.word()
+            );
         }
         // Every ancestor waits for the child, so the child must not wait for one, however indirectly.
         let (mut ahead, mut seen) = (child.after.clone(), BTreeSet::new());
         while let Some(id) = ahead.pop() {
             if let Some(ancestor) = self.lineage(parent).find(|ancestor| ancestor.id == id) {
-                refuse!(Invalid, "--after would make a cycle: {} cannot settle before the new task has", ancestor.name());
+                refuse!(
+                    Invalid,
+                    "--after would make a cycle: {} cannot settle before the new task has",
+                    ancestor.name()
+                );
             }
             if let Some(task) = self.tasks.get(&id).filter(|_| seen.insert(id)) {
                 ahead.extend(task.awaiting.iter().chain(&task.children));
@@ -83,29 +98,48 @@ impl World {
 
     /// Checks a turn that an agent gives a descendant, and makes it wait for a person if it would
     /// act more freely than that agent may.
-    pub(super) fn admit_turn(&mut self, caller: TaskId, key: TurnKey, text: String, now: Millis) -> Result<(), Refusal> {
+    pub(super) fn admit_turn(
+        &mut self,
+        caller: TaskId,
+        key: TurnKey,
+        text: String,
+        now: Millis,
+    ) -> Result<(), Refusal> {
         let (parent, child) = (&self.tasks[caller], &self.tasks[key.task].spec);
         let (name, active) = (parent.name(), self.active_turn(caller));
-        if active.is_some_and(|turn| turn.halt().is_some()) || parent.lane.is_some_and(|lane| self.lanes[lane].stopping) {
+        if active.is_some_and(|turn| turn.halt().is_some())
+            || parent.lane.is_some_and(|lane| self.lanes[lane].stopping)
+        {
             refuse!(WrongState, "{name} is being stopped, and starts nothing new");
         }
         if parent.wakes >= WAKE_LIMIT {
-            refuse!(Limit, "{name} has been woken {WAKE_LIMIT} times with no word from a person, the most it may be; sum up and end your turn");
+            refuse!(
+                Limit,
+                "{name} has been woken {WAKE_LIMIT} times with no word from a person, the most it may be; sum up and end your turn"
+            );
         }
         if !child.never_asks || parent.spec.never_asks || parent.spec.policy == Policy::All {
             return Ok(());
         }
         if parent.spec.policy == Policy::None {
-            refuse!(Forbidden, "{} acts without asking, which {name}'s policy `none` denies", child.harness);
+            refuse!(
+                Forbidden,
+                "{} acts without asking, which {name}'s policy `none` denies",
+                child.harness
+            );
         }
         let tool = ToolCall {
-            title: format!("Run {} on {}, which does not ask before it acts", child.name, child.harness),
+            title: format!(
+                "Run {} on {}, which does not ask before it acts",
+                child.name, child.harness
+            ),
             kind: "execute".to_owned(),
             input: text,
             paths: vec![child.directory.clone()],
             ..ToolCall::default()
         };
-        let asker = caller.turn(active.map_or(parent.last.map_or(0, |last| last.seq), |turn| turn.key.seq));
+        let asker =
+            caller.turn(active.map_or(parent.last.map_or(0, |last| last.seq), |turn| turn.key.seq));
         let options = vec!["allow_once".to_owned(), "reject_once".to_owned()];
         let approval = self.ask(asker, Subject::Child(key), tool, options, now);
         self.turns.edit(key).stage = Stage::Gated(approval);
@@ -119,7 +153,10 @@ impl World {
             refuse!(WrongState, "{} has no parent to report to", task.name());
         }
         if task.reports.len() >= REPORT_LIMIT {
-            refuse!(Limit, "{REPORT_LIMIT} reports are waiting, the most there may be; say the rest in your final message");
+            refuse!(
+                Limit,
+                "{REPORT_LIMIT} reports are waiting, the most there may be; say the rest in your final message"
+            );
         }
         if !task.reports.contains(&text) {
             task.reports.push(text.clone());
@@ -138,7 +175,8 @@ impl World {
     /// Brings `settled` up to date for the tasks that this step touched, child before parent.
     pub(super) fn settle(&mut self, now: Millis) {
         let by_turn = self.turns.changes().map(|(key, ..)| key.task);
-        let mut touched: BTreeSet<_> = self.tasks.changes().map(|(&id, ..)| id).chain(by_turn).collect();
+        let mut touched: BTreeSet<_> =
+            self.tasks.changes().map(|(&id, ..)| id).chain(by_turn).collect();
         while let Some(id) = touched.pop_first() {
             let Some(task) = self.tasks.get(&id) else { continue };
             let idle = self.turns_of(id).all(Turn::is_held) && !self.has_open_child(task);
@@ -174,13 +212,17 @@ impl World {
 
     fn tell_parent(&mut self, id: TaskId) {
         let task = self.tasks.edit(id);
-        let (mut reports, silenced) = (std::mem::take(&mut task.reports), std::mem::take(&mut task.silenced));
+        let (mut reports, silenced) =
+            (std::mem::take(&mut task.reports), std::mem::take(&mut task.silenced));
         let Some(parent) = task.spec.parent.filter(|_| !silenced) else { return };
         let name = task.name().to_owned();
         let (seq, state, cause) = self.task_state(&self.tasks[id]);
         let news = &mut self.tasks.edit(parent).news;
         // Only a child's latest outcome is news, but none of its reports is dropped.
-        reports.splice(..0, news.extract_if(.., |news| news.turn.task == id).flat_map(|news| news.reports));
+        reports.splice(
+            ..0,
+            news.extract_if(.., |news| news.turn.task == id).flat_map(|news| news.reports),
+        );
         news.push(News { turn: id.turn(seq), name, state, cause, reports });
     }
 

@@ -80,6 +80,7 @@ impl From<Millis> for Timestamp {
 
 impl From<Timestamp> for Millis {
     fn from(time: Timestamp) -> Self {
-        Self((time.seconds.max(0) as u64).saturating_mul(1000)) + time.nanos.max(0) as u64 / 1_000_000
+        Self((time.seconds.max(0) as u64).saturating_mul(1000))
+            + time.nanos.max(0) as u64 / 1_000_000
     }
 }

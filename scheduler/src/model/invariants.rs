@@ -13,8 +13,16 @@ impl World {
             let in_line = active.is_empty() && self.next_turn(task).is_some() && !self.closing;
             let rules = [
                 (active.len() <= 1, "has two active turns"),
-                (active.iter().all(|turn| turn.lane.is_some() && turn.lane == task.lane), "has an active turn outside its lane"),
-                (task.lane.is_none_or(|lane| self.lanes.get(&lane).is_some_and(|lane| lane.task == task.id)), "names a lane that is not its own"),
+                (
+                    active.iter().all(|turn| turn.lane.is_some() && turn.lane == task.lane),
+                    "has an active turn outside its lane",
+                ),
+                (
+                    task.lane.is_none_or(|lane| {
+                        self.lanes.get(&lane).is_some_and(|lane| lane.task == task.id)
+                    }),
+                    "names a lane that is not its own",
+                ),
                 (task.settled == idle, "is settled with work to do, or unsettled without"),
                 (!task.settled || task.news.is_empty(), "is settled with a digest owed"),
                 (!in_line || self.waits.contains_key(&task.id), "waits for nothing"),
@@ -23,12 +31,15 @@ impl World {
                 return Some(format!("{} {broken}", task.name()));
             }
         }
-        let mut held: BTreeSet<_> = self.guests.values().filter(|guest| guest.lease).map(|guest| &*guest.project).collect();
+        let mut held: BTreeSet<_> =
+            self.guests.values().filter(|guest| guest.lease).map(|guest| &*guest.project).collect();
         for lane in self.lanes.values() {
-            let Some(task) = self.tasks.get(&lane.task).filter(|task| task.lane == Some(lane.id)) else {
+            let Some(task) = self.tasks.get(&lane.task).filter(|task| task.lane == Some(lane.id))
+            else {
                 return Some(format!("lane {} is not its task's lane", lane.id));
             };
-            if self.lane_turn(lane).is_some() && task.hold().is_some_and(|root| !held.insert(root)) {
+            if self.lane_turn(lane).is_some() && task.hold().is_some_and(|root| !held.insert(root))
+            {
                 return Some(format!("{} runs in a checkout that another holds", task.name()));
             }
         }

@@ -140,7 +140,8 @@ impl World {
     /// The outcome that a turn is being stopped with. A shutdown needs no disk, so it is not stored.
     pub(super) fn halting(&self, turn: &Turn) -> Option<Outcome> {
         use lanes_proto::v1::{Cause, State};
-        let shutdown = || Outcome::new(State::Interrupted, Cause::SchedulerStopped, "Lanes was shut down");
+        let shutdown =
+            || Outcome::new(State::Interrupted, Cause::SchedulerStopped, "Lanes was shut down");
         turn.halt().map(|halt| halt.outcome.clone()).or_else(|| self.closing.then(shutdown))
     }
 

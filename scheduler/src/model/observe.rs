@@ -55,10 +55,15 @@ impl World {
         let lane = &self.lanes[id];
         let is_foreign = lane.protocol != WORKER_PROTOCOL;
         let why = vitals.condemned.clone().or_else(|| is_foreign.then(|| foreign(lane.protocol)));
-        let why = why.unwrap_or_else(|| "Its lane's worker was killed, or the machine restarted".to_owned());
+        let why = why
+            .unwrap_or_else(|| "Its lane's worker was killed, or the machine restarted".to_owned());
         if let Some(turn) = self.lane_turn(lane) {
             let key = turn.key;
-            let outcome = self.halting(turn).unwrap_or(Outcome::new(State::Interrupted, Cause::LaneLost, why));
+            let outcome = self.halting(turn).unwrap_or(Outcome::new(
+                State::Interrupted,
+                Cause::LaneLost,
+                why,
+            ));
             // Only a journal that can be read to its end proves that the prompt was not sent.
             match torn || is_foreign {
                 true => self.end_turn(key, outcome, now),
@@ -90,12 +95,17 @@ impl World {
 
     fn apply(&mut self, id: LaneId, fact: Fact, now: Millis) {
         let task = self.lanes[id].task;
-        let active = self.active_turn(task).map(|turn| turn.key).filter(|&key| self.turns[key].lane == Some(id));
+        let active = self
+            .active_turn(task)
+            .map(|turn| turn.key)
+            .filter(|&key| self.turns[key].lane == Some(id));
         match fact {
             Fact::Hello(protocol) => self.lanes.edit(id).protocol = protocol,
             Fact::Opened(opened) => {
-                self.lanes.edit(id).agent = Some(Agent { version: opened.agent_version, reloadable: opened.reloadable });
-                self.tasks.edit(task).session = Some(opened.session).filter(|session| !session.is_empty());
+                self.lanes.edit(id).agent =
+                    Some(Agent { version: opened.agent_version, reloadable: opened.reloadable });
+                self.tasks.edit(task).session =
+                    Some(opened.session).filter(|session| !session.is_empty());
             }
             Fact::Delivering(seq) => {
                 if let Some(key) = active.filter(|key| key.seq == seq)
@@ -109,15 +119,25 @@ impl World {
                 let halted = active.is_some_and(|key| self.turns[key].halt().is_some());
                 if !halted && !self.lanes[id].stopping {
                     let subject = Subject::Request { lane: id, ask: asked.ask, open: true };
-                    self.ask(task.turn(asked.seq), subject, asked.tool.unwrap_or_default(), asked.options, now);
+                    self.ask(
+                        task.turn(asked.seq),
+                        subject,
+                        asked.tool.unwrap_or_default(),
+                        asked.options,
+                        now,
+                    );
                 }
             }
             Fact::Resolved(ask) => {
-                self.expire_approvals(|approval| approval.subject == Subject::Request { lane: id, ask, open: true });
+                self.expire_approvals(|approval| {
+                    approval.subject == Subject::Request { lane: id, ask, open: true }
+                });
             }
             Fact::Ended(Ended { seq, outcome, retry, time }) => {
                 if let Some(key) = active.filter(|key| key.seq == seq) {
-                    let at = time.map_or(now, Millis::from).max(self.turns[key].started.unwrap_or_default());
+                    let at = time
+                        .map_or(now, Millis::from)
+                        .max(self.turns[key].started.unwrap_or_default());
                     self.lanes.edit(id).idle_since = at;
                     self.conclude(id, key, outcome.unwrap_or_default().into(), retry, at);
                 }
@@ -128,7 +148,14 @@ impl World {
     }
 
     /// Ends a turn, or puts it back in the queue if its prompt never left and its lane was at fault.
-    fn conclude(&mut self, lane: LaneId, key: TurnKey, mut outcome: Outcome, retry: bool, now: Millis) {
+    fn conclude(
+        &mut self,
+        lane: LaneId,
+        key: TurnKey,
+        mut outcome: Outcome,
+        retry: bool,
+        now: Millis,
+    ) {
         let turn = &self.turns[key];
         let shutdown = outcome.cause == Cause::SchedulerStopped;
         if turn.is_delivered() || !(retry || shutdown || outcome.cause == Cause::LaneLost) {
@@ -147,7 +174,8 @@ impl World {
             return self.end_turn(key, outcome, now);
         }
         // Copies that die of starting together must not come back together.
-        let pause = if tries > turn.tries { (BACK_OFF << tries) + lane.0 % 4 * BACK_OFF } else { 0 };
+        let pause =
+            if tries > turn.tries { (BACK_OFF << tries) + lane.0 % 4 * BACK_OFF } else { 0 };
         let turn = self.turns.edit(key);
         (turn.tries, turn.lane, turn.started) = (tries, None, None);
         turn.stage = Stage::Queued { not_before: now + pause };

@@ -40,9 +40,12 @@ impl World {
 
     /// The next turn of each task that has none active.
     fn line(&self) -> Vec<TurnKey> {
-        let active: BTreeSet<_> = self.lanes.values().filter_map(|lane| Some(self.lane_turn(lane)?.key.task)).collect();
-        let waiting = self.tasks.values().filter(|task| !task.settled && !active.contains(&task.id));
-        let mut line: Vec<_> = waiting.filter_map(|task| Some((task.ticket, self.next_turn(task)?.key))).collect();
+        let active: BTreeSet<_> =
+            self.lanes.values().filter_map(|lane| Some(self.lane_turn(lane)?.key.task)).collect();
+        let waiting =
+            self.tasks.values().filter(|task| !task.settled && !active.contains(&task.id));
+        let mut line: Vec<_> =
+            waiting.filter_map(|task| Some((task.ticket, self.next_turn(task)?.key))).collect();
         line.sort_unstable();
         line.into_iter().map(|(_, key)| key).collect()
     }
@@ -65,16 +68,24 @@ impl World {
     /// Who holds each checkout that is held.
     pub(super) fn holds(&self) -> BTreeMap<String, Holder> {
         let at_work = self.lanes.values().filter(|lane| self.is_at_work(lane));
-        let tasks = at_work.filter_map(|lane| Some((self.tasks[lane.task].hold()?.to_owned(), Holder::Task(lane.task))));
+        let tasks = at_work.filter_map(|lane| {
+            Some((self.tasks[lane.task].hold()?.to_owned(), Holder::Task(lane.task)))
+        });
         let leases = self.guests.values().filter(|guest| guest.lease);
-        tasks.chain(leases.map(|guest| (guest.project.clone(), Holder::Guest(guest.session.clone())))).collect()
+        tasks
+            .chain(
+                leases.map(|guest| (guest.project.clone(), Holder::Guest(guest.session.clone()))),
+            )
+            .collect()
     }
 
     /// Starts the turn, or says what it waits for.
     fn place(&mut self, key: TurnKey, pass: &mut Pass, now: Millis) -> Option<Wait> {
         match self.turns[key].stage.clone() {
             Stage::Gated(approval) => return Some(Wait::Gate(approval)),
-            Stage::Queued { not_before } if !self.has_come(not_before, now) => return Some(Wait::Retry),
+            Stage::Queued { not_before } if !self.has_come(not_before, now) => {
+                return Some(Wait::Retry);
+            }
             _ => {}
         }
         let task = &self.tasks[key.task];
@@ -90,7 +101,9 @@ impl World {
             None => self.make_room(key, pass, now),
         };
         if matches!(wait, None | Some(Wait::Vacating | Wait::Reloading)) {
-            pass.holds.extend(self.tasks[key.task].hold().map(|root| (root.to_owned(), Holder::Task(key.task))));
+            pass.holds.extend(
+                self.tasks[key.task].hold().map(|root| (root.to_owned(), Holder::Task(key.task))),
+            );
         }
         wait
     }
@@ -122,7 +135,8 @@ impl World {
     fn make_room(&mut self, key: TurnKey, pass: &mut Pass, now: Millis) -> Option<Wait> {
         let task = &self.tasks[key.task];
         let (harness, since) = (task.spec.harness.clone(), task.waiting_since);
-        let at_limit = pass.adapters.get(&harness).copied().unwrap_or(0) >= self.harness_limit(&harness);
+        let at_limit =
+            pass.adapters.get(&harness).copied().unwrap_or(0) >= self.harness_limit(&harness);
         if !at_limit && self.lanes.len() < self.settings.cap {
             *pass.adapters.entry(harness).or_default() += 1;
             let lane = self.open_lane(key, now);
@@ -140,7 +154,9 @@ impl World {
                 _ => true,
             }
         });
-        let Some(index) = victim else { return Some(self.crowded(at_limit.then_some(harness), pass)) };
+        let Some(index) = victim else {
+            return Some(self.crowded(at_limit.then_some(harness), pass));
+        };
         let (victim, _) = pass.spare.remove(index);
         if self.lanes[victim].harness != harness {
             *pass.adapters.entry(harness).or_default() += 1;
@@ -151,7 +167,10 @@ impl World {
 
     fn crowded(&self, harness: Option<String>, pass: &mut Pass) -> Wait {
         let by_harness = harness.is_some();
-        let occupants = pass.occupants.entry(harness).or_insert_with_key(|harness| self.occupants(harness.as_deref()));
+        let occupants = pass
+            .occupants
+            .entry(harness)
+            .or_insert_with_key(|harness| self.occupants(harness.as_deref()));
         pass.refused += 1;
         let tasks = if pass.refused <= TOLD { occupants.tasks.clone() } else { Vec::new() };
         let occupants = Occupants { tasks, approval: occupants.approval };

@@ -11,19 +11,30 @@ impl World {
     /// Stops a task's current work and all its descendants'. Returns whether there was any.
     ///
     /// A turn that is named and has ended stops nothing, unless what goes on is its own doing.
-    pub fn interrupt(&mut self, id: TaskId, seq: Option<u32>, now: Millis) -> Result<bool, Refusal> {
+    pub fn interrupt(
+        &mut self,
+        id: TaskId,
+        seq: Option<u32>,
+        now: Millis,
+    ) -> Result<bool, Refusal> {
         let (task, active) = (&self.tasks[id], self.active_turn(id).map(|turn| turn.key.seq));
         let name = task.name();
         let current = active.or(task.last.map(|last| last.seq));
         match seq {
-            Some(seq) if seq == 0 || seq > task.turns => refuse!(NotFound, "{name} has no turn {seq}"),
+            Some(seq) if seq == 0 || seq > task.turns => {
+                refuse!(NotFound, "{name} has no turn {seq}")
+            }
             Some(seq) if self.turns.get(&id.turn(seq)).is_some_and(Turn::is_queued) => {
-                refuse!(WrongState, "turn {seq} of {name} has not started; drop it with `lanes cancel {name} --turn {seq}`")
+                refuse!(
+                    WrongState,
+                    "turn {seq} of {name} has not started; drop it with `lanes cancel {name} --turn {seq}`"
+                )
             }
             Some(seq) if Some(seq) != current => return Ok(false),
             _ => {}
         }
-        let (through, by_user) = (task.turns, Outcome::new(State::Interrupted, Cause::User, "It was interrupted"));
+        let (through, by_user) =
+            (task.turns, Outcome::new(State::Interrupted, Cause::User, "It was interrupted"));
         let for_ancestor = format!("{name}, which it works for, was interrupted");
         let digests = self.turn_keys(id, |turn| turn.is_queued() && !turn.digest.is_empty());
         let delegating = self.has_open_child(task) || !digests.is_empty();
@@ -32,7 +43,10 @@ impl World {
             let task = &self.tasks[id];
             if seq.is_none() && self.next_turn(task).is_some() {
                 let name = task.name();
-                refuse!(WrongState, "{name} has no running turn; drop its queued turns with `lanes cancel {name}`");
+                refuse!(
+                    WrongState,
+                    "{name} has no running turn; drop its queued turns with `lanes cancel {name}`"
+                );
             }
             return Ok(false);
         }
@@ -64,7 +78,13 @@ impl World {
     }
 
     /// Stops the active turn, or the agent's work after its turn. Returns whether there was either.
-    pub(super) fn halt(&mut self, id: TaskId, outcome: Outcome, hold_through: u32, now: Millis) -> bool {
+    pub(super) fn halt(
+        &mut self,
+        id: TaskId,
+        outcome: Outcome,
+        hold_through: u32,
+        now: Millis,
+    ) -> bool {
         let Some(lane) = self.tasks[id].lane else { return false };
         if let Some(key) = self.active_turn(id).map(|turn| turn.key) {
             if let Stage::Active { halt, .. } = &mut self.turns.edit(key).stage {
@@ -77,7 +97,9 @@ impl World {
         }
         let working = self.works_after_turn(lane);
         if working && !self.lanes[lane].stopping {
-            self.tasks.edit(id).note(format!("Stopped the agent's work after its turn. {}", outcome.detail), now);
+            self.tasks
+                .edit(id)
+                .note(format!("Stopped the agent's work after its turn. {}", outcome.detail), now);
             self.retire(lane);
         }
         working
@@ -98,15 +120,24 @@ impl World {
     }
 
     /// Drops one queued turn, or all.
-    pub fn cancel(&mut self, id: TaskId, seq: Option<u32>, now: Millis) -> Result<Vec<TurnKey>, Refusal> {
-        let keys = self.turn_keys(id, |turn| turn.is_queued() && seq.is_none_or(|seq| seq == turn.key.seq));
+    pub fn cancel(
+        &mut self,
+        id: TaskId,
+        seq: Option<u32>,
+        now: Millis,
+    ) -> Result<Vec<TurnKey>, Refusal> {
+        let keys = self
+            .turn_keys(id, |turn| turn.is_queued() && seq.is_none_or(|seq| seq == turn.key.seq));
         let (task, active) = (&self.tasks[id], self.active_turn(id).map(|turn| turn.key.seq));
         let name = task.name();
         match (seq, active) {
             _ if !keys.is_empty() => {}
             (Some(seq), _) if seq > task.turns => refuse!(NotFound, "{name} has no turn {seq}"),
             (_, Some(active)) if seq.is_none_or(|seq| seq == active) => {
-                refuse!(WrongState, "turn {active} of {name} has started; stop it with `lanes interrupt {name}`")
+                refuse!(
+                    WrongState,
+                    "turn {active} of {name} has started; stop it with `lanes interrupt {name}`"
+                )
             }
             _ => {}
         }
@@ -131,7 +162,10 @@ impl World {
         let task = &self.tasks[id];
         if !task.settled {
             let name = task.name();
-            refuse!(WrongState, "{name} still has work to do; `lanes wait {name}`, or end it with `lanes interrupt {name}` and `lanes cancel {name}`");
+            refuse!(
+                WrongState,
+                "{name} still has work to do; `lanes wait {name}`, or end it with `lanes interrupt {name}` and `lanes cancel {name}`"
+            );
         }
         if let Some(lane) = task.lane {
             self.retire(lane);
@@ -149,24 +183,63 @@ impl World {
         if let Some(parent) = task.spec.parent.filter(|parent| self.tasks.contains_key(parent)) {
             self.tasks.edit(parent).children.retain(|&child| child != id);
         }
+        self.delete(id);
+        Ok(())
+    }
+
+    /// Gives up a listing. Its row goes now if it has no lane, and otherwise at the next start.
+    pub fn drop_listing(&mut self, id: TaskId, now: Millis) {
+        if self.tasks[id].lane.is_some() {
+            self.cancel_turns(&self.turn_keys(id, Turn::is_queued), "Nobody waits for it", now);
+            self.halt(
+                id,
+                Outcome::new(State::Interrupted, Cause::User, "Nobody waits for it"),
+                0,
+                now,
+            );
+        } else {
+            self.delete(id);
+        }
+    }
+
+    pub fn drop_listings(&mut self, now: Millis) {
+        let listings = self.tasks.values().filter(|task| task.spec.listing);
+        for id in listings.map(|task| task.id).collect::<Vec<_>>() {
+            self.drop_listing(id, now);
+        }
+    }
+
+    fn delete(&mut self, id: TaskId) {
         for key in self.turn_keys(id, |_| true) {
             self.turns.remove(key);
         }
         self.tasks.remove(id);
-        Ok(())
     }
 
     /// Cancels queued turns whose time is up, and ends leases that lost their heartbeat.
     pub(super) fn expire(&mut self, now: Millis) {
-        let mortal = self.turns.values().filter_map(|turn| Some((turn.key, turn.expires.filter(|_| turn.is_queued())?)));
+        let mortal = self
+            .turns
+            .values()
+            .filter_map(|turn| Some((turn.key, turn.expires.filter(|_| turn.is_queued())?)));
         for (key, expires) in mortal.collect::<Vec<_>>() {
             if self.has_come(expires, now) {
-                self.end_turn(key, Outcome::new(State::Cancelled, Cause::Expired, "Its --ttl ran out in the queue"), now);
+                self.end_turn(
+                    key,
+                    Outcome::new(
+                        State::Cancelled,
+                        Cause::Expired,
+                        "Its --ttl ran out in the queue",
+                    ),
+                    now,
+                );
             }
         }
         let stale = self.settings.stale;
         let leases = self.guests.values().filter(|guest| guest.lease && stale > 0);
-        for (session, seen) in leases.map(|guest| (guest.session.clone(), guest.seen)).collect::<Vec<_>>() {
+        for (session, seen) in
+            leases.map(|guest| (guest.session.clone(), guest.seen)).collect::<Vec<_>>()
+        {
             if self.has_come(seen + stale, now) {
                 self.guests.edit(session).lease = false;
             }

@@ -3,7 +3,9 @@
 use lanes_proto::v1::{Cause, State};
 use lanes_proto::worker::Limits;
 
-use super::{Millis, News, Outcome, Refusal, Request, Spec, Stage, Task, TaskId, Turn, TurnKey, World};
+use super::{
+    Millis, News, Outcome, Refusal, Request, Spec, Stage, Task, TaskId, Turn, TurnKey, World,
+};
 use crate::refuse;
 
 /// How many turns one task may have queued, and how many all tasks together.
@@ -30,7 +32,13 @@ pub struct NewTurn {
 
 impl World {
     /// Makes a task with its first turn. The tasks that `spec` names must be loaded.
-    pub fn submit(&mut self, id: TaskId, spec: Spec, turn: NewTurn, now: Millis) -> Result<TurnKey, Refusal> {
+    pub fn submit(
+        &mut self,
+        id: TaskId,
+        spec: Spec,
+        turn: NewTurn,
+        now: Millis,
+    ) -> Result<TurnKey, Refusal> {
         if let Some(parent) = spec.parent {
             self.admit_child(parent, &spec)?;
             self.tasks.edit(parent).children.push(id);
@@ -52,10 +60,18 @@ impl World {
     pub fn send(&mut self, id: TaskId, new: NewTurn, now: Millis) -> Result<TurnKey, Refusal> {
         let name = self.tasks[id].name();
         if self.turns_of(id).filter(|turn| turn.is_queued()).count() >= QUEUE_LIMIT {
-            refuse!(Limit, "{name} already has {QUEUE_LIMIT} queued turns, the most a task may have; wait, or drop some with `lanes cancel {name}`");
+            refuse!(
+                Limit,
+                "{name} already has {QUEUE_LIMIT} queued turns, the most a task may have; wait, or drop some with `lanes cancel {name}`"
+            );
         }
-        if self.turns.len() >= TOTAL_QUEUE_LIMIT && self.turns.values().filter(|turn| turn.is_queued()).count() >= TOTAL_QUEUE_LIMIT {
-            refuse!(Limit, "{TOTAL_QUEUE_LIMIT} turns are queued, the most there may be; wait, or drop some with `lanes cancel`");
+        if self.turns.len() >= TOTAL_QUEUE_LIMIT
+            && self.turns.values().filter(|turn| turn.is_queued()).count() >= TOTAL_QUEUE_LIMIT
+        {
+            refuse!(
+                Limit,
+                "{TOTAL_QUEUE_LIMIT} turns are queued, the most there may be; wait, or drop some with `lanes cancel`"
+            );
         }
         let key = self.enqueue(id, new.title, Vec::new(), now);
         let turn = self.turns.edit(key);
@@ -76,7 +92,13 @@ impl World {
         Ok(key)
     }
 
-    pub(super) fn enqueue(&mut self, id: TaskId, title: String, digest: Vec<News>, now: Millis) -> TurnKey {
+    pub(super) fn enqueue(
+        &mut self,
+        id: TaskId,
+        title: String,
+        digest: Vec<News>,
+        now: Millis,
+    ) -> TurnKey {
         if self.turns_of(id).all(Turn::is_held) {
             self.go_to_back(id, now);
         }

@@ -7,6 +7,7 @@ use lanes_proto::worker::Limits;
 use serde::{Deserialize, Serialize};
 
 use super::{LaneId, Millis, News, TaskId};
+use crate::config::Timeout;
 
 /// How many notes a task keeps.
 const NOTE_LIMIT: usize = 50;
@@ -65,8 +66,8 @@ pub struct Spec {
     pub policy: Policy,
     pub never_asks: bool,
     pub options: BTreeMap<String, String>,
-    /// Its own limits in milliseconds, by name, which override the config's.
-    pub timeouts: BTreeMap<String, u64>,
+    /// Its own limits in milliseconds, which override the config's.
+    pub timeouts: BTreeMap<Timeout, u64>,
     /// The harness session that it adopted.
     pub adopted: Option<String>,
     pub delegate: bool,

@@ -33,13 +33,23 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    Queued { not_before: Millis },
+    Queued {
+        not_before: Millis,
+    },
     /// Queued until a person allows what an agent asked to start.
     Gated(ApprovalId),
     /// Queued until a person resumes it.
-    Held { reason: String },
-    Active { delivered: bool, halt: Option<Halt> },
-    Ended { outcome: Outcome, at: Millis },
+    Held {
+        reason: String,
+    },
+    Active {
+        delivered: bool,
+        halt: Option<Halt>,
+    },
+    Ended {
+        outcome: Outcome,
+        at: Millis,
+    },
 }
 
 /// The wish that an active turn stop.
@@ -122,7 +132,11 @@ impl World {
                 self.tasks.edit(key.task).last = Some(last);
                 self.go_to_back(key.task, at);
                 if last.state != State::Completed {
-                    self.hold(key.task, hold_through, &format!("turn {} did not complete", key.seq));
+                    self.hold(
+                        key.task,
+                        hold_through,
+                        &format!("turn {} did not complete", key.seq),
+                    );
                 }
             }
             stage => {
@@ -140,7 +154,8 @@ impl World {
 
     /// Holds a task's queued turns up to a number. A gated turn already waits for a person.
     pub(super) fn hold(&mut self, task: super::TaskId, through: u32, reason: &str) {
-        let behind = |turn: &Turn| matches!(turn.stage, Stage::Queued { .. }) && turn.key.seq <= through;
+        let behind =
+            |turn: &Turn| matches!(turn.stage, Stage::Queued { .. }) && turn.key.seq <= through;
         for key in self.turn_keys(task, behind) {
             self.turns.edit(key).stage = Stage::Held { reason: reason.to_owned() };
         }

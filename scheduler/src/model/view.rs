@@ -8,13 +8,21 @@ use super::{Approval, Outcome, Stage, Task, TaskId, Turn, World};
 impl World {
     /// The turn that speaks for a task, and the task's state and cause.
     pub fn task_state(&self, task: &Task) -> (u32, State, Cause) {
-        let last = task.last.filter(|last| last.state != State::Cancelled || self.turns_of(task.id).next().is_none());
+        let last = task.last.filter(|last| {
+            last.state != State::Cancelled || self.turns_of(task.id).next().is_none()
+        });
         match (self.active_turn(task.id).or(self.next_turn(task)), last) {
             (Some(turn), _) => (turn.key.seq, self.turn_state(turn), Cause::Unspecified),
-            (None, Some(last)) if !task.settled => (last.seq, State::WaitingForChildren, Cause::Unspecified),
+            (None, Some(last)) if !task.settled => {
+                (last.seq, State::WaitingForChildren, Cause::Unspecified)
+            }
             (None, Some(last)) => (last.seq, last.state, last.cause),
             // No turn has started, and all are held.
-            (None, None) => (self.turns_of(task.id).next().map_or(0, |turn| turn.key.seq), State::Queued, Cause::Unspecified),
+            (None, None) => (
+                self.turns_of(task.id).next().map_or(0, |turn| turn.key.seq),
+                State::Queued,
+                Cause::Unspecified,
+            ),
         }
     }
 
@@ -24,7 +32,9 @@ impl World {
             Stage::Queued { .. } | Stage::Gated(_) | Stage::Held { .. } => State::Queued,
             Stage::Active { .. } if self.halting(turn).is_some() => State::Interrupting,
             Stage::Active { delivered: false, .. } => State::Starting,
-            Stage::Active { .. } if self.pending(turn.key.task).any(asks) => State::WaitingForApproval,
+            Stage::Active { .. } if self.pending(turn.key.task).any(asks) => {
+                State::WaitingForApproval
+            }
             Stage::Active { .. } => State::Running,
             Stage::Ended { outcome, .. } => outcome.state,
         }
@@ -42,9 +52,12 @@ impl World {
         let (spec, health) = (&task.spec, self.activity(task));
         let (turn, state, cause) = self.task_state(task);
         let waiting = self.turns.get(&task.id.turn(turn)).filter(|turn| turn.is_queued());
-        let (waiting_for, waiting_detail) = waiting.map(|turn| self.explain(task, turn)).unwrap_or_default();
+        let (waiting_for, waiting_detail) =
+            waiting.map(|turn| self.explain(task, turn)).unwrap_or_default();
         let lane = task.lane.and_then(|lane| self.lanes.get(&lane));
-        let count = |which: fn(&Turn) -> bool| self.turns_of(task.id).filter(|turn| which(turn)).count() as u32;
+        let count = |which: fn(&Turn) -> bool| {
+            self.turns_of(task.id).filter(|turn| which(turn)).count() as u32
+        };
         let ids = |tasks: &[TaskId]| tasks.iter().map(TaskId::to_string).collect();
         v1::Task {
             id: task.id.to_string(),
@@ -139,11 +152,17 @@ impl Outcome {
             _ if self.state == State::Completed => return String::new(),
             _ if self.state == State::Cancelled => format!("Send it again with {send}"),
             Cause::LoadRefused | Cause::HistoryMissing => {
-                format!("{send} tries to load it again; `lanes handoff {name} -a {harness}` starts afresh from its result")
+                format!(
+                    "{send} tries to load it again; `lanes handoff {name} -a {harness}` starts afresh from its result"
+                )
             }
             Cause::AuthRequired => format!("Once {harness} is logged in, try again with {send}"),
-            Cause::StartupTimeout => format!("If {harness} waits for a login, run it by itself and log in; then try again with {send}"),
-            Cause::StartupFailed => format!("`lanes doctor` checks the set-up; then try again with {send}"),
+            Cause::StartupTimeout => format!(
+                "If {harness} waits for a login, run it by itself and log in; then try again with {send}"
+            ),
+            Cause::StartupFailed => {
+                format!("`lanes doctor` checks the set-up; then try again with {send}")
+            }
             Cause::Unsupported => "Start again without it, with `lanes run`".to_owned(),
             _ => format!("Continue with {send}"),
         };

@@ -44,9 +44,15 @@ impl World {
     }
 
     pub(super) fn occupants(&self, harness: Option<&str>) -> Occupants {
-        let lanes = self.lanes.values().filter(|lane| harness.is_none_or(|harness| lane.harness == harness));
+        let lanes = self
+            .lanes
+            .values()
+            .filter(|lane| harness.is_none_or(|harness| lane.harness == harness));
         let asking = |lane| lanes.clone().any(|other| Some(other.id) == lane);
-        let approval = self.approvals.values().find(|approval| approval.is_pending() && asking(approval.lane()));
+        let approval = self
+            .approvals
+            .values()
+            .find(|approval| approval.is_pending() && asking(approval.lane()));
         Occupants {
             approval: approval.map(|approval| approval.id),
             tasks: lanes.take(NAMED + 1).map(|lane| lane.task).collect(),
@@ -62,43 +68,90 @@ impl World {
     pub(super) fn explain(&self, task: &Task, turn: &Turn) -> (WaitingFor, String) {
         let (name, harness) = (task.name(), &task.spec.harness);
         if let Stage::Held { reason } = &turn.stage {
-            return (WaitingFor::Held, format!("held because {reason}; `lanes resume {name}` runs it, `lanes cancel {name}` drops it"));
+            return (
+                WaitingFor::Held,
+                format!(
+                    "held because {reason}; `lanes resume {name}` runs it, `lanes cancel {name}` drops it"
+                ),
+            );
         }
-        if let Some(ahead) = self.active_turn(task.id).or(self.next_turn(task)).filter(|ahead| ahead.key != turn.key) {
+        if let Some(ahead) =
+            self.active_turn(task.id).or(self.next_turn(task)).filter(|ahead| ahead.key != turn.key)
+        {
             let approval = self.pending(task.id).next().map(|approval| approval.id);
-            return (WaitingFor::Session, format!("turn {} goes first{}", ahead.key.seq, self.name_approval(approval)));
+            return (
+                WaitingFor::Session,
+                format!("turn {} goes first{}", ahead.key.seq, self.name_approval(approval)),
+            );
         }
         match self.waits.get(&task.id) {
-            None if self.closing => (WaitingFor::Lane, "Lanes is shutting down; it runs after the next start".to_owned()),
-            None => (WaitingFor::Lane, "its start cannot be stored; `lanes status` says why".to_owned()),
+            None if self.closing => (
+                WaitingFor::Lane,
+                "Lanes is shutting down; it runs after the next start".to_owned(),
+            ),
+            None => {
+                (WaitingFor::Lane, "its start cannot be stored; `lanes status` says why".to_owned())
+            }
             Some(Wait::Lane(occupants)) => {
                 let lanes = match self.settings.cap {
                     1 => "the one lane is".to_owned(),
                     cap => format!("all {cap} lanes are"),
                 };
-                (WaitingFor::Lane, format!("{lanes} in use{}; `lanes` in the config sets how many there are", self.name_occupants(occupants)))
+                (
+                    WaitingFor::Lane,
+                    format!(
+                        "{lanes} in use{}; `lanes` in the config sets how many there are",
+                        self.name_occupants(occupants)
+                    ),
+                )
             }
             Some(Wait::Harness(occupants)) => {
                 let (limit, who) = (self.harness_limit(harness), self.name_occupants(occupants));
-                (WaitingFor::Harness, format!("{harness} runs {limit} at a time and is in use{who}; `lanes harness probe {harness}` or `max_concurrent` in the config can raise that"))
+                (
+                    WaitingFor::Harness,
+                    format!(
+                        "{harness} runs {limit} at a time and is in use{who}; `lanes harness probe {harness}` or `max_concurrent` in the config can raise that"
+                    ),
+                )
             }
             Some(Wait::Checkout(holder)) => {
                 let approval = match holder {
-                    Holder::Task(holder) => self.pending(*holder).next().map(|approval| approval.id),
+                    Holder::Task(holder) => {
+                        self.pending(*holder).next().map(|approval| approval.id)
+                    }
                     Holder::Guest(_) => None,
                 };
                 let (who, approval) = (self.name_holder(holder), self.name_approval(approval));
-                (WaitingFor::Checkout, format!("{who} holds the checkout{approval}; `lanes share {name}` lets it run alongside, as --shared or --worktree does for a new task"))
+                (
+                    WaitingFor::Checkout,
+                    format!(
+                        "{who} holds the checkout{approval}; `lanes share {name}` lets it run alongside, as --shared or --worktree does for a new task"
+                    ),
+                )
             }
-            Some(Wait::Vacating) => (WaitingFor::Lane, "an idle lane is ending to make room".to_owned()),
+            Some(Wait::Vacating) => {
+                (WaitingFor::Lane, "an idle lane is ending to make room".to_owned())
+            }
             Some(Wait::Reloading) => (WaitingFor::Session, "its last lane is ending".to_owned()),
-            Some(Wait::Agent) => (WaitingFor::Session, format!("the agent is still at work after its last turn; `lanes interrupt {name}` stops that")),
-            Some(Wait::Retry) => (WaitingFor::Harness, format!("{harness} did not start, and is tried again in a moment")),
+            Some(Wait::Agent) => (
+                WaitingFor::Session,
+                format!(
+                    "the agent is still at work after its last turn; `lanes interrupt {name}` stops that"
+                ),
+            ),
+            Some(Wait::Retry) => (
+                WaitingFor::Harness,
+                format!("{harness} did not start, and is tried again in a moment"),
+            ),
             Some(Wait::After) => {
-                let earlier: Vec<_> = task.awaiting.iter().map(|&earlier| self.name(earlier)).collect();
+                let earlier: Vec<_> =
+                    task.awaiting.iter().map(|&earlier| self.name(earlier)).collect();
                 (WaitingFor::After, format!("it runs once {} completed", earlier.join(" and ")))
             }
-            Some(Wait::Gate(approval)) => (WaitingFor::After, format!("it would act without asking{}", self.name_approval(Some(*approval)))),
+            Some(Wait::Gate(approval)) => (
+                WaitingFor::After,
+                format!("it would act without asking{}", self.name_approval(Some(*approval))),
+            ),
         }
     }
 
@@ -110,13 +163,18 @@ impl World {
         match holder {
             Holder::Task(task) => self.name(*task).to_owned(),
             Holder::Guest(session) => {
-                format!("{} (session {session})", self.guests.get(session).map_or("an agent", |guest| &guest.agent))
+                format!(
+                    "{} (session {session})",
+                    self.guests.get(session).map_or("an agent", |guest| &guest.agent)
+                )
             }
         }
     }
 
     fn name_approval(&self, approval: Option<ApprovalId>) -> String {
-        let Some(approval) = approval.and_then(|id| self.approvals.get(&id)) else { return String::new() };
+        let Some(approval) = approval.and_then(|id| self.approvals.get(&id)) else {
+            return String::new();
+        };
         let (name, id) = (self.name(approval.turn.task), approval.id);
         format!("; {name} waits for approval {id} (`lanes approve {name} {id}`)")
     }
@@ -126,11 +184,18 @@ impl World {
             let name = self.name(task);
             let lane = self.tasks.get(&task).and_then(|task| self.lanes.get(&task.lane?));
             match lane.map(|lane| (lane, self.lane_state(lane))) {
-                Some((lane, LaneState::Warm | LaneState::Background)) if lane.is_irreplaceable() => {
-                    format!("{name} (idle, but its session cannot be reloaded: `lanes close {name}`)")
+                Some((lane, LaneState::Warm | LaneState::Background))
+                    if lane.is_irreplaceable() =>
+                {
+                    format!(
+                        "{name} (idle, but its session cannot be reloaded: `lanes close {name}`)"
+                    )
                 }
                 Some((lane, LaneState::Background)) => {
-                    format!("{name} (a background process, ended after {} of waiting)", spoken(lane.limits.background))
+                    format!(
+                        "{name} (a background process, ended after {} of waiting)",
+                        spoken(lane.limits.background)
+                    )
                 }
                 _ => name.to_owned(),
             }

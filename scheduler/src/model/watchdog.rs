@@ -33,7 +33,8 @@ impl World {
             vitals.missed += 1;
         }
         if vitals.missed >= STRIKES {
-            vitals.condemned = Some(format!("Its lane's worker gave no sign of life for {}", spoken(limit)));
+            vitals.condemned =
+                Some(format!("Its lane's worker gave no sign of life for {}", spoken(limit)));
         } else {
             let due = *vitals.due.get_or_insert(now + limit.div_ceil(STRIKES.into()));
             self.has_come(due, now);
@@ -43,7 +44,10 @@ impl World {
     fn watch_progress(&mut self, id: LaneId, now: Millis) {
         let (lane, Some(health)) = (&self.lanes[id], self.health(id)) else { return };
         let judged = match self.lane_turn(lane) {
-            Some(turn) => turn.halt().is_none() && (health.turn == turn.key.seq || health.phase() == Phase::Opening),
+            Some(turn) => {
+                turn.halt().is_none()
+                    && (health.turn == turn.key.seq || health.phase() == Phase::Opening)
+            }
             None => self.lane_state(lane) == LaneState::AfterTurn,
         };
         if judged && let Some(outcome) = overdue(health, &lane.limits) {
@@ -54,7 +58,9 @@ impl World {
     fn watch_idle(&mut self, id: LaneId, now: Millis) {
         let lane = &self.lanes[id];
         let lifetime = match self.lane_state(lane) {
-            _ if lane.is_irreplaceable() || self.next_turn(&self.tasks[lane.task]).is_some() => return,
+            _ if lane.is_irreplaceable() || self.next_turn(&self.tasks[lane.task]).is_some() => {
+                return;
+            }
             LaneState::Warm => lane.limits.warm,
             LaneState::Background if lane.limits.tool > 0 => lane.limits.tool,
             _ => return,
@@ -75,11 +81,17 @@ fn overdue(health: &Health, limits: &Limits) -> Option<Outcome> {
             (Cause::StartupTimeout, "The agent opened no session in".to_owned(), limits.startup)
         }
         (Phase::Opening | Phase::Idle | Phase::Stopping | Phase::Unspecified, _) => return None,
-        _ if past(health.elapsed, limits.hard) => (Cause::HardTimeout, "It reached its `hard` limit of".to_owned(), limits.hard),
-        (_, Some(tool)) if past(health.silence, limits.tool) => {
-            (Cause::ToolTimeout, format!("The tool call \"{}\" was silent for", tool.title), limits.tool)
+        _ if past(health.elapsed, limits.hard) => {
+            (Cause::HardTimeout, "It reached its `hard` limit of".to_owned(), limits.hard)
         }
-        (_, None) if past(health.silence, limits.idle) => (Cause::IdleTimeout, "The agent was silent for".to_owned(), limits.idle),
+        (_, Some(tool)) if past(health.silence, limits.tool) => (
+            Cause::ToolTimeout,
+            format!("The tool call \"{}\" was silent for", tool.title),
+            limits.tool,
+        ),
+        (_, None) if past(health.silence, limits.idle) => {
+            (Cause::IdleTimeout, "The agent was silent for".to_owned(), limits.idle)
+        }
         _ => return None,
     };
     Some(Outcome::new(State::Failed, cause, format!("{what} {}", spoken(limit))))

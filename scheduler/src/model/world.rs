@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::lane::Vitals;
-use super::{Approval, ApprovalId, Guest, Lane, LaneId, Millis, Stage, Table, Task, TaskId, Turn, TurnKey, Wait};
+use super::{
+    Approval, ApprovalId, Guest, Lane, LaneId, Millis, Stage, Table, Task, TaskId, Turn, TurnKey,
+    Wait,
+};
 
 /// Finished rows leave it after each step. A verb needs its task and the task's ancestors loaded.
 #[derive(Clone, Debug, Default)]
@@ -83,20 +86,25 @@ impl World {
 
     /// The step is stored.
     pub fn commit(&mut self) -> Changed {
-        let mut changed = Changed { tasks: std::mem::take(&mut self.stirred), ..Changed::default() };
+        let mut changed =
+            Changed { tasks: std::mem::take(&mut self.stirred), ..Changed::default() };
         for (&id, _, is) in self.tasks.changes() {
             changed.tasks.insert(id);
             changed.removed.extend(is.is_none().then_some(id));
         }
         for (&key, was, is) in self.turns.changes() {
-            let became = |test: fn(&Turn) -> bool| (is.is_some_and(test) && !was.is_some_and(test)).then_some(key);
+            let became = |test: fn(&Turn) -> bool| {
+                (is.is_some_and(test) && !was.is_some_and(test)).then_some(key)
+            };
             changed.tasks.insert(key.task);
             changed.started.extend(became(Turn::is_active));
             changed.ended.extend(became(Turn::is_ended));
         }
         for (&id, was, is) in self.approvals.changes() {
             changed.tasks.extend(is.map(|approval| approval.turn.task));
-            changed.asked.extend((was.is_none() && is.is_some_and(Approval::is_pending)).then_some(id));
+            changed
+                .asked
+                .extend((was.is_none() && is.is_some_and(Approval::is_pending)).then_some(id));
         }
         for (&id, was, is) in self.lanes.changes() {
             changed.tasks.extend(is.or(was).map(|lane| lane.task));
@@ -124,7 +132,11 @@ impl World {
     pub fn evict(&mut self) {
         let ended = self.turns.values().filter(|turn| turn.is_ended()).map(|turn| turn.key);
         ended.collect::<Vec<_>>().iter().for_each(|key| self.turns.evict(key));
-        let done = self.approvals.values().filter(|approval| !approval.is_live()).map(|approval| approval.id);
+        let done = self
+            .approvals
+            .values()
+            .filter(|approval| !approval.is_live())
+            .map(|approval| approval.id);
         done.collect::<Vec<_>>().iter().for_each(|id| self.approvals.evict(id));
         let at_rest = self.tasks.values().filter(|task| self.is_at_rest(task)).map(|task| task.id);
         at_rest.collect::<Vec<_>>().iter().for_each(|id| self.tasks.evict(id));

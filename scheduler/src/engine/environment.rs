@@ -1,0 +1,76 @@
+//! The environment that a task's agent starts with, kept in a file only while a turn needs it.
+
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::io::{ErrorKind, Write};
+
+use anyhow::Context;
+use lanes_proto::v1::Environment;
+use prost::Message;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::{Core, Result};
+use crate::model::TaskId;
+
+/// Variables that differ between two commands of one shell, and are no reason for a new adapter.
+const INCIDENTAL: [&str; 5] = ["PWD", "OLDPWD", "_", "SHLVL", "TRACEPARENT"];
+
+/// Tells whether a warm adapter has the environment that a turn was sent with.
+pub fn fingerprint(environment: Option<&Environment>) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    let pairs = environment.into_iter().flat_map(Environment::pairs);
+    pairs
+        .filter(|(name, _)| !INCIDENTAL.iter().any(|other| name == other))
+        .for_each(|pair| pair.hash(&mut hasher));
+    hasher.finish()
+}
+
+impl Core {
+    /// With `None` the agent gets the scheduler's own.
+    pub fn keep_environment(&self, task: TaskId, environment: Option<&Environment>) -> Result<()> {
+        let folder = self.home.task(task);
+        let keep = || {
+            fs::create_dir_all(&folder.0)?;
+            let Some(environment) = environment else {
+                return ignore_missing(fs::remove_file(folder.environment())).map(drop);
+            };
+            let mut file = tempfile::NamedTempFile::new_in(&folder.0)?;
+            file.write_all(&environment.encode_to_vec())?;
+            file.as_file().sync_all()?;
+            file.persist(folder.environment())?;
+            File::open(&folder.0)?.sync_all()
+        };
+        Ok(keep().with_context(|| {
+            format!("cannot write in {}, so nothing was queued", folder.0.display())
+        })?)
+    }
+
+    /// What was submitted for the root of a task's tree.
+    pub fn root_environment(&self, task: TaskId) -> Result<Option<Environment>> {
+        let root = self.world.lineage(task).last().map_or(task, |root| root.id);
+        let path = self.home.task(root).environment();
+        let read = || {
+            anyhow::Ok(
+                ignore_missing(fs::read(&path))?
+                    .map(|bytes| Environment::decode(&*bytes))
+                    .transpose()?,
+            )
+        };
+        Ok(read().with_context(|| format!("cannot read {}", path.display()))?)
+    }
+
+    pub(super) fn drop_environments<'a>(&self, tasks: impl IntoIterator<Item = &'a TaskId>) {
+        for task in tasks.into_iter().filter_map(|id| self.world.tasks.get(id)) {
+            if !self.world.needs_environment(task) {
+                let _ = fs::remove_file(self.home.task(task.id).environment());
+            }
+        }
+    }
+}
+
+fn ignore_missing<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,49 @@
+//! Starts a worker.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use lane_worker::folder::LaneFolder;
+use lane_worker::tree::Mark;
+
+use crate::client::PROGRAM;
+
+/// The two programs are installed side by side.
+pub fn worker_program() -> PathBuf {
+    PROGRAM.with_file_name("lane-worker")
+}
+
+/// The worker is born holding its lock and its socket, so there is no moment at which it lives
+/// and looks dead, or cannot be called.
+pub fn spawn(folder: &LaneFolder) -> Result<()> {
+    let (mut lock, listener) =
+        prepare(folder).with_context(|| format!("cannot set up {}", folder.0.display()))?;
+    let program = worker_program();
+    let mut command = Command::new(&program);
+    command.arg("hold").arg(&folder.0).current_dir("/").env_remove("NOTIFY_SOCKET");
+    command.stdin(lock.try_clone()?).stdout(OwnedFd::from(listener)).stderr(Stdio::null());
+    Mark::of(folder).apply(&mut command);
+    let worker = command.spawn().with_context(|| {
+        format!("cannot start {}, which is installed beside `lanes`", program.display())
+    })?;
+    // Only used to collect its exit status, so a full disk costs no more than a zombie.
+    let _ = write!(lock, "{}", worker.id());
+    Ok(())
+}
+
+fn prepare(folder: &LaneFolder) -> std::io::Result<(File, UnixListener)> {
+    fs::create_dir(&folder.0)?;
+    let lock = File::create(folder.lock())?;
+    lock.try_lock()?;
+    File::create(folder.journal())?;
+    // A missing journal must prove that no prompt was sent, even after a power cut.
+    for level in folder.0.ancestors().take(2) {
+        File::open(level)?.sync_all()?;
+    }
+    Ok((lock, UnixListener::bind(folder.socket())?))
+}

@@ -1,0 +1,52 @@
+-- Format 1. Each `doc` is a row of the model as JSON; the other columns only find it.
+
+CREATE TABLE tasks (
+    id      TEXT PRIMARY KEY,
+    name    TEXT NOT NULL UNIQUE,
+    -- The time of the last change, plus 2^60 while unsettled: the order of a listing.
+    rank    INTEGER NOT NULL,
+    listing INTEGER NOT NULL,
+    harness TEXT NOT NULL,
+    session TEXT,
+    doc     TEXT NOT NULL
+);
+CREATE INDEX tasks_by_rank ON tasks (listing, rank, id);
+CREATE INDEX tasks_by_session ON tasks (harness, session) WHERE session IS NOT NULL;
+
+CREATE TABLE turns (
+    task    TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    seq     INTEGER NOT NULL,
+    live    INTEGER NOT NULL,
+    started INTEGER,
+    request TEXT,
+    doc     TEXT NOT NULL,
+    PRIMARY KEY (task, seq)
+);
+CREATE INDEX live_turns ON turns (task) WHERE live;
+CREATE INDEX turns_by_start ON turns (started) WHERE started IS NOT NULL;
+CREATE UNIQUE INDEX turns_by_request ON turns (request) WHERE request IS NOT NULL;
+
+CREATE TABLE prompts (
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    seq  INTEGER NOT NULL,
+    -- A `lanes.v1.Prompt`.
+    body BLOB NOT NULL,
+    PRIMARY KEY (task, seq)
+);
+
+CREATE TABLE approvals (
+    id   INTEGER PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    live INTEGER NOT NULL,
+    doc  TEXT NOT NULL
+);
+CREATE INDEX approvals_by_task ON approvals (task);
+CREATE INDEX live_approvals ON approvals (id) WHERE live;
+
+CREATE TABLE lanes (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
+
+-- The last lane id and approval id that were given out.
+CREATE TABLE counters (lane INTEGER NOT NULL, approval INTEGER NOT NULL);
+INSERT INTO counters VALUES (0, 0);
