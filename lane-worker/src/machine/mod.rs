@@ -9,7 +9,7 @@ mod ladder;
 mod output;
 mod turn;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanes_proto::v1::{Cause, Policy, State};
 use lanes_proto::worker::{Launch, Limits, Orders, Phase, record::Fact};
@@ -38,7 +38,9 @@ pub struct Machine {
     takes_images: bool,
 
     turn: Option<Turn>,
-    /// The highest turn number seen.
+    /// Turns come in any order: a held one runs after those that were sent later.
+    admitted: BTreeSet<u32>,
+    /// The turn that was admitted last.
     last_seq: u32,
     work: Work,
     asks: BTreeMap<AskId, asks::Pending>,

@@ -72,7 +72,7 @@ impl Machine {
     }
 
     fn admit(&mut self, seq: u32, step: Step) {
-        if seq > self.last_seq && self.turn.is_none() {
+        if seq > 0 && self.turn.is_none() && self.admitted.insert(seq) {
             self.last_seq = seq;
             self.turn = Some(Turn { seq, step, denied: false });
         }

@@ -12,7 +12,10 @@ use crate::refuse;
 
 /// The git checkout that a real path is in.
 pub fn checkout_root(directory: &str) -> Option<String> {
-    let root = Path::new(directory).ancestors().find(|folder| folder.join(".git").exists())?;
+    // A worktree's `.git` is a file; a folder of that name with no `HEAD` means nothing to git.
+    let is_root =
+        |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
+    let root = Path::new(directory).ancestors().find(is_root)?;
     Some(root.to_string_lossy().into_owned())
 }
 
