@@ -1,3 +1,6 @@
 //! Scenarios that drive the real binaries in a scratch home. One test binary, so that it links once.
 
+mod cli_following;
 mod cli_input;
+mod cli_outcomes;
+mod cli_terminal;
