@@ -18,9 +18,11 @@ impl Demo {
         let lanes = |args: &[&str]| perform(&home, args, 0);
         let start = |name, command| lanes(&["run", "-d", "-a", "shell", "-n", name, command]);
 
-        say("Lanes runs each task in a lane of its own. This scratch home has two lanes.");
-        say("The `shell` harness stands in for a coding agent, so you need no account.");
-        start("stuck", "mkdir work && cd work")?;
+        say("Lanes runs each task in a lane of its own, and this scratch home has two lanes.\n\
+             # The `shell` harness stands in for a coding agent, so you need no account.");
+        lanes(&["run", "-a", "shell", "-n", "stuck", "mkdir work && cd work"])?;
+
+        say("With -d a command returns once its turn is stored, and the work goes on without it.");
         lanes(&["send", "-d", "stuck", "sleep 600"])?;
         home.until_task("stuck", "turn 2", |task| task["turns"][1]["state"] == "running");
         start("build", BUILD)?;

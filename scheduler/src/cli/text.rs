@@ -70,6 +70,9 @@ pub fn indent(text: &str, by: &str) -> String {
 /// A name as one word of a command that the person may paste.
 pub fn word(name: &str) -> String {
     let name = inline(name);
+    if name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        return name;
+    }
     shlex::try_quote(&name).map_or_else(|_| name.clone(), Into::into)
 }
 

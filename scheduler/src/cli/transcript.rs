@@ -63,7 +63,9 @@ impl Transcript {
             Some(Item::Note(note)) => {
                 self.line(screen, &format!("[{note}]"), Style::new().yellow())
             }
-            Some(Item::Thought(_) | Item::Prompt(_) | Item::Usage(_)) | None => {}
+            // Ending the message's line makes room for the status line.
+            Some(Item::Thought(_)) => screen.end_line(),
+            Some(Item::Prompt(_) | Item::Usage(_)) | None => {}
         }
     }
 

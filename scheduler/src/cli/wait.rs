@@ -66,7 +66,7 @@ impl Wait {
 fn summary(task: &Task) -> String {
     let state = wording::colour(task.state()).apply_to(wording::task_state(task));
     let next = match Exit::of_settled(task) {
-        _ if task.held > 0 => format!("; {}", wording::held(task)),
+        _ if task.held > 0 => format!("\n  {}", wording::held(task)),
         Exit::Done => String::new(),
         _ => format!("; see `lanes show {}`", text::word(&task.name)),
     };

@@ -102,5 +102,8 @@ pub fn request_with_commands(approval: &Approval) -> String {
     let which = format!("{} {}", text::word(&approval.task), text::word(&approval.id));
     let only_always = offers(approval, "allow_always") && !offers(approval, "allow_once");
     let always = if only_always { " --always" } else { "" };
-    format!("{}\n  lanes approve {which}{always}\n  lanes deny {which}", request(approval))
+    format!(
+        "{}\nTo allow it: lanes approve {which}{always}\nTo refuse:   lanes deny {which}",
+        request(approval)
+    )
 }

@@ -33,6 +33,18 @@ fn followers_miss_and_repeat_nothing_through_a_restart_and_a_crash() {
 }
 
 #[test]
+fn restarts_do_not_put_off_the_end_of_a_wait() {
+    let home = Home::new();
+    home.start("a", "hang");
+    let mut wait = home.spawn(&["wait", "a", "--timeout", "2s"]);
+    home.until("the wait to time out", || {
+        home.ok(&["restart"]);
+        !wait.is_running()
+    });
+    wait.finish().exits(3);
+}
+
+#[test]
 fn followers_start_no_scheduler_after_a_shutdown() {
     let home = Home::new();
     let run = home.spawn(&["run", "-n", "a", "say One; hang"]);
