@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use lanes_proto::v1::{
-    GetTaskRequest, InterruptResponse, State, TurnRequest, TurnsResponse, WatchRequest,
+    GetTaskRequest, InterruptResponse, LaneState, State, TurnRequest, TurnsResponse, WatchRequest,
 };
 
 use super::args::{self, TaskArg};
@@ -75,7 +75,7 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
             let mut task = cx.call(Client::get_task, request.clone()).await?;
             response.turn = task.turns.pop().filter(|_| seq.is_some());
             let has_ended = match &response.turn {
-                Some(turn) => turn.state().is_final(),
+                Some(turn) => turn.state().is_final() && task.lane_state() != LaneState::AfterTurn,
                 None => task.state() != State::WaitingForChildren,
             };
             response.task = Some(task);
@@ -95,6 +95,9 @@ fn interrupted(response: &InterruptResponse) -> String {
     };
     let mut said = match response.already_finished {
         true => format!("{name}: nothing to stop; {state}"),
+        false if response.turn.as_ref().is_some_and(|turn| turn.state() == State::Completed) => {
+            format!("{name}: {state}; what went on after it is interrupted")
+        }
         false => format!("{name}: {state}"),
     };
     if task.held > 0 {

@@ -18,6 +18,9 @@ use super::transcript::{Detail, Transcript};
 use super::{approvals, output, text, wording};
 use crate::client::Client;
 
+/// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
+const BRIEF_WAIT: Duration = Duration::from_millis(300);
+
 /// What is shown of the transcript.
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {
@@ -32,6 +35,8 @@ struct Follower<'a> {
     screen: Screen,
     transcript: Transcript,
     turn: Turn,
+    /// The wait that has last been told in a line of its own.
+    told: WaitingFor,
     can_ask: bool,
     /// The approvals that have been shown.
     shown: HashSet<String>,
@@ -47,6 +52,7 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
         screen: Screen::new(),
         transcript: Transcript::new(Detail::Progress),
         turn: Turn::default(),
+        told: WaitingFor::Unspecified,
         can_ask: !cx.json && screen::can_ask(),
         shown: HashSet::new(),
         asking: None,
@@ -72,6 +78,7 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
                     Err(status) => break Some(status),
                 },
                 typed = follower.screen.ask_if(question) => follower.answer(cx, typed).await,
+                () = sleep(BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
                 () = sleep(Duration::from_secs(1)), if ticks => {}
             }
         };
@@ -120,15 +127,20 @@ impl Follower<'_> {
         }
         self.screen.flush();
         let Some(turn) = page.turn else { return };
-        let waits_anew = turn.state() == State::Queued
-            && !matches!(turn.waiting_for(), WaitingFor::Held | WaitingFor::Unspecified)
-            && turn.waiting_for != self.turn.waiting_for;
-        // The status line has no room for the flags that end a wait for the checkout.
-        if waits_anew && (!self.screen.is_live || turn.waiting_for() == WaitingFor::Checkout) {
-            self.screen.remark(&wording::outcome(&self.task.name, &turn));
-        }
         self.asking.take_if(|asked| turn.approvals.iter().all(|open| open.id != asked.id));
         self.turn = turn;
+    }
+
+    fn has_wait_to_tell(&self) -> bool {
+        let waiting = self.turn.waiting_for();
+        // The status line has no room for the flags that end a wait for the checkout.
+        let needs_line = !self.screen.is_live || waiting == WaitingFor::Checkout;
+        self.turn.state() == State::Queued && waiting != self.told && needs_line
+    }
+
+    fn tell_wait(&mut self) {
+        self.told = self.turn.waiting_for();
+        self.screen.remark(&wording::outcome(&self.task.name, &self.turn));
     }
 
     /// Shows new approvals, and returns the question to ask or else shows the status line.

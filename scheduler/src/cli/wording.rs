@@ -34,8 +34,10 @@ pub fn turn_state(turn: &Turn) -> String {
 
 pub fn task_state(task: &Task) -> String {
     let mut state = qualified(task.state(), task.cause(), task.activity(), task.waiting_for());
-    let behind = task.queued.saturating_sub((task.state() == State::Queued).into());
-    for (number, word) in [(behind, "queued"), (task.held, "held")] {
+    let own = u32::from(task.state() == State::Queued);
+    let (own_queued, own_held) = if task.queued > 0 { (own, 0) } else { (0, own) };
+    let (queued, held) = (task.queued - own_queued, task.held.saturating_sub(own_held));
+    for (number, word) in [(queued, "queued"), (held, "held")] {
         if number > 0 {
             state += &format!(" +{number} {word}");
         }

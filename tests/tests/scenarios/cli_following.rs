@@ -59,6 +59,16 @@ fn followers_start_no_scheduler_after_a_shutdown() {
 }
 
 #[test]
+fn an_interrupt_also_waits_for_work_that_went_on_after_the_turn() {
+    let home = Home::new();
+    home.ok(&["run", "-n", "a", "say Done; end; gate go; tool late; hang"]);
+    home.open_gate("go");
+    home.until_task("a", "work after the turn", |task| task["lane_state"] == "after_turn");
+    assert!(home.ok(&["interrupt", "a"]).contains("what went on after it is interrupted"));
+    assert_ne!(home.show("a")["lane_state"], "after_turn");
+}
+
+#[test]
 fn inside_a_lane_nothing_waits() {
     let home = Home::new();
     let script = "sh 'lanes run -n child \"gate go; say Hi\" 2>&1; lanes attach child; echo back'";
