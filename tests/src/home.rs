@@ -5,7 +5,8 @@
 mod command;
 mod processes;
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -21,6 +22,7 @@ use tempfile::TempDir;
 pub use self::command::{Output, Running};
 pub use self::processes::Process;
 use crate::agent::{Folder, Ledger};
+use crate::real::namespace;
 use crate::{cargo, system};
 
 /// Far longer than anything should take, since the machine may be heavily loaded.
@@ -64,6 +66,8 @@ pub struct Home {
     pub binaries: PathBuf,
     /// The socket, the log, the database and so on.
     pub paths: lanes::home::Home,
+    /// Set on top of every command's environment.
+    pub env: BTreeMap<OsString, OsString>,
     root: PathBuf,
     _scratch: TempDir,
 }
@@ -99,7 +103,16 @@ impl Home {
         let binaries = std::path::absolute(binaries)?;
         std::os::unix::fs::symlink(binaries.join("lanes"), bin.join("lanes"))?;
         let (agent, paths) = (Folder::create(root.join("agent"))?, lanes::home::Home::at(&state));
-        Ok(Self { agent, project, bin, binaries, paths, root, _scratch: scratch })
+        Ok(Self {
+            agent,
+            project,
+            bin,
+            binaries,
+            paths,
+            env: BTreeMap::new(),
+            root,
+            _scratch: scratch,
+        })
     }
 
     /// Writes `config.toml` anew.
@@ -128,7 +141,7 @@ impl Home {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.project).stdin(Stdio::null());
         command.env("LANES_HOME", &self.paths.state).env("HOME", self.root.join("user"));
-        command.env("PATH", &self.bin).env("LANG", "C.UTF-8");
+        command.env("PATH", &self.bin).env("LANG", "C.UTF-8").envs(&self.env);
         command
     }
 
@@ -304,9 +317,11 @@ fn pid(object: &Value) -> Option<u32> {
 
 /// `None` once [`PATIENCE`] has run out.
 fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    // Real harnesses start slowly, and retry a failing model for over a minute.
+    let patience = if namespace::is_entered() { 4 * PATIENCE } else { PATIENCE };
     let start = Instant::now();
     loop {
-        let is_last = start.elapsed() > PATIENCE;
+        let is_last = start.elapsed() > patience;
         match probe() {
             None if !is_last => thread::sleep(
                 (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100)),

@@ -2,7 +2,9 @@
 
 mod demo;
 mod e2e;
+mod harnesses;
 mod install;
+mod soak;
 
 use clap::Parser;
 use lanes_tests::cargo;
@@ -13,13 +15,17 @@ use lanes_tests::cargo;
 enum Task {
     Demo(demo::Demo),
     E2e(e2e::E2e),
+    Harnesses(harnesses::Harnesses),
     Install(install::Install),
+    Soak(soak::Soak),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(task) => task.run(),
         Task::E2e(task) => task.run(),
+        Task::Harnesses(task) => task.run(),
         Task::Install(task) => task.run(),
+        Task::Soak(task) => task.run(),
     }
 }

@@ -16,15 +16,16 @@ use lanes_proto::worker::{Launch, Outcome};
 use serde_json::{Value, json};
 
 pub use content::is_image;
+pub(crate) use content::{MESSAGE_BYTES, text};
 pub use frame::frames;
 pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 
-use self::content::{LABEL_BYTES, MESSAGE_BYTES, cut, list, text};
+use self::content::{LABEL_BYTES, cut, list};
 use crate::dialect::{self, Dialect};
 use crate::machine::{AskId, Event, Stop, failed};
 
-const AUTH_REQUIRED: i64 = -32000;
+pub(crate) const AUTH_REQUIRED: i64 = -32000;
 const METHOD_NOT_FOUND: i64 = -32601;
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
@@ -114,6 +115,11 @@ impl Session {
         std::mem::take(&mut self.events)
     }
 
+    /// Whether an adapter with no child process has lost its agent.
+    pub fn needs_child(&self) -> bool {
+        self.prompted && self.dialect.habits().works_in_child
+    }
+
     pub fn deadline(&self) -> Option<u64> {
         self.opening.replay_deadline
     }
@@ -154,11 +160,7 @@ impl Session {
         let id = &frame["id"];
         match frame["method"].as_str() {
             Some("session/request_permission") if !id.is_null() => self.ask(id, &params),
-            Some(method) if id.is_null() => {
-                if self.dialect.notification(method, &mut params) {
-                    self.notified(method, &params);
-                }
-            }
+            Some(method) if id.is_null() => self.notified(method, &mut params),
             Some(_) => {
                 let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
                 self.outbox.reply(json!({"id": id, "error": error}));
@@ -170,13 +172,18 @@ impl Session {
         }
     }
 
-    fn notified(&mut self, method: &str, params: &Value) {
+    fn notified(&mut self, method: &str, params: &mut Value) {
         let ours = params["sessionId"].as_str().is_none_or(|id| id == self.id);
         match method {
-            "session/update" if ours && self.prompted => {
-                self.events.extend(self.updates.translate(&params["update"]));
+            "session/update" if ours => {
+                let Some(update) = params.get_mut("update") else { return };
+                self.dialect.update(update);
+                if self.prompted {
+                    self.events.extend(self.updates.translate(update));
+                } else {
+                    self.replayed(update);
+                }
             }
-            "session/update" if ours => self.replayed(&params["update"]),
             "$/cancel_request" => {
                 let withdrawn =
                     self.asks.iter().find(|(_, ask)| ask.request == params["requestId"]);
@@ -221,7 +228,7 @@ impl Session {
                 failed(Cause::AgentError, format!("The agent failed: {}", explain(&error)))
             })),
         };
-        self.events.push(Event::Finished(self.dialect.overrule(stop)));
+        self.events.push(Event::Finished(stop));
     }
 
     /// The outcome of an error that means the same whatever was asked.
@@ -238,6 +245,7 @@ impl Session {
         });
         let ways = cut(&ways.collect::<Vec<_>>().join("; or "), MESSAGE_BYTES);
         let ways = if ways.is_empty() { "use the harness's own command" } else { &ways };
+        let ways = self.dialect.habits().login.unwrap_or(ways);
         failed(Cause::AuthRequired, format!("The agent needs a login: {reason} To log in: {ways}."))
     }
 

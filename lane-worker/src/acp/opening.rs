@@ -60,7 +60,7 @@ impl Session {
             }
             "session/load" => {
                 self.opening.offer = result;
-                if self.dialect.replays_first() {
+                if self.dialect.habits().replays_first {
                     return self.replay_ended();
                 }
                 let wait = if self.lacks_history() { REPLAY_PATIENCE } else { REPLAY_QUIET };
@@ -134,7 +134,8 @@ impl Session {
     }
 
     fn takes(&self, server: &McpServer) -> bool {
-        server.url.is_empty() || self.capability("/mcpCapabilities/http")
+        !self.dialect.habits().ignores_mcp
+            && (server.url.is_empty() || self.capability("/mcpCapabilities/http"))
     }
 
     fn cannot_load(&mut self, reason: String) {
@@ -203,7 +204,8 @@ impl Session {
         let left_out = self.launch.mcp_servers.iter().filter(|server| !self.takes(server));
         let mut notes: Vec<_> = left_out
             .map(|server| {
-                format!("The agent takes no MCP server by URL, so it lacks `{}`.", server.name)
+                let kind = if server.url.is_empty() { "" } else { " by URL" };
+                format!("The agent takes no MCP server{kind}, so it lacks `{}`.", server.name)
             })
             .collect();
         notes.extend(std::mem::take(&mut self.opening).replaced);

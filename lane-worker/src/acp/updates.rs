@@ -24,6 +24,7 @@ impl Updates {
             "agent_thought_chunk" => Item::Thought(words()?),
             "tool_call" => return self.tools.change(update, true),
             "tool_call_update" => return self.tools.change(update, false),
+            "notice" => Item::Note(label(&update["title"])),
             "plan" => {
                 let steps = list(&update["entries"]).iter().take(PLAN_STEPS).map(|entry| {
                     PlanStep { text: label(&entry["content"]), status: label(&entry["status"]) }

@@ -4,15 +4,15 @@ use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
-use super::Dialect;
+use super::{Dialect, Habits};
 use crate::acp::explain;
 use crate::machine::failed;
 
 pub struct Shell;
 
 impl Dialect for Shell {
-    fn replays_first(&self) -> bool {
-        true
+    fn habits(&self) -> Habits {
+        Habits { replays_first: true, ..Habits::default() }
     }
 
     /// It is the command that failed, not the agent.

@@ -144,6 +144,17 @@ impl Adapter {
         self.stdin = None;
     }
 
+    /// The adapter lives on without the process that does its work, and would never answer.
+    pub fn lost_agent(&self) -> Option<Input> {
+        let has_child = || tree::descendants().iter().any(|process| process.parent == self.pid);
+        let detail = || "The agent's process died under its adapter.".to_owned();
+        (self.session.needs_child()
+            && self.stdin.is_some()
+            && self.stdout.is_some()
+            && !has_child())
+        .then(|| Input::AdapterExited { detail: detail(), retry: true })
+    }
+
     /// What it wrote before it exited comes first.
     pub fn exited(&mut self, now: u64, status: ExitStatus, inputs: &mut VecDeque<Input>) {
         for _ in 0..DRAIN_READS {

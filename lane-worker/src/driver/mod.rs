@@ -121,7 +121,7 @@ impl Driver {
                     None => pending().await,
                 }
             };
-            let mut child_ended = false;
+            let (mut child_ended, mut quiet) = (false, false);
             tokio::select! {
                 Some(call) = self.link.calls.recv() => {
                     self.traffic.count(call.orders.as_ref().map_or(0, |orders| orders.encoded_len()));
@@ -133,13 +133,16 @@ impl Driver {
                 _ = signals.terminate.recv() => self.inputs.push_back(Input::Terminate),
                 _ = signals.interrupt.recv() => self.inputs.push_back(Input::Terminate),
                 () = pipes => {}
-                () = tokio::time::sleep(planned) => {}
+                () = tokio::time::sleep(planned) => quiet = true,
             }
             self.clock.advance(planned);
             self.machine.epoch = self.clock.epoch();
             // What the agent has written already goes before orders that would cut it short.
             let orders = std::mem::take(&mut self.inputs);
             self.read_agent();
+            if quiet || !orders.is_empty() {
+                self.inputs.extend(self.adapter.as_ref().and_then(Adapter::lost_agent));
+            }
             self.inputs.extend(orders);
             if child_ended {
                 self.reap();

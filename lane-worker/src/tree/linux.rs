@@ -79,6 +79,7 @@ pub fn descendants() -> Vec<Process> {
             parents.push(stat.pid as u32);
             found.push(Process {
                 pid: stat.pid as u32,
+                parent,
                 session: stat.session as u32,
                 age: uptime.saturating_sub(ticks(stat.starttime)),
                 started: stat.starttime,

@@ -53,6 +53,7 @@ pub fn descendants() -> Vec<Process> {
     others
         .map(|process| Process {
             pid: process.pid().as_u32(),
+            parent: process.parent().map_or(0, Pid::as_u32),
             session: process.session_id().map_or(0, Pid::as_u32),
             name: process.name().to_string_lossy().into_owned(),
             age: Duration::from_secs(process.run_time()),

@@ -63,6 +63,7 @@ pub enum Signal {
 #[derive(Clone, Debug)]
 pub struct Process {
     pub pid: u32,
+    pub parent: u32,
     pub session: u32,
     pub name: String,
     pub age: Duration,

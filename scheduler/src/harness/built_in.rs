@@ -2,8 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
+
 use super::{Asking, Harness, SHELL};
 use crate::lanes::worker_program;
+
+/// A table of `built_in.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Agent {
+    command: Vec<String>,
+    install: String,
+    #[serde(default)]
+    asking: Asking,
+}
 
 pub fn built_in() -> BTreeMap<String, Harness> {
     let shell = Harness {
@@ -13,12 +25,14 @@ pub fn built_in() -> BTreeMap<String, Harness> {
         trust_load: true,
         ..Harness::named(SHELL)
     };
-    let pi = Harness {
-        command: vec!["pi-acp".to_owned()],
-        install: "npm install -g pi-acp @earendil-works/pi-coding-agent".to_owned(),
-        dialect: "pi".to_owned(),
-        asking: Asking::Never,
-        ..Harness::named("pi")
-    };
-    [shell, pi].into_iter().map(|harness| (harness.name.clone(), harness)).collect()
+    let agents: BTreeMap<String, Agent> =
+        toml::from_str(include_str!("built_in.toml")).expect("a valid built_in.toml");
+    let agents = agents.into_iter().map(|(name, Agent { command, install, asking })| Harness {
+        command,
+        install,
+        asking,
+        dialect: name.clone(),
+        ..Harness::named(&name)
+    });
+    agents.chain([shell]).map(|harness| (harness.name.clone(), harness)).collect()
 }

@@ -23,7 +23,7 @@ pub fn launch(config: &Config, home: &Home, task: &Task, lane: &Lane) -> Result<
     }
     let (mut env, mut options) = (table.env, table.options);
     options.extend(spec.options.clone());
-    if let Asking::With { options: asking, env: asking_env } = &harness.asking
+    if let Asking::With { options: asking, env: asking_env, .. } = &harness.asking
         && needs_asking(spec.policy)
     {
         options.extend(asking.clone());

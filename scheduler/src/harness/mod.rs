@@ -35,7 +35,8 @@ pub struct Harness {
 }
 
 /// When a harness asks before it acts.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Asking {
     /// As it sees fit: Lanes knows no way to change that.
     #[default]
@@ -43,8 +44,13 @@ pub enum Asking {
     Never,
     /// Only with these session options and variables.
     With {
+        #[serde(default)]
         options: BTreeMap<String, String>,
+        #[serde(default)]
         env: BTreeMap<String, String>,
+        /// They are what it starts with.
+        #[serde(default)]
+        by_default: bool,
     },
 }
 
@@ -129,7 +135,7 @@ impl Harness {
         match &self.asking {
             Asking::Unknown => Ok(false),
             Asking::Never => Ok(true),
-            Asking::With { options: needed, .. } => {
+            Asking::With { options: needed, by_default, .. } => {
                 let differs = needed
                     .iter()
                     .find(|(key, value)| options.get(*key).is_some_and(|chosen| chosen != *value));
@@ -140,7 +146,9 @@ impl Harness {
                     );
                 }
                 let chosen = !needed.is_empty()
-                    && needed.iter().all(|(key, value)| options.get(key) == Some(value));
+                    && needed.iter().all(|(key, value)| {
+                        options.get(key).map_or(*by_default, |chosen| chosen == value)
+                    });
                 Ok(!needs_asking(policy) && !chosen)
             }
         }

@@ -6,9 +6,11 @@
 mod harness;
 pub mod namespace;
 mod recipe;
+mod rig;
 mod scratch;
 mod tools;
 
 pub use harness::Harness;
+pub use rig::Rig;
 pub use scratch::{Permissions, ScratchHome};
 pub use tools::Tools;

@@ -1,0 +1,91 @@
+//! Lanes, one real harness and the scripted model, together.
+
+use std::fs;
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Harness, Permissions, ScratchHome};
+use crate::home::{Home, Process};
+use crate::model::Model;
+
+/// A [`Home`] with no config, whose commands find the harness on their `PATH`.
+pub struct Rig {
+    home: Home,
+    pub harness: Harness,
+    pub scratch: ScratchHome,
+    pub model: Model,
+}
+
+impl Deref for Rig {
+    type Target = Home;
+
+    fn deref(&self) -> &Home {
+        &self.home
+    }
+}
+
+impl Rig {
+    /// With the harness as it comes.
+    pub fn new(harness: Harness) -> Self {
+        Self::with(harness, Permissions::Default)
+    }
+
+    pub fn with(harness: Harness, permissions: Permissions) -> Self {
+        let (mut home, model) = (Home::new(), Model::start().expect("a scripted model"));
+        let root = home.root().join("real");
+        let scratch = ScratchHome::create(&root, &[harness], model.url(), permissions);
+        let scratch = scratch.expect("an installed harness");
+        home.env.clone_from(&scratch.env);
+        let rig = Self { home, harness, scratch, model };
+        rig.write_config("");
+        rig
+    }
+
+    pub fn write_config(&self, text: &str) {
+        fs::write(&self.paths.config, text).expect("a writable config");
+    }
+
+    /// Queues a task's first turn, a script for the model.
+    #[track_caller]
+    pub fn begin(&self, task: &str, flags: &[&str], script: &str) {
+        let run = ["run", "-d", "-a", self.harness.name(), "-n", task];
+        self.ok(&[&run, flags, &[&format!("script: {script}")]].concat());
+    }
+
+    /// Waits for the task to settle, checks its state, and gives its last `result --json`.
+    #[track_caller]
+    pub fn ends(&self, task: &str, state: &str) -> Value {
+        self.run(&["wait", task]);
+        let result = self.run(&["result", "--json", task]).json();
+        assert!(result["turn"]["state"] == state, "expected {state}: {result:#}");
+        result
+    }
+
+    /// Sends a further script, and gives its result as [`Self::ends`] does.
+    #[track_caller]
+    pub fn follow_up(&self, task: &str, script: &str, state: &str) -> Value {
+        self.ok(&["send", "-d", task, &format!("script: {script}")]);
+        self.ends(task, state)
+    }
+
+    /// Waits until a tool of the task has made this file in the project.
+    #[track_caller]
+    pub fn until_made(&self, task: &str, file: &str) {
+        let made = || self.file(file).exists();
+        let seen = self.until_task(task, file, |task| made() || task["settled"] == true);
+        assert!(made(), "{task} ended without making {file}: {seen:#}");
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.project.join(name)
+    }
+
+    /// Every process but Lanes' own.
+    pub fn agent_processes(&self) -> Vec<Process> {
+        let mut processes = self.processes();
+        processes.retain(|process| !matches!(&*process.name, "lanes" | "lane-worker"));
+        processes
+    }
+}

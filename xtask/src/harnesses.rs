@@ -1,0 +1,33 @@
+//! `cargo xtask harnesses`
+
+use anyhow::Result;
+use lanes_tests::real::{Harness, Tools, namespace};
+
+use crate::cargo;
+
+/// Install real harnesses at their pinned versions, and run the behaviour suite on each
+#[derive(clap::Args)]
+pub struct Harnesses {
+    #[arg(value_enum, value_name = "NAME", default_values_t = Harness::ALL)]
+    harnesses: Vec<Harness>,
+}
+
+impl Harnesses {
+    pub fn run(self) -> Result<()> {
+        if !namespace::is_entered() {
+            let tools = Tools::locate();
+            self.harnesses.iter().try_for_each(|&harness| tools.install(harness))?;
+            cargo::workspace("build", &["--exclude", "xtask"])?;
+            cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
+        }
+        namespace::enter()?;
+        self.harnesses.into_iter().try_for_each(suite)
+    }
+}
+
+/// One test at a time, because a harness takes hundreds of megabytes and a core to start.
+fn suite(harness: Harness) -> Result<()> {
+    let filter = format!("harnesses::{}::", harness.name());
+    let flags = ["--include-ignored", "--test-threads=1", &filter];
+    cargo::workspace("test", &[&["--test", "e2e", "--offline", "--"], &flags[..]].concat())
+}
