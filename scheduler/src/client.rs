@@ -67,7 +67,7 @@ fn start(home: &Home) -> Result<()> {
 }
 
 /// What a scheduler keeps of the environment of the command that starts it.
-fn is_kept(name: &OsStr) -> bool {
+pub(crate) fn is_kept(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     ["HOME", "PATH", "LANG", "LANGUAGE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"].contains(&&*name)
         || ["LC_", "LANES_", "OTEL_"].iter().any(|prefix| name.starts_with(prefix))

@@ -23,6 +23,7 @@ use crate::client::{self, PROGRAM};
 use crate::config::Config;
 use crate::engine::{Ending, Engine};
 use crate::home::Home;
+use crate::notify::Notifier;
 
 /// How long another scheduler may hold the lock without serving.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -60,6 +61,7 @@ async fn serve(home: Home, on_demand: bool) -> Result<bool> {
     let (mut terminations, mut hangups) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let engine = Engine::start(home.clone()).await?;
+    let notifier = Notifier::start(&engine).await?;
     let socket = home.socket();
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket)
@@ -84,6 +86,7 @@ async fn serve(home: Home, on_demand: bool) -> Result<bool> {
         let _ = fs::remove_file(&socket);
     };
     rpc::serve(listener, Routes::new(service), ending).await?;
+    notifier.finish().await;
     telemetry.finish().await;
     Ok(restart)
 }

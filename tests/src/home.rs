@@ -4,6 +4,7 @@
 
 mod command;
 mod processes;
+mod scripts;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -1,6 +1,7 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
 mod demo;
+mod dist;
 mod e2e;
 mod harnesses;
 mod install;
@@ -14,6 +15,7 @@ use lanes_tests::cargo;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     Demo(demo::Demo),
+    Dist(dist::Dist),
     E2e(e2e::E2e),
     Harnesses(harnesses::Harnesses),
     Install(install::Install),
@@ -23,6 +25,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(task) => task.run(),
+        Task::Dist(task) => task.run(),
         Task::E2e(task) => task.run(),
         Task::Harnesses(task) => task.run(),
         Task::Install(task) => task.run(),

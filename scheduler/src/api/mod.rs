@@ -35,6 +35,8 @@ pub struct Api {
     on_demand: bool,
     started: SystemTime,
     feed: Arc<watch::Feed>,
+    /// See [`Api::with_worktrees`].
+    worktrees: Arc<tokio::sync::Mutex<()>>,
     /// Set once, when the scheduler is to stop serving.
     ending: tokio::sync::watch::Sender<Option<Ending>>,
 }
@@ -68,6 +70,7 @@ impl Api {
             on_demand,
             started: SystemTime::now(),
             feed: Arc::default(),
+            worktrees: Arc::default(),
             ending: Default::default(),
         }
     }

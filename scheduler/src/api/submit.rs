@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, Prompt, SendRequest, SubmitRequest, SubmitResponse};
 
-use super::{Api, Call, placement, request};
+use super::{Api, Call, request};
 use crate::config::Config;
 use crate::engine::{Caller, Core, Ending, Result, fingerprint};
 use crate::harness::needs_asking;
@@ -52,9 +52,8 @@ impl Api {
         if spec.adopted.is_some() {
             spec.directory = self.session_directory(&spec, draft.environment.clone()).await?;
         }
-        placement::place(&mut spec, checkout, &config)?;
 
-        let submitted = self.engine.read(move |core| {
+        let submitted = self.place(spec, checkout, &config, move |core, spec| {
             // Two tries of one request may both have come this far.
             if let Some(key) = core.repeated(&draft.turn.request)? {
                 return core.acknowledge(key, true);

@@ -7,6 +7,7 @@ mod args;
 mod completions;
 mod context;
 mod control;
+mod doctor;
 mod exit;
 mod follow;
 mod harness;
@@ -16,6 +17,7 @@ mod prompt;
 mod read;
 mod remove;
 mod screen;
+mod service;
 mod show;
 mod status;
 mod submit;
@@ -102,6 +104,9 @@ enum Verb {
     },
     Restart(status::Restart),
     Shutdown(status::Shutdown),
+    #[command(subcommand)]
+    Service(service::Service),
+    Doctor(doctor::Doctor),
     Completions(completions::Completions),
     #[command(hide = true)]
     Man(completions::Man),
@@ -136,6 +141,8 @@ impl Verb {
             Self::Serve { .. } => unreachable!("it has its own runtime"),
             Self::Restart(verb) => verb.run(cx).await,
             Self::Shutdown(verb) => verb.run(cx).await,
+            Self::Service(verb) => verb.run(cx).await,
+            Self::Doctor(verb) => verb.run(cx).await,
             Self::Completions(verb) => verb.run(cx),
             Self::Man(verb) => verb.run(cx),
         }

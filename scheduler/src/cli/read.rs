@@ -167,6 +167,9 @@ impl Diff {
         if diff.patch.is_empty() && !cx.json {
             output::remark("Nothing changed.");
         }
+        for remark in &diff.remarks {
+            output::remark(text::inline(remark));
+        }
         if !diff.others.is_empty() {
             let others = text::inline(&diff.others.join(", "));
             output::remark(format!("This may hold edits by others in the checkout: {others}."));

@@ -114,20 +114,20 @@ fn stopped(verb: &str, response: &StopResponse, fate: &str) -> String {
 }
 
 /// The status of the scheduler that runs, if one does.
-async fn peek(home: &Home) -> Option<SchedulerStatus> {
+pub async fn peek(home: &Home) -> Option<SchedulerStatus> {
     let mut client = client::client(client::running(home).await?);
     Some(client.get_status(GetStatusRequest::default()).await.ok()?.into_inner())
 }
 
-async fn is_replaced(home: &Home, old: &SchedulerStatus) -> bool {
+pub async fn is_replaced(home: &Home, old: &SchedulerStatus) -> bool {
     peek(home).await.is_some_and(|new| new.start_time != old.start_time)
 }
 
-fn is_unlocked(home: &Home) -> bool {
+pub fn is_unlocked(home: &Home) -> bool {
     File::open(home.lock()).map_or(true, |lock| lock.try_lock_shared().is_ok())
 }
 
-async fn until(home: &Home, failure: &str, condition: impl AsyncFn() -> bool) -> Result<()> {
+pub async fn until(home: &Home, failure: &str, condition: impl AsyncFn() -> bool) -> Result<()> {
     let start = Instant::now();
     while !condition().await {
         ensure!(start.elapsed() < PATIENCE, "{failure}; see {}", home.log().display());

@@ -7,6 +7,7 @@ use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Orders};
 use tokio::sync::watch;
 
+use super::baseline::Baselines;
 use super::{Core, Engine, Result};
 use crate::harness::launch;
 use crate::lanes::{Directive, link, spawn};
@@ -16,11 +17,12 @@ use crate::model::{Changed, Lane, LaneId, Wanted};
 pub(super) struct Links {
     engine: Engine,
     told: BTreeMap<LaneId, (Wanted, watch::Sender<Directive>)>,
+    baselines: Baselines,
 }
 
 impl Links {
     pub(super) fn new(engine: Engine) -> Self {
-        Self { engine, told: BTreeMap::new() }
+        Self { engine, told: BTreeMap::new(), baselines: Baselines::default() }
     }
 }
 
@@ -35,7 +37,12 @@ impl Core {
             let _ = fs::remove_dir_all(self.home.task(task).0);
         }
         for lane in self.world.lanes.values() {
-            let wanted = self.world.wanted(lane);
+            let (mut wanted, task) = (self.world.wanted(lane), &self.world.tasks[lane.task]);
+            if wanted.turn.is_some()
+                && self.links.baselines.awaited(task, &self.links.engine, &self.home)
+            {
+                (wanted.launch, wanted.turn) = (false, None);
+            }
             if self.links.told.get(&lane.id).is_some_and(|(told, _)| *told == wanted) {
                 continue;
             }

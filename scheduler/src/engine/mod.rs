@@ -1,5 +1,6 @@
 //! The one loop that changes anything: apply, plan, commit, and only then reply, publish, command.
 
+mod baseline;
 mod core;
 mod digest;
 mod direct;

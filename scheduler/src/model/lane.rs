@@ -102,7 +102,7 @@ impl World {
     }
 
     /// Whether anything in the lane may be changing its checkout.
-    pub(super) fn is_at_work(&self, lane: &Lane) -> bool {
+    pub fn is_at_work(&self, lane: &Lane) -> bool {
         let state = self.lane_state(lane);
         matches!(state, LaneState::Starting | LaneState::Running) || self.works_after_turn(lane.id)
     }

@@ -32,7 +32,7 @@ pub use observe::Excerpt;
 pub use refusal::{Refusal, Refused};
 pub use submit::{NewTurn, QUEUE_LIMIT, TOTAL_QUEUE_LIMIT};
 pub use table::Table;
-pub use task::{Note, Spec, Task};
+pub use task::{Baseline, Note, Spec, Task};
 pub use turn::{Outcome, Request, Stage, Turn};
 pub use wait::Wait;
 pub use world::{Changed, Counters, Settings, World};

@@ -152,7 +152,7 @@ impl World {
     }
 
     pub fn share(&mut self, id: TaskId) {
-        if self.tasks[id].spec.checkout == Checkout::Exclusive {
+        if self.tasks[id].hold().is_some() {
             self.tasks.edit(id).spec.checkout = Checkout::Shared;
         }
     }

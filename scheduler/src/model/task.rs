@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LaneId, Millis, News, TaskId};
 use crate::config::Timeout;
+use crate::harness::SHELL;
 
 /// How many notes a task keeps.
 const NOTE_LIMIT: usize = 50;
@@ -49,6 +50,16 @@ pub struct Task {
     pub wakes: u32,
     pub handoff_to: Vec<TaskId>,
     pub notes: Vec<Note>,
+    /// Set before its first prompt is sent, if it works in a git checkout.
+    pub baseline: Option<Baseline>,
+}
+
+/// The record of a checkout that a task's diff starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    Taken(Millis),
+    Failed(String),
 }
 
 /// What a task was asked to be.
@@ -118,6 +129,7 @@ impl Task {
             wakes: 0,
             handoff_to: Vec::new(),
             notes: Vec::new(),
+            baseline: None,
             spec,
         }
     }
@@ -129,7 +141,7 @@ impl Task {
     /// The checkout that its running turns hold.
     pub fn hold(&self) -> Option<&str> {
         let holds = matches!(self.spec.checkout, Checkout::Exclusive | Checkout::Worktree);
-        self.spec.root.as_deref().filter(|_| holds)
+        self.spec.root.as_deref().filter(|_| holds && self.spec.harness != SHELL)
     }
 
     pub fn note(&mut self, text: impl Into<String>, now: Millis) {

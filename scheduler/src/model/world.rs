@@ -56,6 +56,7 @@ pub struct Changed {
     pub removed: Vec<TaskId>,
     pub started: Vec<TurnKey>,
     pub ended: Vec<TurnKey>,
+    pub held: Vec<TurnKey>,
     pub asked: Vec<ApprovalId>,
     pub new_lanes: Vec<LaneId>,
     pub gone_lanes: Vec<LaneId>,
@@ -99,6 +100,7 @@ impl World {
             changed.tasks.insert(key.task);
             changed.started.extend(became(Turn::is_active));
             changed.ended.extend(became(Turn::is_ended));
+            changed.held.extend(became(Turn::is_held));
         }
         for (&id, was, is) in self.approvals.changes() {
             changed.tasks.extend(is.map(|approval| approval.turn.task));

@@ -1,5 +1,6 @@
 //! The database: what was asked for, and what came of it.
 
+mod checkouts;
 mod read;
 mod write;
 

@@ -43,6 +43,17 @@ CREATE TABLE approvals (
 CREATE INDEX approvals_by_task ON approvals (task);
 CREATE INDEX live_approvals ON approvals (id) WHERE live;
 
+-- Who works in which git checkout. A row outlives its task while an older task's diff may name it.
+CREATE TABLE checkouts (
+    task    TEXT PRIMARY KEY,
+    root    TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    -- When the last of its turns that started ended, or 0.
+    worked  INTEGER NOT NULL
+);
+CREATE INDEX checkouts_by_root ON checkouts (root, created);
+
 CREATE TABLE lanes (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);

@@ -26,7 +26,7 @@ impl Store {
             .map_err(|error| self.failure("write", error))
     }
 
-    fn run(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
+    pub(super) fn run(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<()> {
         self.db.prepare_cached(sql)?.execute(parameters).map(drop)
     }
 
@@ -70,6 +70,7 @@ impl Store {
                 (key.task, key.seq, prompt.encode_to_vec()),
             )?;
         }
+        self.write_checkouts(world)?;
         let mut counted = false;
         for (id, was, approval) in world.approvals.changes() {
             let Some(approval) = approval else { continue };

@@ -1,3 +1,4 @@
 //! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
 
 mod pi_setup;
+mod supervisors;

@@ -1,6 +1,11 @@
 //! Scenarios that drive the real binaries in a scratch home. One test binary, so that it links once.
 
+mod checkouts;
 mod cli_following;
 mod cli_input;
 mod cli_outcomes;
 mod cli_terminal;
+mod doctor;
+mod notify;
+mod service;
+mod worktrees;

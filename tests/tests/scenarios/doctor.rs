@@ -1,0 +1,62 @@
+//! `doctor`.
+
+use std::fs;
+
+use lanes_tests::home::{BINARIES, Home, Setup};
+
+/// Each failed check, as its name, detail and fix.
+#[track_caller]
+fn failures(home: &Home, code: i32) -> Vec<String> {
+    let findings = home.run(&["doctor", "--json"]).exits(code).json();
+    let failed = findings.as_array().unwrap().iter().filter(|found| found["level"] == "failure");
+    let text = |found: &serde_json::Value, key| found[key].as_str().unwrap().to_owned();
+    failed.map(|found| ["check", "detail", "fix"].map(|key| text(found, key)).join(": ")).collect()
+}
+
+#[test]
+fn a_sound_set_up_passes_every_check() {
+    let home = Home::new();
+    let report = home.ok(&["doctor"]);
+    for check in ["config", "socket", "versions", "harness", "git", "service"] {
+        assert!(report.contains(&format!("ok    {check}")), "{report}");
+    }
+    assert!(report.contains("GB free"), "{report}");
+}
+
+#[test]
+fn each_fault_is_named_with_its_fix() {
+    for (config, expected) in [
+        ("lanes = 0", ["config: ", "from 1 to 64"]),
+        (
+            "default_harness = 'mine'\nharness.mine.command = ['absent']",
+            ["harness: mine needs", "install"],
+        ),
+        ("notify = ['notify-send Lanes']", ["notify: cannot find", "its own string"]),
+    ] {
+        let home = Home::new();
+        fs::write(&home.paths.config, config).unwrap();
+        let first = &failures(&home, 1)[0];
+        assert!(expected.iter().all(|part| first.contains(part)), "{first}");
+    }
+}
+
+#[test]
+fn a_damaged_database_is_found() {
+    let home = Home::new();
+    fs::write(home.paths.database(), "not a database ".repeat(100)).unwrap();
+    assert!(failures(&home, 1)[0].contains("It is damaged"));
+}
+
+#[test]
+fn a_worker_that_is_missing_or_from_another_release_is_found() {
+    let folder = tempfile::tempdir_in(&*BINARIES).unwrap();
+    for name in ["lanes", "scripted-agent"] {
+        fs::hard_link(BINARIES.join(name), folder.path().join(name)).unwrap();
+    }
+    let home = Home::with(Setup { binaries: Some(folder.path().into()), ..Setup::default() });
+    assert!(failures(&home, 1)[0].starts_with("versions: cannot run"));
+    home.stand_in("lane-worker", "echo lane-worker 0.0.1");
+    std::os::unix::fs::symlink(home.bin.join("lane-worker"), folder.path().join("lane-worker"))
+        .unwrap();
+    assert!(failures(&home, 1)[0].contains("lane-worker 0.0.1"));
+}
