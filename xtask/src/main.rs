@@ -1,5 +1,6 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
+mod chaos;
 mod demo;
 mod dist;
 mod e2e;
@@ -14,6 +15,7 @@ use lanes_tests::cargo;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Chaos(chaos::Chaos),
     Demo(demo::Demo),
     Dist(dist::Dist),
     E2e(e2e::E2e),
@@ -24,6 +26,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Chaos(task) => task.run(),
         Task::Demo(task) => task.run(),
         Task::Dist(task) => task.run(),
         Task::E2e(task) => task.run(),
