@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tonic::transport::Channel;
 
-use super::sweep::{is_alive, pauses, sweep};
+use super::sweep::{is_alive, pauses, recorded_pid, sweep};
 use crate::engine::Engine;
 use crate::model::{Excerpt, LaneId, Outcome};
 
@@ -108,8 +108,13 @@ impl Link {
                 fact: Some(Fact::Ended(Ended { seq: *seq, outcome, ..Ended::default() })),
             });
         }
+        let is_blank = journal.to == 0 && journal.records.is_empty() && !journal.torn;
+        let never_started = is_blank && recorded_pid(&self.folder).is_none();
         let gone = self.engine.change(move |core, now| {
-            core.world.gone(id, journal, now);
+            match never_started {
+                true => core.world.never_started(id, now),
+                false => core.world.gone(id, journal, now),
+            }
             Ok(())
         });
         Ok(gone.await?)

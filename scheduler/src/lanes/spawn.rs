@@ -1,6 +1,7 @@
 //! Starts a worker.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
@@ -21,8 +22,14 @@ pub fn worker_program() -> PathBuf {
 /// The worker is born holding its lock and its socket, so there is no moment at which it lives
 /// and looks dead, or cannot be called.
 pub fn spawn(folder: &LaneFolder) -> Result<()> {
-    let (mut lock, listener) =
-        prepare(folder).with_context(|| format!("cannot set up {}", folder.0.display()))?;
+    let (mut lock, listener) = match prepare(folder) {
+        // The lane ends with no worker, and its turn waits in the queue for room.
+        Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
+            tracing::warn!(%error, "no room for a lane");
+            return Ok(());
+        }
+        prepared => prepared.with_context(|| format!("cannot set up {}", folder.0.display()))?,
+    };
     let program = worker_program();
     let mut command = Command::new(&program);
     command.arg("hold").arg(&folder.0).current_dir("/").env_remove("NOTIFY_SOCKET");
@@ -31,7 +38,7 @@ pub fn spawn(folder: &LaneFolder) -> Result<()> {
     let worker = command.spawn().with_context(|| {
         format!("cannot start {}, which is installed beside `lanes`", program.display())
     })?;
-    // Only used to collect its exit status, so a full disk costs no more than a zombie.
+    // A full disk that refuses it costs no more than a zombie, and a further try for the turn.
     let _ = write!(lock, "{}", worker.id());
     Ok(())
 }

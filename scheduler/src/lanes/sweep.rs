@@ -30,6 +30,11 @@ pub(super) fn is_alive(folder: &LaneFolder) -> bool {
     }
 }
 
+/// Written once the worker has been started.
+pub(super) fn recorded_pid(folder: &LaneFolder) -> Option<Pid> {
+    fs::read_to_string(folder.lock()).ok()?.parse().ok().map(Pid::from_raw)
+}
+
 /// Kills everything that bears the lane's mark, and returns when nothing does.
 pub(super) async fn sweep(folder: &LaneFolder) {
     for pause in pauses() {
@@ -39,11 +44,9 @@ pub(super) async fn sweep(folder: &LaneFolder) {
         sleep(pause).await;
     }
     // A worker that this process started, before or after a restart, is its child.
-    let Some(pid) = fs::read_to_string(folder.lock()).ok().and_then(|pid| pid.parse().ok()) else {
-        return;
-    };
+    let Some(pid) = recorded_pid(folder) else { return };
     for pause in pauses().take(8) {
-        if waitpid(Pid::from_raw(pid), Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive) {
+        if waitpid(pid, Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive) {
             break;
         }
         sleep(pause).await;

@@ -76,6 +76,16 @@ impl World {
         }
     }
 
+    /// The lane never had a worker: the scheduler died first, or the disk had no room for it. That
+    /// is no fault of the harness, and costs the turn none of its tries.
+    pub fn never_started(&mut self, id: LaneId, now: Millis) {
+        let turn = self.lanes.get(&id).and_then(|lane| self.lane_turn(lane));
+        if let Some(turn) = turn.filter(|turn| turn.halt().is_none()) {
+            self.requeue(turn.key, turn.tries, now + BACK_OFF);
+        }
+        self.gone(id, Excerpt::default(), now);
+    }
+
     /// Whether no lane has a process left.
     pub fn is_still(&self) -> bool {
         self.lanes.keys().all(|lane| self.vitals.get(lane).is_some_and(|vitals| vitals.dead))
@@ -176,10 +186,14 @@ impl World {
         // Copies that die of starting together must not come back together.
         let pause =
             if tries > turn.tries { (BACK_OFF << tries) + lane.0 % 4 * BACK_OFF } else { 0 };
+        self.requeue(key, tries, now + pause);
+        self.retire(lane);
+    }
+
+    fn requeue(&mut self, key: TurnKey, tries: u32, not_before: Millis) {
         let turn = self.turns.edit(key);
         (turn.tries, turn.lane, turn.started) = (tries, None, None);
-        turn.stage = Stage::Queued { not_before: now + pause };
-        self.retire(lane);
+        turn.stage = Stage::Queued { not_before };
     }
 }
 
