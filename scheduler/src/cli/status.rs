@@ -79,8 +79,10 @@ impl Restart {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let old = cx.call(Client::get_status, GetStatusRequest::default()).await?;
         let response = cx.call_once(Client::restart, RestartRequest {}).await?;
-        let has_come = async || is_replaced(&cx.home, &old).await;
-        until(&cx.home, "the scheduler has not come back", has_come).await?;
+        let is_over = async || is_replaced(&cx.home, &old).await || is_unlocked(&cx.home);
+        until(&cx.home, "the scheduler has not come back", is_over).await?;
+        // If it could not start again, neither can the one that this starts, which says why.
+        client::reach(&cx.home).await?;
         cx.print(&response, |response| stopped("Restarted", response, "still running"));
         Ok(Exit::Done)
     }
