@@ -78,7 +78,7 @@ pub fn run_full(plan: &Plan) -> Result<()> {
     let (home, disk, mut client) = (&rig.home, rig.disk()?, Client::new(&rig)?);
     let refuses = |what: &str| {
         let prompt = rig.script("think refused").text;
-        ensure!(rig.show(&["run", "-d", &prompt]) == 1, "a {what} disk took a prompt");
+        ensure!(rig.show(&["run", "-d", &prompt]).code == 1, "a {what} disk took a prompt");
         Ok(())
     };
     let writer = format!("{}; flood 20k; note written", busy_until("full"));
@@ -94,11 +94,14 @@ pub fn run_full(plan: &Plan) -> Result<()> {
     home.until("a turn to end", || home.ledger().count(&ended) > 0);
     say("The disk is full. One turn ends, another has 1 MB to write, and two are queued.");
     refuses("full")?;
-    ensure!(rig.show(&["ls"]) == 0, "`ls` needs room on the disk");
+    ensure!(rig.show(&["ls"]).code == 0, "`ls` needs room on the disk");
     say("The scheduler and one worker are killed, and the disk is still full.");
     rig.crash_the_scheduler();
     rig.strike(Fault::CrashALane, &doomed).context("a worker is gone")?;
-    ensure!(rig.show(&["status"]) == 0, "no scheduler starts on a full disk");
+    // The next scheduler starts if no worker snatches the room that its database gives up at first.
+    let status = rig.show(&["status"]);
+    let said = status.stdout + &status.stderr;
+    ensure!(said.contains("Check that its disk has room"), "`status` does not name the trouble");
     ensure!(!home.ledger().noted("written"), "output was taken that could not be stored");
 
     disk.free()?;

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use lanes_proto::Word;
 use lanes_proto::v1::State;
 use lanes_tests::home::Signal;
 
@@ -49,7 +50,8 @@ pub fn strike_one(plan: &Plan, fault: Fault) -> Result<()> {
         ensure!(left.is_empty(), "the turn has ended, and these still run: {left:?}");
         ensure!(settled.state() != State::Completed, "the turn is called completed");
         ensure!(settled.held == 1, "the turn queued behind it is not held");
-        rig.show(&["wait", task]);
+        let told = rig.home.show(task)["turns"][0]["message"].clone();
+        say(format!("  {}: {}", settled.state().word(), told.as_str().unwrap_or_default()));
         client.drain(task)?;
     }
     say("The held turns are resumed, each in its old session.");
@@ -75,7 +77,7 @@ pub fn reboot(plan: &Plan) -> Result<()> {
         table::all().iter().filter(|process| process.signal(Signal::SIGKILL)).count() == 0
     });
     say("With two turns running and one queued, every process is killed.");
-    ensure!(rig.show(&["wait", "one", "two", "queued"]) == 5, "no turn is called interrupted");
+    ensure!(rig.show(&["wait", "one", "two", "queued"]).code == 5, "no turn is called interrupted");
     say("Both tasks are continued.");
     for task in ["one", "two"] {
         client.send(task, "think again")?;

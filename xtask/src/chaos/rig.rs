@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
-use lanes_tests::home::{Home, Setup};
+use lanes_tests::home::{Home, Output, Setup};
 
 use super::disk::Disk;
 use super::fault::Hit;
@@ -107,13 +107,13 @@ impl<'a> Rig<'a> {
         })
     }
 
-    /// Runs `lanes ARGS`, puts what a person would see in the account, and gives the exit code.
-    pub fn show(&self, args: &[&str]) -> i32 {
+    /// Runs `lanes ARGS`, and puts what a person would see in the account.
+    pub fn show(&self, args: &[&str]) -> Output {
         let output = self.home.run(args);
         say(format!("$ lanes {}", args.join(" ")));
         let lines = output.stdout.lines().chain(output.stderr.lines());
         lines.for_each(|line| say(format!("  {line}")));
-        output.code
+        output
     }
 }
 

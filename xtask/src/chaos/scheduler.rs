@@ -37,7 +37,7 @@ impl Scene {
         rig.worker_of(&self.queued)?;
         rig.show(&["ls"]);
         let approved = rig.show(&["approve", "asks", &self.approval]);
-        ensure!(approved == 0, "the approval did not outlive the scheduler");
+        ensure!(approved.code == 0, "the approval did not outlive the scheduler");
         let answer = Event::Answer { name: "edit".into(), answer: "allow_once".into() };
         rig.home.until("the agent to be answered", || rig.home.ledger().count(&answer) == 1);
         rig.home.open_gate("end");

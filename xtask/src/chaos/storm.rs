@@ -203,7 +203,9 @@ impl<'a> Storm<'a> {
         if stops && self.stopped.len() >= LANES as usize / 2 {
             return Ok(false);
         }
-        let aim = if self.random.u8(..3) > 0 { self.running_task()? } else { None };
+        // A full disk may keep the scheduler from starting.
+        let can_aim = self.full_until.is_none() && self.random.u8(..3) > 0;
+        let aim = if can_aim { self.running_task()? } else { None };
         let mut workers = table::workers();
         workers.retain(|&lane, _| {
             !self.is_hit(lane) && aim.as_ref().is_none_or(|task| task.lane == lane)
