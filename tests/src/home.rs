@@ -5,6 +5,7 @@
 mod command;
 mod processes;
 mod scripts;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

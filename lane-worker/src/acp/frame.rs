@@ -23,10 +23,31 @@ pub fn frames(line: &[u8], mut each: impl FnMut(Value)) -> bool {
         each(frame);
     });
     // Half a frame or a banner with no line end may stand before a whole frame.
-    if !found && let Some(start @ 1..) = text.rfind(r#"{"jsonrpc""#) {
-        parse(&text[start..], &mut each);
+    if !found && let Some(start @ 1..) = last_object(text.as_bytes()) {
+        parse(&text[start..], &mut |frame| {
+            if frame["jsonrpc"].is_string() {
+                each(frame);
+            }
+        });
     }
     clean
+}
+
+/// Where the object that ends the line begins, whatever the order of its keys.
+fn last_object(line: &[u8]) -> Option<usize> {
+    let line = line.trim_ascii_end().strip_suffix(b"}")?;
+    let is_escaped =
+        |at: usize| line[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1;
+    let (mut depth, mut quoted) = (1, false);
+    (0..line.len()).rev().find(|&at| {
+        match line[at] {
+            b'"' if !is_escaped(at) => quoted = !quoted,
+            b'}' if !quoted => depth += 1,
+            b'{' if !quoted => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    })
 }
 
 fn parse(text: &str, each: &mut dyn FnMut(Value)) -> bool {

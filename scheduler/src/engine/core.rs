@@ -41,7 +41,7 @@ impl Core {
     pub(super) async fn open(home: Home, engine: Engine) -> anyhow::Result<Self> {
         let config_bytes = Config::read(&home.config)?;
         let config = Arc::new(Config::parse(&config_bytes, &home.config)?);
-        let store = Store::open(&home.database())?;
+        let store = Store::open(&home)?;
         let (world, verdicts) = (store.load()?, store.verdicts()?);
         crate::lanes::clear_strays(&home, &world).await?;
         let mut core = Self {
@@ -80,9 +80,10 @@ impl Core {
     pub fn step<T>(&mut self, job: impl FnOnce(&mut Self, Millis) -> Result<T>) -> Result<T> {
         let now = now();
         let outcome = job(self, now).and_then(|value| self.advance(now).map(|()| value));
-        self.prompts.clear();
+        let prompts = std::mem::take(&mut self.prompts);
         if outcome.is_err() {
             self.world.roll_back();
+            prompts.iter().for_each(|(key, _)| self.take_back_environment(key.task));
         }
         let changed = self.world.commit();
         self.direct(&changed);

@@ -59,6 +59,14 @@ impl Core {
         Ok(read().with_context(|| format!("cannot read {}", path.display()))?)
     }
 
+    /// The turn that it was kept for could not be stored.
+    pub(super) fn take_back_environment(&self, task: TaskId) {
+        match self.world.tasks.contains_key(&task) {
+            true => self.drop_environments([&task]),
+            false => drop(fs::remove_dir_all(self.home.task(task).0)),
+        }
+    }
+
     pub(super) fn drop_environments<'a>(&self, tasks: impl IntoIterator<Item = &'a TaskId>) {
         for task in tasks.into_iter().filter_map(|id| self.world.tasks.get(id)) {
             if !self.world.needs_environment(task) {

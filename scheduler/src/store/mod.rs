@@ -4,7 +4,7 @@ mod checkouts;
 mod read;
 mod write;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 pub use read::Position;
 
+use crate::home::Home;
 use crate::model::TaskId;
 
 /// The format of the state folder. Raising it takes a migration here and a test of the old format.
@@ -22,6 +23,9 @@ pub const FORMAT: i64 = 1;
 /// Added to an unsettled task's rank.
 const UNSETTLED: i64 = 1 << 60;
 
+const DAMAGED: &str = "It is damaged, and is left as it is; restore it from a backup, or move it \
+    away to start with no history";
+
 pub struct Store {
     db: Connection,
     path: PathBuf,
@@ -29,8 +33,13 @@ pub struct Store {
 
 impl Store {
     /// Writes nothing to a file that it does not understand.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(home: &Home) -> Result<Self> {
+        let path = &home.database();
         let shown = path.display();
+        // SQLite would take an empty file for a new database.
+        let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
+        let has_tasks = home.tasks().read_dir().is_ok_and(|mut tasks| tasks.next().is_some());
+        ensure!(!(is_empty && has_tasks), "{shown} is empty, though there are tasks. {DAMAGED}");
         let db = Connection::open(path).with_context(|| format!("cannot open {shown}"))?;
         let store = Self { db, path: path.to_owned() };
         let format: i64 = store.one("PRAGMA user_version", ())?.unwrap_or_default();
@@ -82,9 +91,7 @@ impl Store {
         let damaged = matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
             || matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
         let advice = match damaged {
-            true => {
-                "It is damaged, and is left as it is; restore it from a backup, or move it away to start with no history"
-            }
+            true => DAMAGED,
             false => "Check that its disk has room and can be written to",
         };
         anyhow::anyhow!("cannot {verb} {}: {error}. {advice}", self.path.display())
