@@ -58,14 +58,14 @@ pub fn name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Names for a task that was given none, the best first. The last is its id, which is free.
+/// Names for a task that was given none, the best first. The last holds its id, so it is free.
 pub fn names(title: &str, id: TaskId) -> [String; 3] {
     let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(3);
     let slug: String =
         words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(24).collect();
     let slug = if slug.is_empty() { "task" } else { slug.trim_end_matches('-') };
     let id = id.to_string();
-    [slug.to_owned(), format!("{slug}-{}", &id[..4]), id]
+    [slug.to_owned(), format!("{slug}-{}", &id[..4]), format!("{slug}-{id}")]
 }
 
 /// `content` is the request less what may differ between two tries of it.

@@ -1,4 +1,5 @@
 //! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
 
+mod grpcurl;
 mod pi_setup;
 mod supervisors;

@@ -1,23 +1,22 @@
 //! Scenarios that drive the real binaries in a scratch home. One test binary, so that it links once.
 
-mod checkouts;
 mod after_turn;
 mod api;
 mod approvals;
+mod checkouts;
 mod cli_following;
-mod cli_input;
 mod cli_input;
 mod cli_outcomes;
 mod cli_terminal;
 mod doctor;
 mod notify;
-mod service;
-mod worktrees;
 mod outcomes;
 mod recovery;
 mod scheduling;
+mod service;
 mod sessions;
 mod stopping;
 mod storage;
 mod watchdog;
 mod wire;
+mod worktrees;

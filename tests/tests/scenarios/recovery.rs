@@ -198,7 +198,10 @@ fn a_thousand_tasks_leak_no_slot_process_or_descriptor() {
             assert_eq!(waited.get_ref().tasks[0].state(), State::Completed);
         }
     });
-    assert_eq!(home.ok(&["prune", "--older-than", "0s", "--json"]).matches("say-x").count(), 1000);
+    assert_eq!(
+        home.json(&["prune", "--older-than", "0s"])["removed"].as_array().unwrap().len(),
+        1000
+    );
     home.until("one process, with the descriptors it began with", || {
         home.processes().len() == 1 && open() <= before
     });
