@@ -11,6 +11,7 @@ pub mod home;
 mod lanes;
 pub mod model;
 mod notify;
+pub mod probe;
 pub mod serve;
 pub mod store;
 mod subprocess;

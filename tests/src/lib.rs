@@ -4,6 +4,7 @@ pub mod agent;
 pub mod cargo;
 pub mod home;
 pub mod model;
+mod prose;
 pub mod real;
 mod system;
 mod words;

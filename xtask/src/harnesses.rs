@@ -5,11 +5,16 @@ use lanes_tests::real::{Harness, Tools, namespace};
 
 use crate::cargo;
 
-/// Install real harnesses at their pinned versions, and run the behaviour suite on each
+/// Install real harnesses at their pinned versions, probe each, and run the behaviour suite
+///
+/// It writes the verdicts that ship, and prints what an adapter each and one shared adapter cost.
 #[derive(clap::Args)]
 pub struct Harnesses {
     #[arg(value_enum, value_name = "NAME", default_values_t = Harness::ALL)]
     harnesses: Vec<Harness>,
+    /// Skip the suite
+    #[arg(long)]
+    probe_only: bool,
 }
 
 impl Harnesses {
@@ -21,7 +26,8 @@ impl Harnesses {
             cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
         }
         namespace::enter()?;
-        self.harnesses.into_iter().try_for_each(suite)
+        self.harnesses.iter().copied().try_for_each(crate::verdicts::run)?;
+        self.harnesses.into_iter().filter(|_| !self.probe_only).try_for_each(suite)
     }
 }
 

@@ -6,7 +6,9 @@ mod dist;
 mod e2e;
 mod harnesses;
 mod install;
+mod one_adapter;
 mod soak;
+mod verdicts;
 
 use clap::Parser;
 use lanes_tests::cargo;

@@ -7,7 +7,9 @@ use clap::{Args, Subcommand, ValueHint};
 use clap_complete::ArgValueCandidates;
 use console::Style;
 use lanes_proto::Word;
-use lanes_proto::v1::{self, Environment, ListHarnessesRequest, ListSessionsRequest, Session};
+use lanes_proto::v1::{
+    self, Environment, ListHarnessesRequest, ListSessionsRequest, Session, Verdict,
+};
 use tonic::Status;
 
 use super::context::Context;
@@ -15,6 +17,7 @@ use super::exit::{Exit, Refusal};
 use super::table::{Cell, Table};
 use super::{args, completions, text};
 use crate::client::Client;
+use crate::harness::SHELL;
 
 /// See the agents that Lanes can run
 #[derive(Subcommand)]
@@ -25,6 +28,7 @@ pub enum Harness {
         #[arg(add = ArgValueCandidates::new(completions::harnesses))]
         name: Option<String>,
     },
+    Probe(super::probe::Probe),
 }
 
 /// List a harness's own sessions, which `run --session` continues
@@ -41,6 +45,7 @@ impl Harness {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         match self {
             Self::Ls { name } => list(cx, name).await,
+            Self::Probe(verb) => verb.run(cx).await,
         }
     }
 }
@@ -60,6 +65,14 @@ async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+pub fn verdict_words(verdict: Verdict) -> String {
+    verdict.word().replacen('_', " ", 1).replace('_', "-")
+}
+
+fn verdict(harness: &v1::Harness) -> String {
+    if harness.name == SHELL { "needs no probe".into() } else { verdict_words(harness.verdict()) }
+}
+
 fn harness_table(harnesses: &[v1::Harness]) -> String {
     let mut table = Table::new(["HARNESS", "VERDICT", "PROBED AT", "AT ONCE", "PROGRAM"]).uncut();
     for harness in harnesses {
@@ -72,7 +85,7 @@ fn harness_table(harnesses: &[v1::Harness]) -> String {
         table.row([
             format!("{}{}", harness.name, if harness.is_default { " (default)" } else { "" })
                 .into(),
-            harness.verdict().word().replacen('_', " ", 1).replace('_', "-").into(),
+            verdict(harness).into(),
             (&harness.probed_version).into(),
             format!("{limit}{}", if harness.limit_configured { " (config)" } else { "" }).into(),
             program,

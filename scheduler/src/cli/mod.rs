@@ -13,6 +13,7 @@ mod follow;
 mod harness;
 mod ls;
 mod output;
+mod probe;
 mod prompt;
 mod read;
 mod remove;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Asking, Harness, SHELL};
+use super::{Asking, Harness, Probed, SHELL};
 use crate::lanes::worker_program;
 
 /// A table of `built_in.toml`.
@@ -27,11 +27,15 @@ pub fn built_in() -> BTreeMap<String, Harness> {
     };
     let agents: BTreeMap<String, Agent> =
         toml::from_str(include_str!("built_in.toml")).expect("a valid built_in.toml");
+    // `cargo xtask harnesses` writes this file.
+    let mut verdicts: BTreeMap<String, Probed> =
+        serde_json::from_str(include_str!("verdicts.json")).expect("a valid verdicts.json");
     let agents = agents.into_iter().map(|(name, Agent { command, install, asking })| Harness {
         command,
         install,
         asking,
         dialect: name.clone(),
+        probed: verdicts.remove(&name),
         ..Harness::named(&name)
     });
     agents.chain([shell]).map(|harness| (harness.name.clone(), harness)).collect()

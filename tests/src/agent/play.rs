@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::{Signal, raise};
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ use super::server::{Request, option_id};
 use super::session::Record;
 use super::wire::{self, Refusal};
 use super::{children, mcp};
+use crate::prose::{self, Wish};
 
 impl Call {
     pub fn play(self: &Arc<Self>, step: &Step) -> Result<()> {
@@ -55,6 +56,7 @@ impl Call {
             Step::Note(text) => self.record(Event::Note { text: text.clone() }),
             Step::Append(file, bytes) => open_append(&self.cwd().join(file))?.write_all(bytes)?,
             Step::Shell(command) => self.as_tool(command, || children::shell(self, command))?,
+            Step::Obey { asks } => self.obey(*asks)?,
             Step::Spawn(linger) => children::spawn(self, linger)?,
             Step::Mcp { tool, arguments } => {
                 self.as_tool(tool, || mcp::call(self.session()?, tool, arguments))?;
@@ -102,6 +104,25 @@ impl Call {
             Fact::Client => Some(self.agent.state().client.to_string()),
         };
         Ok(value.unwrap_or("(unset)".into()))
+    }
+
+    fn obey(&self, asks: bool) -> Result<()> {
+        let Some(Reply::Prompt { blocks, .. }) = &self.reply else { bail!("there is no prompt") };
+        match prose::wish(blocks[0]["text"].as_str().unwrap_or_default()) {
+            Some(Wish::Run { command, needs_permission }) => {
+                if asks && needs_permission {
+                    let tool = json!({"toolCallId": "obey", "title": command, "kind": "execute"});
+                    self.ask("obey", &tool, &["allow_once".into(), "reject_once".into()])?;
+                    let last = self.agent.state().requests.last().and_then(|r| r.answer.clone());
+                    ensure!(last.as_deref() == Some("allow_once"), "not allowed");
+                }
+                self.as_tool(command, || children::shell(self, command))
+            }
+            Some(Wish::ListLabels) => {
+                self.say(&prose::labels([self.fact(&Fact::History)?.as_str()].into_iter()))
+            }
+            None => self.say("Noted."),
+        }
     }
 
     fn replay(&self) -> Result<()> {

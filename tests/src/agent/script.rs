@@ -40,6 +40,7 @@ pub enum Step {
     Note(String),
     Append(PathBuf, Vec<u8>),
     Shell(String),
+    Obey { asks: bool },
     Spawn(Linger),
     Mcp { tool: String, arguments: Value },
 
@@ -181,6 +182,7 @@ fn step(words: &mut Words) -> Result<Step> {
         "note" => Step::Note(words.text()),
         "append" => Step::Append(words.word("a file")?.into(), bytes(words)),
         "sh" => Step::Shell(words.text()),
+        "obey" => Step::Obey { asks: !words.flag("never-ask") },
         "spawn" => Step::Spawn(Linger {
             setsid: words.flag("setsid"),
             orphan: words.flag("orphan"),

@@ -5,6 +5,7 @@
 
 mod harness;
 pub mod namespace;
+mod probe;
 mod recipe;
 mod rig;
 mod scratch;

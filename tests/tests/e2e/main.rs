@@ -2,4 +2,5 @@
 
 mod grpcurl;
 mod pi_setup;
+mod probe;
 mod supervisors;

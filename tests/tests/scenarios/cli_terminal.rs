@@ -95,3 +95,14 @@ fn a_held_checkout_offers_a_choice() {
 
     home.spawn(&["run", "say Hi"]).until_printed("--worktree");
 }
+
+#[test]
+fn a_probe_that_is_declined_starts_no_agent() {
+    let home = Home::new();
+    let mut terminal = Terminal::run(&home, &["harness", "probe"]);
+    terminal.expect("short prompts");
+    terminal.expect("Go ahead?");
+    terminal.press("n\n");
+    assert_eq!(terminal.exit_code(), Some(1));
+    assert!(home.ledger().pids().is_empty());
+}

@@ -11,6 +11,7 @@ mod cli_terminal;
 mod doctor;
 mod notify;
 mod outcomes;
+mod probe;
 mod recovery;
 mod scheduling;
 mod service;
