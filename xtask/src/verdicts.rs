@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use lanes::harness::Probed;
 use lanes::probe::Cost;
 use lanes_tests::real::{Harness, Rig};
-use serde_json::{Value, from_value};
+use serde_json::from_value;
 
 use crate::one_adapter;
 
@@ -22,7 +22,7 @@ pub fn run(harness: Harness) -> Result<()> {
     println!("{name} {}: {}, {} at once", probed.version, report["verdict"], probed.limit);
     let findings = ["side_by_side", "one_at_a_time"].map(|trial| report[trial].as_array());
     for finding in findings.into_iter().flatten().flatten() {
-        if finding["outcome"] != Value::from("passed") {
+        if finding["outcome"] != "passed" {
             println!("  {finding}");
         }
     }
