@@ -15,3 +15,4 @@ pub mod probe;
 pub mod serve;
 pub mod store;
 mod subprocess;
+pub mod web;

@@ -23,6 +23,8 @@ impl E2e {
             HARNESSES.into_iter().try_for_each(|harness| tools.install(harness))?;
             tools.grpcurl()?;
             tools.tsc()?;
+            tools.chromium()?;
+            tools.playwright()?;
             cargo::workspace("build", &["--exclude", "xtask"])?;
             cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
         }

@@ -26,6 +26,7 @@ mod table;
 mod text;
 mod transcript;
 mod wait;
+mod web;
 mod wording;
 
 use std::process::ExitCode;
@@ -108,6 +109,7 @@ enum Verb {
     #[command(subcommand)]
     Service(service::Service),
     Doctor(doctor::Doctor),
+    Web(web::Web),
     Completions(completions::Completions),
     #[command(hide = true)]
     Man(completions::Man),
@@ -144,6 +146,7 @@ impl Verb {
             Self::Shutdown(verb) => verb.run(cx).await,
             Self::Service(verb) => verb.run(cx).await,
             Self::Doctor(verb) => verb.run(cx).await,
+            Self::Web(verb) => verb.run(cx).await,
             Self::Completions(verb) => verb.run(cx),
             Self::Man(verb) => verb.run(cx),
         }

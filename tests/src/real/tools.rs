@@ -69,6 +69,18 @@ impl Tools {
         Ok(self.npm("typescript", &["typescript@5.9.3"])?.join("node_modules/.bin/tsc"))
     }
 
+    /// The `node_modules` that holds Playwright, which drives a browser but brings none.
+    pub fn playwright(&self) -> Result<PathBuf> {
+        let packages = ["playwright-core@1.64.1", "@types/node@22.19.1"];
+        Ok(self.npm("playwright", &packages)?.join("node_modules"))
+    }
+
+    pub fn chromium(&self) -> Result<PathBuf> {
+        let names = ["chromium", "chromium-browser", "google-chrome"];
+        let found = names.into_iter().find_map(|name| which::which(name).ok());
+        found.context("put Chromium on PATH, for example with `apt-get install chromium`")
+    }
+
     pub fn install(&self, harness: Harness) -> Result<()> {
         // Every scratch home links it, and is made where nothing can be downloaded.
         self.node()?;

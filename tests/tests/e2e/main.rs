@@ -4,3 +4,4 @@ mod grpcurl;
 mod pi_setup;
 mod probe;
 mod supervisors;
+mod web;

@@ -1,0 +1,165 @@
+// How states, times and places read.
+
+/** @import { Cause, State, Task } from "lanes.v1" */
+import { board } from "./board.js";
+import { h } from "./dom.js";
+
+/** @type {Record<State, [tone: string, label: string]>} */
+const STATES = {
+  queued: ["waiting", "Queued"],
+  starting: ["active", "Starting"],
+  running: ["active", "Running"],
+  waiting_for_approval: ["needs", "Needs approval"],
+  interrupting: ["active", "Interrupting"],
+  waiting_for_children: ["waiting", "Waiting for children"],
+  completed: ["good", "Completed"],
+  failed: ["bad", "Failed"],
+  session_lost: ["bad", "Session lost"],
+  interrupted: ["stopped", "Interrupted"],
+  cancelled: ["stopped", "Cancelled"],
+};
+
+/** @typedef {{ state: State | null, cause?: Cause | null }} Stateful */
+
+/**
+ * The class that colours a state. Work that stopped without being asked to looks like a failure.
+ * @param {Stateful} of
+ */
+export function tone({ state, cause }) {
+  const [tone] = STATES[state ?? "queued"];
+  return tone === "stopped" && cause && !["user", "denied"].includes(cause) ? "bad" : tone;
+}
+
+/** @param {Stateful} of */
+export function outcome({ state, cause }) {
+  return STATES[state ?? "queued"][1] + (cause && cause !== "user" ? `: ${spaced(cause)}` : "");
+}
+
+/** @param {Stateful} of */
+export function isActive({ state }) {
+  return ["starting", "running", "waiting_for_approval", "interrupting"].includes(state ?? "");
+}
+
+/**
+ * A task's state in a few words.
+ * @param {Task} task
+ */
+export function standing(task) {
+  const { activity, last_activity_time: last } = task;
+  let state = outcome(task);
+  if (task.approvals) state = STATES.waiting_for_approval[1];
+  else if (task.lane_state === "after_turn") state += ", and the agent goes on";
+  else if (task.state === "queued" && task.waiting_for) state += `: ${WAITS[task.waiting_for]}`;
+  else if (task.state === "running" && activity === "quiet" && last)
+    state = `Quiet for ${span(last)}`;
+  else if (task.state === "running" && activity) state = capital(spaced(activity));
+  const queued = task.queued - Number(task.state === "queued");
+  return dotted(state, queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
+}
+
+const WAITS = {
+  lane: "waits for a lane",
+  harness: "waits for its harness",
+  session: "waits for its session",
+  checkout: "waits for the checkout",
+  after: "waits for other tasks",
+  held: "held",
+};
+
+/**
+ * A sign whose shape, as well as its colour, tells the tone.
+ * @param {string} tone
+ */
+export const mark = (tone) => h("span", { class: `mark ${tone}`, "aria-hidden": "true" });
+
+/** @param {Task} task */
+export const taskTone = (task) => (task.approvals ? "needs" : tone(task));
+
+/** @param {string} id */
+export const taskLink = (id) => `#/task/${encodeURIComponent(id)}`;
+
+/** @param {string} word */
+export const spaced = (word) => word.replaceAll("_", " ");
+
+/** @param {string} text */
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @param {(string | false | 0 | null | undefined)[]} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * @param {string} from
+ * @param {string | null} [to] Default: now.
+ */
+export function span(from, to) {
+  const seconds = Math.max(
+    0,
+    Math.round(((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000),
+  );
+  const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit));
+  if (days > 1) return `${days}d`;
+  if (hours) return `${hours}h ${minutes % 60}m`;
+  if (minutes) return `${minutes}m`;
+  return to ? `${seconds}s` : "under a minute";
+}
+
+/** @param {string | null} time */
+export function ago(time) {
+  if (!time) return undefined;
+  const text = Date.now() - Date.parse(time) < 60_000 ? "just now" : `${span(time)} ago`;
+  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+}
+
+/**
+ * @param {number} time
+ * @param {boolean} [seconds]
+ */
+export function clock(time, seconds) {
+  const date = new Date(time);
+  const day =
+    date.toDateString() === new Date().toDateString()
+      ? {}
+      : /** @type {const} */ ({ month: "short", day: "numeric" });
+  return date.toLocaleString([], {
+    ...day,
+    hour: "numeric",
+    minute: "2-digit",
+    second: seconds ? "2-digit" : undefined,
+  });
+}
+
+/** @param {string} path */
+export function place(path) {
+  const { home } = board.places;
+  return home && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
+
+/**
+ * A sentence from Lanes, with its `commands` set as code.
+ * @param {string} text
+ */
+export function sentence(text) {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
+/** @param {unknown} error */
+export const complaint = (error) =>
+  sentence(capital(error instanceof Error ? error.message : String(error)));
+
+/**
+ * Spells out the characters that could hide or reorder part of a command.
+ * @param {string} text
+ */
+export function visible(text) {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu,
+    (char) => `\\u{${char.charCodeAt(0).toString(16)}}`,
+  );
+}

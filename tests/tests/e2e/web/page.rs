@@ -1,0 +1,161 @@
+//! What a person sees and does.
+
+use lanes_tests::home::{Home, Setup};
+use serde_json::{Value, json};
+
+use super::browser::Browser;
+use super::gateway::Gateway;
+
+fn turn_states(home: &Home, task: &str) -> Value {
+    home.show(task)["turns"].as_array().unwrap().iter().map(|turn| turn["state"].clone()).collect()
+}
+
+#[test]
+fn a_person_starts_a_task_leaves_comes_back_approves_interrupts_and_follows_up() {
+    let home = Home::new();
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("a", "New task");
+    page.see("select:valid", "scripted");
+    page.fill("Prompt", "print env STARTED_BY; gate away; ask push title='git push'; hang");
+    page.fill("Name", "release");
+    page.click("button", "Start task");
+    page.see(".message", "the gateway");
+    drop(page);
+
+    home.open_gate("away");
+    home.until_state("release", "waiting_for_approval");
+    let mut page = Browser::open(&home, &gateway.address());
+    page.see("h1", "1 task needs you");
+    assert_eq!(page.evaluate("document.title"), "(1) Lanes");
+    page.click("[aria-label='Needs you'] a", "release");
+    page.see(".dock .approval", "git push");
+    page.click("button", "Allow once");
+    page.see(".message", "push: allow_once");
+
+    page.click("button", "Interrupt turn 1");
+    page.see(".task-head", "Interrupted");
+    page.fill("Follow-up", "print history");
+    page.click("button", "Send");
+    page.see("[aria-label='Turn 2'] .message", "gate away");
+    page.see(".task-head", "Completed");
+    assert_eq!(turn_states(&home, "release"), json!(["interrupted", "completed"]));
+}
+
+#[test]
+fn a_late_interrupt_does_not_reach_the_next_turn() {
+    let home = Home::new();
+    home.start("work", "gate first; say one");
+    home.ok(&["send", "-d", "work", "note second; gate second; say two"]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("#list a", "work");
+    page.see("button", "Interrupt turn 1");
+    page.evaluate("void (window.late = document.getElementById('interrupt-1'))");
+    home.open_gate("first");
+    home.until_noted("second");
+    page.see("button", "Interrupt turn 2");
+
+    page.evaluate("late.onclick(new MouseEvent('click'))");
+    assert!(page.requests().iter().any(|url| url.ends_with("/Interrupt")));
+    home.open_gate("second");
+    home.ok(&["wait", "work"]);
+    assert_eq!(turn_states(&home, "work"), json!(["completed", "completed"]));
+}
+
+#[test]
+fn a_person_denies_steers_and_resumes_held_turns() {
+    let home = Home::new();
+    home.start("work", "ask wipe title='rm -r data'; hang");
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click(".overview .approval button", "Deny");
+    page.click("#list a", "work");
+    page.see(".message", "wipe: reject_once");
+
+    page.fill("Follow-up", "say Steered; gate fail; error broken");
+    page.click("button", "Steer now");
+    page.see("[aria-label='Turn 2'] .message", "Steered");
+    page.fill("Follow-up", "say Resumed");
+    page.click("button", "Queue");
+    page.see("[aria-label='Turn 3']", "Queued");
+    home.open_gate("fail");
+    page.see("[aria-label='Needs you']", "1 held");
+    page.click("button", "Resume 1 held turn");
+    page.see("[aria-label='Turn 3'] .message", "Resumed");
+    home.ok(&["wait", "work"]);
+    assert_eq!(turn_states(&home, "work"), json!(["interrupted", "failed", "completed"]));
+}
+
+#[test]
+fn one_glance_tells_what_finished_failed_works_and_waits_and_what_was_seen_is_put_away() {
+    let home = Home::with(Setup { lanes: Some(1), ..Setup::default() });
+    home.ok(&["run", "-n", "good", "say Done"]);
+    home.run(&["run", "-n", "bad", "error broken"]).exits(1);
+    home.start("busy", "hang");
+    home.start("next", "say hi");
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see("h1", "1 failed. 1 finished. 1 working. 1 queued.");
+    page.see("[aria-label=Failed]", "Failed: agent error");
+    page.see("[aria-label=Lanes]", "busy");
+    page.see("[aria-label=Queue] li:has-text('next')", "lane");
+    page.see(".timeline a:has(.bar.bad)", "bad");
+
+    page.click("[aria-label=Failed] a", "bad");
+    page.see(".callout", "broken");
+    page.click("[aria-label=Finished] button", "Mark seen");
+    page.click("a", "Overview");
+    page.see("h1", "Nothing needs you. 1 working. 1 queued.");
+    drop(page);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see("[aria-label=Earlier]:has-text('good')", "bad");
+}
+
+#[test]
+fn the_keyboard_alone_opens_a_task_and_follows_up_at_phone_width() {
+    let home = Home::new();
+    home.ok(&["run", "-n", "wide", &format!("say {}", "wide".repeat(200))]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.act(&["resize", "360", "740"]);
+    page.see("#list a", "wide");
+    page.act(&["press", "j"]);
+    page.see(".message", "widewide");
+    let boxes = "[...document.querySelectorAll('html, main, .scroller')]";
+    assert_eq!(page.evaluate(&format!("{boxes}.some((box) => box.scrollWidth > 360)")), false);
+
+    page.act(&["type", "rsay Again"]);
+    page.act(&["press", "Control+Enter"]);
+    page.see("[aria-label='Turn 2'] .message", "Again");
+    page.act(&["press", "Escape"]);
+    page.act(&["press", "Escape"]);
+    page.see("#list a", "wide");
+}
+
+#[test]
+fn a_long_turn_opens_at_its_result_and_takes_few_requests() {
+    let home = Home::new();
+    let work: String =
+        (0..300).map(|n| format!("say Trying; tool t{n}; tool-end t{n}\n")).collect();
+    home.ok(&["run", "-q", "-n", "long", &format!("{work}say '# Result'")]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("#list a", "long");
+    page.see(".message h3", "Result");
+    let in_view = "document.querySelector('.message h3').getBoundingClientRect().top < innerHeight";
+    home.until("the result to be in view", || page.evaluate(in_view) == true);
+    assert!(page.requests().len() < 100);
+}
+
+#[test]
+fn a_task_shows_what_it_changed() {
+    let home = Home::new();
+    home.init_git();
+    home.ok(&["run", "-n", "edit", r"append 'my notes.txt' 'a new line\n'; say Done"]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("#list a", "edit");
+    page.click("button", "Changes");
+    page.see(".file:has-text('my notes.txt') .added", "+a new line");
+}
