@@ -5,9 +5,9 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Dialect, Habits, model_error, note_last_words, text};
+use super::{AUTH_REQUIRED, Dialect, Habits, INTERNAL_ERROR, model_error, note_last_words, text};
 
 const LOGIN: &str = "run `hermes-acp --setup`";
 /// It answers these itself, with no model and so no usage.
@@ -19,6 +19,8 @@ const APOLOGY: &str = "I apologize, but I encountered ";
 pub struct Hermes {
     /// Where it dumps each request that it gave up on, with the error.
     dumps: PathBuf,
+    /// It offers a way to log in that needs no terminal only once it has found credentials.
+    lacks_login: bool,
     session: String,
     earlier_dump: Option<PathBuf>,
     is_command: bool,
@@ -33,6 +35,17 @@ struct Dump {
 impl Hermes {
     pub fn new(folder: &Path) -> Self {
         Self { dumps: folder.join("sessions"), ..Self::default() }
+    }
+
+    fn gave_up(&self, result: &Value) -> bool {
+        !self.is_command && (result["usage"].is_null() || self.last_words.starts_with(APOLOGY))
+    }
+
+    fn reason(&self) -> String {
+        self.dumped_error().unwrap_or_else(|| match self.last_words.as_str() {
+            "" => "Hermes gave the turn up".to_owned(),
+            words => format!("Hermes gave the turn up, saying: {words}"),
+        })
     }
 
     /// Their names end in the time.
@@ -75,15 +88,25 @@ impl Dialect for Hermes {
         note_last_words(&mut self.last_words, update);
     }
 
-    fn response(&mut self, _method: &str, frame: &mut Value) {
+    fn response(&mut self, method: &str, frame: &mut Value) {
         let result = &frame["result"];
-        let gave_up = result["usage"].is_null() || self.last_words.starts_with(APOLOGY);
-        if result["stopReason"] == "end_turn" && gave_up && !self.is_command {
-            let reason = self.dumped_error().unwrap_or_else(|| match self.last_words.as_str() {
-                "" => "Hermes gave the turn up".to_owned(),
-                words => format!("Hermes gave the turn up, saying: {words}"),
-            });
-            frame["error"] = model_error(&reason);
+        match method {
+            "initialize" => {
+                let mut ways = result["authMethods"].as_array().into_iter().flatten();
+                self.lacks_login = ways.all(|way| way["type"] == "terminal");
+            }
+            "session/load" if *result == json!({}) => {
+                let code = if self.lacks_login { AUTH_REQUIRED } else { INTERNAL_ERROR };
+                let message = "Hermes does not have the session, or cannot set its provider up";
+                frame["error"] = json!({"code": code, "message": message});
+            }
+            "session/new" if self.lacks_login && frame["error"].is_object() => {
+                frame["error"]["code"] = AUTH_REQUIRED.into();
+            }
+            "session/prompt" if result["stopReason"] == "end_turn" && self.gave_up(result) => {
+                frame["error"] = model_error(&self.reason());
+            }
+            _ => {}
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The worker's library, and the real program driven over its socket.
 
+mod dialects;
 mod files;
 mod lane;
 mod machine;

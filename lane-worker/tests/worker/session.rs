@@ -6,9 +6,9 @@ use lanes_proto::v1::{Cause, Environment, File, Prompt, entry::Item};
 use lanes_proto::worker::Launch;
 use serde_json::{Value, json};
 
-struct Agent {
-    session: Session,
-    now: u64,
+pub struct Agent {
+    pub session: Session,
+    pub now: u64,
 }
 
 impl Agent {
@@ -46,18 +46,18 @@ impl Agent {
     }
 
     #[track_caller]
-    fn respond(&mut self, method: &str, key: &str, value: Value) -> Vec<Event> {
+    pub fn respond(&mut self, method: &str, key: &str, value: Value) -> Vec<Event> {
         let request = self.heard();
         assert_eq!(request["method"], method);
         self.send(json!({"id": request["id"], key: value}))
     }
 
     #[track_caller]
-    fn answer(&mut self, method: &str, result: Value) -> Vec<Event> {
+    pub fn answer(&mut self, method: &str, result: Value) -> Vec<Event> {
         self.respond(method, "result", result)
     }
 
-    fn update(&mut self, kind: &str, mut update: Value) -> Vec<Event> {
+    pub fn update(&mut self, kind: &str, mut update: Value) -> Vec<Event> {
         update["sessionUpdate"] = kind.into();
         let params = json!({"sessionId": "old", "update": update});
         self.send(json!({"method": "session/update", "params": params}))
@@ -65,7 +65,7 @@ impl Agent {
 }
 
 #[track_caller]
-fn assert_failed(events: &[Event], cause: Cause, detail: &str) {
+pub fn assert_failed(events: &[Event], cause: Cause, detail: &str) {
     let [Event::Failed(outcome) | Event::Finished(Stop::Failed(outcome))] = events else {
         panic!("{events:?}");
     };

@@ -46,7 +46,7 @@ impl Api {
             Some(session) => request::directory(&session.directory),
             None => refuse!(
                 NotFound,
-                "{harness} has no session `{id}`; `lanes sessions {harness}` lists them"
+                "{harness} has no session `{id}`; `lanes sessions {harness}` lists them. Some harnesses see only the project that they start in, which -C sets"
             ),
         }
     }

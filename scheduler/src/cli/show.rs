@@ -110,7 +110,7 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         (None, checkout) => checkout.word(),
     };
     let approvals = match task.approve() {
-        _ if task.never_asks => "this agent never asks; it acts on its own",
+        _ if task.never_asks => "as a rule this agent never asks; it acts on its own",
         Policy::Unspecified => "what the agent chooses to ask about waits for you",
         Policy::Ask => "every request waits for you",
         Policy::Reads => "reads and searches are allowed; the rest waits for you",

@@ -28,7 +28,7 @@ fn switched_on(names: &[&'static str]) -> Vec<(&'static str, String)> {
 fn pi(url: &str, ask: bool) -> Recipe {
     let models = json!({"providers": {"mock": {
         "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "dummy",
-        "models": [{"id": "m1"}, {"id": "m2"}],
+        "models": [{"id": "m1", "input": ["text", "image"]}, {"id": "m2"}],
     }}});
     let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "quietStartup": true});
     let mut files = vec![
@@ -91,7 +91,7 @@ fn opencode(url: &str, ask: bool) -> Recipe {
         "provider": {"mock": {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": format!("{url}/v1"), "apiKey": "dummy"},
-            "models": {"m1": {}, "m2": {}},
+            "models": {"m1": {"modalities": {"input": ["text", "image"], "output": ["text"]}}, "m2": {}},
         }},
     });
     if ask {
@@ -112,7 +112,7 @@ fn hermes(url: &str) -> Recipe {
     let config = json!({
         "model": {
             "provider": "custom", "default": "scripted", "base_url": format!("{url}/v1"),
-            "api_key": "dummy", "context_length": 200_000,
+            "api_key": "dummy", "context_length": 200_000, "supports_vision": true,
         },
         "approvals": {"mode": "manual"},
         "security": {"tirith_enabled": false, "allow_lazy_installs": false},

@@ -1,6 +1,7 @@
 //! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
 
 mod grpcurl;
+mod harnesses;
 mod pi_setup;
 mod probe;
 mod supervisors;

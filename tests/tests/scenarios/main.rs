@@ -3,6 +3,7 @@
 mod after_turn;
 mod api;
 mod approvals;
+mod built_in;
 mod checkouts;
 mod cli_following;
 mod cli_input;

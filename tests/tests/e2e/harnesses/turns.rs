@@ -1,0 +1,119 @@
+//! How turns go and end, on every harness.
+
+use std::fs;
+
+use lanes_tests::real::{Harness, Permissions, Rig};
+use serde_json::json;
+
+use super::{ENDLESS, UNATTENDED, assert_holds};
+
+/// One black pixel.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\
+    \0\0\0\nIDATx\x9cc`\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB`\x82";
+
+pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
+    let rig = Rig::new(harness);
+    let server = json!([rig.binaries.join("scripted-mcp")]);
+    rig.write_config(&format!("[mcp.hello]\ncommand = {server}\nenv.GREETING = 'Ahoy'"));
+
+    rig.begin("a", UNATTENDED, "sh 'echo answer-$((6 * 7)) | tee out'; echo");
+    let result = rig.ends("a", "completed");
+    assert_holds(&result["final_message"], "answer-42");
+    assert_eq!(result["text"], result["final_message"], "the harness's remarks are not output");
+    assert_eq!(result["tool_calls"][0]["status"], "completed", "{result:#}");
+    assert_eq!(fs::read_to_string(rig.file("out")).unwrap(), "answer-42\n");
+
+    if harness == Harness::Pi {
+        assert_holds(&rig.show("a")["notes"][0]["text"], "lacks `hello`");
+    } else {
+        assert_holds(&rig.follow_up("a", "tool greet; echo", "completed")["text"], "Ahoy");
+    }
+
+    fs::write(rig.file("notes.txt"), "The password is swordfish.").unwrap();
+    fs::write(rig.file("dot.png"), PNG).unwrap();
+    rig.ok(&["send", "a", "--file", "notes.txt", "--file", "dot.png", "Look at these."]);
+    let requests = rig.model.requests();
+    let sent = requests.iter().rfind(|request| !request.is_aside()).unwrap().body.to_string();
+    // Pi embeds no documents, and reads them with its own tool.
+    let document = if harness == Harness::Pi { "notes.txt" } else { "swordfish" };
+    assert!(sent.contains(document), "the model did not get the document");
+    assert!(sent.contains("iVBORw0KGgo"), "the model did not get the image");
+}
+
+pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harness) {
+    let (option, model) = match harness {
+        Harness::Pi | Harness::OpenCode => ("mock/m2", "m2"),
+        Harness::Claude => ("sonnet", "sonnet"),
+        Harness::Codex => ("gpt-5.5", "gpt-5.5"),
+        Harness::Hermes => ("custom:scripted", "scripted"),
+    };
+    // Pi has no asking mode, only extensions that ask.
+    let (rig, policy) = match harness {
+        Harness::Pi => (Rig::with(harness, Permissions::Ask), &[][..]),
+        _ => (Rig::new(harness), &["--approve", "ask"][..]),
+    };
+    let answer = |verb, file: &str| {
+        let asks = |task: &serde_json::Value| task["state"] == "waiting_for_approval";
+        let task = rig.until_task("a", "a request", |task| asks(task) || task["settled"] == true);
+        assert!(asks(&task), "{task:#}");
+        let approval = &rig.json(&["approvals"])[0];
+        assert!(approval["tool"].to_string().contains(&format!("touch {file}")), "{approval:#}");
+        assert!(!rig.file(file).exists(), "it ran before it was answered");
+        assert_holds(&rig.model.request_for(file).unwrap().body["model"], model);
+        rig.ok(&[verb, "a", approval["id"].as_str().unwrap()]);
+    };
+
+    rig.begin("a", &[policy, &["--model", option]].concat(), "ask 'touch allowed'");
+    answer("approve", "allowed");
+    rig.ends("a", "completed");
+    assert!(rig.file("allowed").exists());
+
+    rig.ok(&["close", "a"]);
+    rig.ok(&["send", "-d", "a", "script: ask 'touch denied'"]);
+    answer("deny", "denied");
+    if harness == Harness::Codex {
+        assert_eq!(rig.ends("a", "interrupted")["turn"]["cause"], "denied");
+    } else {
+        rig.ends("a", "completed");
+    }
+    assert!(!rig.file("denied").exists());
+}
+
+/// Codex and OpenCode leave the tool running after a cancel, and Hermes takes no further prompt.
+pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
+    let rig = Rig::new(harness);
+    rig.begin("a", UNATTENDED, ENDLESS);
+    rig.until_made("a", "started");
+    rig.until("the tool", || rig.agent_processes().iter().any(|process| process.name == "tail"));
+    let session = rig.show("a")["session_id"].clone();
+
+    rig.ok(&["interrupt", "a"]);
+    let left = rig.agent_processes();
+    assert!(left.is_empty(), "{left:#?}");
+    assert_eq!(rig.ends("a", "interrupted")["turn"]["cause"], "user");
+
+    assert_eq!(rig.follow_up("a", "say Back.", "completed")["text"], "Back.");
+    assert_eq!(rig.show("a")["session_id"], session);
+}
+
+pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
+    let rig = Rig::new(harness);
+    rig.begin("a", UNATTENDED, "fail 401");
+    let turn = &rig.ends("a", "failed")["turn"];
+    assert_eq!(turn["cause"], "auth_required", "{turn:#}");
+    assert_holds(&turn["message"], &format!("To log in: run `{}", harness.name()));
+    // Codex passes on neither of the provider's messages.
+    if harness != Harness::Codex {
+        assert_holds(&turn["message"], "scripted failure 401");
+    }
+    let session = rig.show("a")["session_id"].clone();
+
+    // With output before it, a failure looks most like a success.
+    let turn = &rig.follow_up("a", "say Trying.; sh 'echo ok'; fail 500", "failed")["turn"];
+    assert_eq!(turn["cause"], "agent_error", "{turn:#}");
+    let reason = if harness == Harness::Codex { "high demand" } else { "scripted failure 500" };
+    assert_holds(&turn["message"], reason);
+
+    assert_eq!(rig.follow_up("a", "say Better.", "completed")["text"], "Better.");
+    assert_eq!(rig.show("a")["session_id"], session);
+}

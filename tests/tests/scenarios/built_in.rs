@@ -1,0 +1,21 @@
+//! Built-in harnesses that are not installed.
+
+use lanes_tests::home::Home;
+use lanes_tests::real::Harness;
+
+#[test]
+fn a_missing_harness_is_refused_with_the_command_that_installs_the_tested_packages() {
+    let home = Home::new();
+    for harness in Harness::ALL {
+        let listed = &home.json(&["harness", "ls", harness.name()])[0];
+        assert_eq!(listed["command"], serde_json::json!(harness.adapter()));
+        let install = listed["install"].as_str().unwrap();
+        for pinned in harness.packages() {
+            let (package, _) = pinned.split_once("==").or(pinned.rsplit_once('@')).unwrap();
+            assert!(install.contains(package), "{install} lacks {package}");
+        }
+        home.run(&["run", "-a", harness.name(), "Hello."]).exits(1).says(install);
+    }
+    assert_eq!(home.json(&["harness", "ls", "gemini"])[0]["verdict"], "unverified");
+    assert_eq!(home.json(&["ls"]), serde_json::json!([]));
+}
