@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use lanes_proto::MESSAGE_LIMIT;
 use lanes_proto::v1::lanes_client::LanesClient;
 use tonic::transport::Channel;
@@ -35,16 +36,27 @@ pub async fn reach(home: &Home) -> Result<Channel> {
         return Ok(channel);
     }
     // A scheduler started from a lane would be part of that lane, and end with it.
-    ensure!(
-        !home.is_inside_lane(),
-        "the scheduler is not running at the moment; try again shortly"
-    );
+    if home.is_inside_lane() {
+        return await_return(home).await;
+    }
     start(home)?;
     let socket = home.socket();
     let channel = lanes_proto::connect(&socket).await;
     channel.with_context(|| {
         format!("cannot reach the scheduler at {}; see {}", socket.display(), home.log().display())
     })
+}
+
+/// Gives a scheduler that restarts a moment to come back.
+async fn await_return(home: &Home) -> Result<Channel> {
+    const PAUSE: Duration = Duration::from_millis(50);
+    for _ in 0..200 {
+        tokio::time::sleep(PAUSE).await;
+        if let Some(channel) = running(home).await {
+            return Ok(channel);
+        }
+    }
+    bail!("the scheduler is not running at the moment; try again shortly")
 }
 
 /// The new process closes its standard error once a scheduler listens, or explains itself there.

@@ -124,10 +124,11 @@ impl Session {
         self.opening.replay_deadline
     }
 
-    pub fn prompt(&mut self, prompt: &Prompt) {
+    pub fn prompt(&mut self, prompt: &Prompt, briefing: &str) {
         let embeds = self.capability("/promptCapabilities/embeddedContext");
         (self.prompted, self.updates) = (true, updates::Updates::default());
-        let blocks = content::blocks(prompt, embeds);
+        let mut blocks = content::blocks(prompt, embeds);
+        blocks.extend((!briefing.is_empty()).then(|| json!({"type": "text", "text": briefing})));
         self.request("session/prompt", json!({"sessionId": self.id, "prompt": blocks}));
     }
 

@@ -253,7 +253,9 @@ impl Driver {
             (_, None) => {}
             (Effect::Prompt(assignment), Some(adapter)) => {
                 tracing::info!(turn = assignment.seq, "prompt sent");
-                adapter.session.prompt(&assignment.prompt.unwrap_or_default());
+                adapter
+                    .session
+                    .prompt(&assignment.prompt.unwrap_or_default(), &assignment.briefing);
             }
             (Effect::Cancel, Some(adapter)) => adapter.session.cancel(),
             (Effect::Answer { ask, option }, Some(adapter)) => adapter.session.answer(ask, option),

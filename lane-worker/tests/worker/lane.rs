@@ -41,7 +41,7 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
 
 pub fn turn(seq: u32, text: &str) -> Option<Assignment> {
     let prompt = Some(Prompt { text: text.into(), files: Vec::new() });
-    Some(Assignment { seq, prompt, traceparent: String::new() })
+    Some(Assignment { seq, prompt, ..Assignment::default() })
 }
 
 impl Lane {

@@ -28,7 +28,7 @@ impl Agent {
     fn prompted() -> Self {
         let mut agent = Self::initialized(Launch::default(), json!({}));
         agent.answer("session/new", json!({"sessionId": "old"}));
-        agent.session.prompt(&Prompt::default());
+        agent.session.prompt(&Prompt::default(), "");
         agent
     }
 
@@ -142,7 +142,7 @@ fn a_document_is_embedded_where_the_agent_allows_and_linked_elsewhere() {
         let capabilities = json!({"promptCapabilities": {"embeddedContext": embeds}});
         let mut agent = Agent::initialized(Launch::default(), capabilities);
         agent.answer("session/new", json!({"sessionId": "old"}));
-        agent.session.prompt(&Prompt { text: "Read".into(), files: vec![file.clone()] });
+        agent.session.prompt(&Prompt { text: "Read".into(), files: vec![file.clone()] }, "");
         assert_eq!(agent.heard()["params"]["prompt"][1].pointer(pointer).unwrap(), expected);
     }
 }

@@ -33,9 +33,14 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<TaskRequest>,
     ) -> Result<TurnsResponse> {
-        self.change_turns(caller, request.task, |core, id, now| {
+        self.change_turns(caller, request.task, move |core, id, now| {
             core.check_reopening(id)?;
-            Ok(core.world.resume(id, now))
+            core.admit_release(caller, id)?;
+            let released = core.world.resume(id, now);
+            if !released.is_empty() {
+                core.lend_environment(id)?;
+            }
+            Ok(released)
         })
         .await
     }
@@ -55,8 +60,9 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<TaskRequest>,
     ) -> Result<Task> {
-        let shared = self.change_turns(caller, request.task, |core, id, _| {
+        let shared = self.change_turns(caller, request.task, move |core, id, _| {
             core.world.share(id);
+            core.admit_release(caller, id)?;
             Ok(Vec::new())
         });
         Ok(shared.await?.task.unwrap_or_default())
@@ -121,5 +127,12 @@ impl Api {
             })
         });
         done.await
+    }
+}
+
+impl Core {
+    fn admit_release(&mut self, caller: Caller, task: TaskId) -> Result<()> {
+        let Some(agent) = self.agent(caller)? else { return Ok(()) };
+        Ok(self.world.admit_release(agent, task)?)
     }
 }

@@ -16,7 +16,13 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<RemoveRequest>,
     ) -> Result<RemoveResponse> {
-        let id = self.engine.read(move |core| core.resolve(caller, &request.task)).await?;
+        let named = self.engine.read(move |core| {
+            if request.force {
+                core.person(caller, "discard work with --force")?;
+            }
+            core.resolve(caller, &request.task)
+        });
+        let id = named.await?;
         let tree = self.removable(id, request.force).await?;
         self.spare_worktrees(&tree, request.force, &[]).await?;
         Ok(RemoveResponse { removed: self.delete(tree, request.force).await?, kept: Vec::new() })

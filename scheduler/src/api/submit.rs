@@ -9,7 +9,7 @@ use lanes_proto::v1::{Environment, Policy, Prompt, SendRequest, SubmitRequest, S
 use super::{Api, Call, request};
 use crate::config::Config;
 use crate::engine::{Caller, Core, Ending, Result, fingerprint};
-use crate::harness::needs_asking;
+use crate::harness::{Asking, SHELL, needs_asking};
 use crate::model::{Millis, NewTurn, Request, Spec, TaskId, TurnKey};
 use crate::refuse;
 
@@ -159,6 +159,15 @@ impl Core {
         let config = self.reload_config()?;
         self.attribute(caller, draft)?;
         request::name(&wish.name)?;
+        if !wish.session_id.is_empty() {
+            self.person(caller, "continue a harness's own session")?;
+        }
+        if let Some(agent) = draft.turn.caller {
+            // An ancestor is out of reach as well, but the cycle is the better reason.
+            let named = wish.after.iter().map(|name| self.resolve(Caller(None), name));
+            let named = named.collect::<Result<Vec<_>>>()?;
+            self.world.refuse_cycle(agent, &named)?;
+        }
         let after =
             wish.after.iter().map(|name| self.resolve(caller, name)).collect::<Result<_>>()?;
         let handoff_from = (!wish.handoff_from.is_empty())
@@ -183,7 +192,18 @@ impl Core {
             Policy::Unspecified => parent.map_or(Policy::Unspecified, |parent| parent.policy),
             policy => policy,
         };
-        let never_asks = harness.never_asks(policy, &wish.options)?;
+        if source.is_some() && harness.name == SHELL {
+            refuse!(
+                Invalid,
+                "a handoff is prose, and {SHELL} would run it; name an agent with -a, or use `lanes run -a {SHELL} --after`"
+            );
+        }
+        // A parent's mode may be what restrains it.
+        let like =
+            parent.filter(|parent| parent.harness == harness.name && parent.policy == policy);
+        let mut options = like.map(|parent| parent.options.clone()).unwrap_or_default();
+        options.extend(wish.options.clone());
+        let never_asks = harness.never_asks(policy, &options)?;
         if never_asks && needs_asking(wish.approve()) {
             refuse!(
                 Invalid,
@@ -203,7 +223,8 @@ impl Core {
             directory,
             policy,
             never_asks,
-            options: wish.options,
+            unrestrained: harness.asking == Asking::Never,
+            options,
             timeouts: request::timeouts(wish.timeouts)?,
             adopted: Some(wish.session_id).filter(|session| !session.is_empty()),
             delegate: wish.delegate,
@@ -287,6 +308,7 @@ impl Core {
         }
         let key = accept(self, turn)?;
         self.keep_environment(key.task, environment.as_ref())?;
+        self.lend_environment(key.task)?;
         self.prompts.push((key, prompt));
         Ok(key)
     }

@@ -150,6 +150,11 @@ impl Context {
     }
 }
 
+/// An id that nobody else has, with which a request can safely be sent again.
+pub fn fresh_id() -> String {
+    format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..))
+}
+
 /// Whether the transport made this status up: one that the scheduler sent has no source.
 fn is_broken(status: &Status) -> bool {
     status.source().is_some()

@@ -62,7 +62,7 @@ impl Interrupt {
     }
 }
 
-/// Keeps the response up to date until its turn has ended or, with no turn, the children have.
+/// Keeps the response up to date until its turn has ended and the children have settled.
 async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Result<Exit> {
     let task = response.task.as_ref().map(|task| task.id.clone()).unwrap_or_default();
     let seq = response.turn.as_ref().map(|turn| turn.seq);
@@ -74,10 +74,9 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
         while cx.next(&mut changes).await?.is_some() {
             let mut task = cx.call(Client::get_task, request.clone()).await?;
             response.turn = task.turns.pop().filter(|_| seq.is_some());
-            let has_ended = match &response.turn {
-                Some(turn) => turn.state().is_final() && task.lane_state() != LaneState::AfterTurn,
-                None => task.state() != State::WaitingForChildren,
-            };
+            let has_ended = response.turn.as_ref().is_none_or(|turn| turn.state().is_final())
+                && task.lane_state() != LaneState::AfterTurn
+                && task.state() != State::WaitingForChildren;
             response.task = Some(task);
             if has_ended {
                 return Ok(Exit::Done);

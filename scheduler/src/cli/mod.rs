@@ -12,8 +12,10 @@ mod exit;
 mod follow;
 mod harness;
 mod ls;
+mod mcp;
 mod output;
 mod probe;
+mod presence;
 mod prompt;
 mod read;
 mod remove;
@@ -92,6 +94,12 @@ enum Verb {
     Approve(approvals::Approve),
     Deny(approvals::Deny),
     Handoff(submit::Handoff),
+    Presence(presence::Presence),
+    Checkin(presence::Checkin),
+    Heartbeat(presence::Heartbeat),
+    Checkout(presence::Checkout),
+    Report(presence::Report),
+    Mcp(mcp::Mcp),
     #[command(subcommand)]
     Harness(harness::Harness),
     Sessions(harness::Sessions),
@@ -138,6 +146,12 @@ impl Verb {
             Self::Approve(verb) => verb.run(cx).await,
             Self::Deny(verb) => verb.run(cx).await,
             Self::Handoff(verb) => verb.run(cx).await,
+            Self::Presence(verb) => verb.run(cx).await,
+            Self::Checkin(verb) => verb.run(cx).await,
+            Self::Heartbeat(verb) => verb.run(cx).await,
+            Self::Checkout(verb) => verb.run(cx).await,
+            Self::Report(verb) => verb.run(cx).await,
+            Self::Mcp(verb) => verb.run(cx).await,
             Self::Harness(verb) => verb.run(cx).await,
             Self::Sessions(verb) => verb.run(cx).await,
             Self::Status(verb) => verb.run(cx).await,

@@ -135,7 +135,7 @@ impl ShowResult {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let request = GetResultRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
         let result = cx.call(Client::get_result, request).await?;
-        cx.print(&result, |result| text::clean(&result.final_message));
+        cx.print(&result, wording::result);
         let turn = result.turn.unwrap_or_default();
         if result.truncated {
             output::remark("The turn's output passed 32 MiB, and its middle is not kept.");

@@ -33,9 +33,10 @@ impl Show {
             cx.call(Client::get_task, request).await?
         };
         let relatives = if cx.json { Vec::new() } else { relatives(cx, &task).await };
+        let below = if cx.json { Vec::new() } else { descendants(cx, &task).await };
         cx.print(&task, |task| {
             let sections =
-                [present(task), facts(task, relatives), turns(task), children(task), notes(task)];
+                [present(task), facts(task, relatives), turns(task), children(&below), notes(task)];
             let sections = sections.iter().map(|section| section.trim_end());
             sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
         });
@@ -53,6 +54,20 @@ async fn relatives(cx: &mut Context, task: &Task) -> Vec<(&'static str, String)>
         named.push((label, cx.task(id).await.map_or_else(|_| id.clone(), |task| task.name)));
     }
     named
+}
+
+/// Each task below this one, with its depth, in the order of a tree.
+async fn descendants(cx: &mut Context, task: &Task) -> Vec<(usize, Task)> {
+    let mut ahead: Vec<_> = task.children.iter().rev().map(|child| (0, child.clone())).collect();
+    let mut tree = Vec::new();
+    while let Some((depth, child)) = ahead.pop() {
+        if child.delegate {
+            let children = cx.task(&child.id).await.map(|task| task.children).unwrap_or_default();
+            ahead.extend(children.into_iter().rev().map(|child| (depth + 1, child)));
+        }
+        tree.push((depth, child));
+    }
+    tree
 }
 
 /// The state, why, and what to do next.
@@ -158,11 +173,12 @@ fn turns(task: &Task) -> String {
     }
 }
 
-fn children(task: &Task) -> String {
+fn children(tree: &[(usize, Task)]) -> String {
     let mut table = Table::new(["CHILD", "STATE", "HARNESS", "ABOUT"]);
-    for child in &task.children {
+    for (depth, child) in tree {
+        let name = "  ".repeat(*depth) + &child.name;
         let state = Cell::styled(wording::task_state(child), wording::colour(child.state()));
-        table.row([(&child.name).into(), state, (&child.harness).into(), (&child.title).into()]);
+        table.row([name.into(), state, (&child.harness).into(), (&child.title).into()]);
     }
     table.or("")
 }

@@ -12,7 +12,7 @@ use lanes_proto::v1::{
 use prost_types::Duration;
 
 use super::args::{self, TaskArg};
-use super::context::{Context, detachable};
+use super::context::{Context, detachable, fresh_id};
 use super::exit::{self, Exit};
 use super::follow::{self, View};
 use super::screen::{self, Screen};
@@ -273,8 +273,7 @@ fn is_checkout_held(error: &anyhow::Error) -> bool {
 impl TurnFlags {
     /// There is always one, so that a request whose connection breaks can be sent again.
     fn request_id(&self) -> String {
-        let fresh = || format!("{:x}-{:032x}", std::process::id(), fastrand::u128(..));
-        self.request_id.clone().unwrap_or_else(fresh)
+        self.request_id.clone().unwrap_or_else(fresh_id)
     }
 
     /// Queues a turn by the given call, and follows it unless told not to.
@@ -309,7 +308,7 @@ impl TurnFlags {
         let name = response.task.as_ref().map(|task| task.name.as_str()).unwrap_or_default();
         cx.print(response, |_| text::inline(name));
         if cx.home.is_inside_lane() {
-            output::remark("End your turn; you will be woken when your children have settled.");
+            output::remark(wording::END_YOUR_TURN);
         } else if let Some(turn) = response.turn.as_ref().filter(|_| !cx.json && !self.quiet)
             && (response.repeated || turn.state() == State::Queued)
         {

@@ -2,9 +2,14 @@
 
 use console::Style;
 use lanes_proto::Word;
-use lanes_proto::v1::{Activity, Approval, Cause, State, Task, ToolCall, Turn, WaitingFor};
+use lanes_proto::v1::{
+    Activity, Approval, Cause, State, Task, ToolCall, Turn, TurnResult, WaitingFor,
+};
 
 use super::text::{self, count};
+
+pub const END_YOUR_TURN: &str = "End your turn; you will be woken when your children have settled.";
+pub const REPORTED: &str = "Your parent gets this report when you have settled.";
 
 pub fn colour(state: State) -> Style {
     match state {
@@ -63,6 +68,13 @@ pub fn outcome(task: &str, turn: &Turn) -> String {
         why if why.is_empty() => head,
         why => format!("{head}: {why}"),
     }
+}
+
+/// The final message, after the reports that only a parent is given.
+pub fn result(result: &TurnResult) -> String {
+    let reports = result.reports.iter().filter(|&report| !result.final_message.contains(report));
+    let reports: String = reports.map(|report| format!("Report: {report}\n")).collect();
+    text::clean(&(reports + &result.final_message))
 }
 
 pub fn held(task: &Task) -> String {

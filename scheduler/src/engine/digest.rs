@@ -5,9 +5,10 @@ use std::fmt::Write;
 use anyhow::Result;
 use lane_worker::transcript;
 use lanes_proto::Word;
-use lanes_proto::v1::{Cause, Prompt};
+use lanes_proto::v1::{Cause, Prompt, State};
 
 use super::Core;
+use crate::harness::SHELL;
 use crate::model::{News, Stage};
 
 /// How much of a child's final message a digest holds.
@@ -23,6 +24,9 @@ impl Core {
             for news in &turn.digest {
                 self.tell(news, &mut text)?;
             }
+            if self.world.tasks[turn.key.task].spec.harness == SHELL {
+                text = as_command(&text, &turn.digest)?;
+            }
             self.prompts.push((turn.key, Prompt { text, files: Vec::new() }));
         }
         Ok(())
@@ -34,11 +38,12 @@ impl Core {
             write!(text, " ({})", news.cause.word())?;
         }
         // A child that has been removed since leaves its outcome and its reports.
-        if let Ok(turn) = self.turn(news.turn)
-            && let Stage::Ended { outcome, .. } = &turn.stage
-            && outcome.cause != Cause::Unspecified
-        {
-            write!(text, "\n{}", outcome.detail)?;
+        match self.turn(news.turn).as_ref().map(|turn| &turn.stage) {
+            Ok(Stage::Ended { outcome, .. }) if outcome.cause != Cause::Unspecified => {
+                write!(text, "\n{}", outcome.detail)?;
+            }
+            Ok(Stage::Held { reason }) => write!(text, "\nIt is held, because {reason}.")?,
+            _ => {}
         }
         let result =
             transcript::result(&self.home.task(news.turn.task), news.turn.seq).unwrap_or_default();
@@ -52,4 +57,10 @@ impl Core {
         }
         Ok(writeln!(text, "\n{kept}")?)
     }
+}
+
+/// A shell would run its children's words. It gets a command that prints them, and fails if they did.
+fn as_command(digest: &str, news: &[News]) -> Result<String> {
+    let completed = news.iter().all(|news| news.state == State::Completed);
+    Ok(format!("printf %s {}; {completed}", shlex::try_quote(&digest.replace('\0', ""))?))
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::baseline::Baselines;
 use super::{Core, Engine, Result};
-use crate::harness::launch;
+use crate::harness::{briefing, launch};
 use crate::lanes::{Directive, link, spawn};
 use crate::model::{Changed, Lane, LaneId, Wanted};
 
@@ -83,7 +83,8 @@ impl Core {
         let assignment = |seq| -> Result<_> {
             let key = task.id.turn(seq);
             let traceparent = self.world.turns[key].traceparent.clone();
-            Ok(Assignment { seq, prompt: Some(self.store.prompt(key)?), traceparent })
+            let prompt = Some(self.store.prompt(key)?);
+            Ok(Assignment { seq, prompt, traceparent, briefing: briefing(task, seq) })
         };
         Ok(Directive::Follow(Box::new(Orders {
             protocol: WORKER_PROTOCOL,

@@ -47,8 +47,22 @@ impl Core {
 
     /// What was submitted for the root of a task's tree.
     pub fn root_environment(&self, task: TaskId) -> Result<Option<Environment>> {
-        let root = self.world.lineage(task).last().map_or(task, |root| root.id);
-        let path = self.home.task(root).environment();
+        self.kept_environment(self.world.root(task).id)
+    }
+
+    /// New work for a task opens its settled ancestors again, whose environments are gone.
+    /// Their digests, and their further children, run with the task's.
+    pub fn lend_environment(&self, task: TaskId) -> Result<()> {
+        for ancestor in self.world.lineage(task).skip(1).filter(|ancestor| ancestor.settled) {
+            if !self.world.needs_environment(ancestor) {
+                self.keep_environment(ancestor.id, self.kept_environment(task)?.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn kept_environment(&self, task: TaskId) -> Result<Option<Environment>> {
+        let path = self.home.task(task).environment();
         let read = || {
             anyhow::Ok(
                 ignore_missing(fs::read(&path))?

@@ -30,21 +30,23 @@ pub fn launch(config: &Config, home: &Home, task: &Task, lane: &Lane) -> Result<
         env.extend(asking_env.clone());
     }
     // Tells a `lanes` command in the lane where it is, and so which scheduler to call.
-    let whereabouts = BTreeMap::from([("LANES_LANE".to_owned(), text(&home.lane(lane.id).0))]);
+    let whereabouts = BTreeMap::from([
+        ("LANES_HOME".to_owned(), text(&home.state)),
+        ("LANES_LANE".to_owned(), text(&home.lane(lane.id).0)),
+    ]);
     env.extend(whereabouts.clone());
 
     let mut mcp_servers =
         if harness.name == SHELL { Vec::new() } else { config.mcp_servers(harness) };
     let in_family = spec.delegate || spec.parent.is_some();
     if in_family && harness.name != SHELL {
-        let mut values = whereabouts;
-        values.insert("LANES_HOME".to_owned(), text(&home.state));
-        let command = vec![text(&PROGRAM), "mcp".to_owned()];
+        let mut command = vec![text(&PROGRAM), "mcp".to_owned()];
+        command.extend((!spec.delegate).then(|| "--report-only".to_owned()));
         mcp_servers.push(McpServer {
             name: "lanes".to_owned(),
             command,
             url: String::new(),
-            values,
+            values: whereabouts,
         });
     }
     Ok(Launch {

@@ -1,5 +1,6 @@
 //! How to start each agent, and what has been verified about it.
 
+mod briefing;
 mod built_in;
 mod launch;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use lanes_proto::v1::{Environment, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
+pub use briefing::briefing;
 pub use built_in::built_in;
 pub use launch::launch;
 

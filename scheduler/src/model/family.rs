@@ -4,17 +4,13 @@ use std::collections::BTreeSet;
 use std::iter::successors;
 
 use lanes_proto::Word;
-use lanes_proto::v1::{Cause, Policy, State, ToolCall};
+use lanes_proto::v1::{Cause, State};
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Note, Refusal, Spec, Stage, Subject, Task, TaskId, Turn, TurnKey, World};
+use super::task::Last;
+use super::{Millis, Note, Refusal, Stage, Task, TaskId, Turn, TurnKey, World};
 use crate::refuse;
 
-/// How many generations may descend from a task that a person started.
-pub const DEPTH_LIMIT: usize = 3;
-pub const CHILD_LIMIT: usize = 32;
-/// How many digests a task may get before a person sends it a turn again.
-pub const WAKE_LIMIT: u32 = 20;
 const REPORT_LIMIT: usize = 20;
 
 /// A child's settlement, as its parent will be told of it.
@@ -27,20 +23,14 @@ pub struct News {
     pub reports: Vec<String>,
 }
 
-/// How much a policy lets through without a person.
-fn width(policy: Policy) -> u8 {
-    match policy {
-        Policy::None => 0,
-        Policy::Unspecified | Policy::Ask => 1,
-        Policy::Reads => 2,
-        Policy::All => 3,
-    }
-}
-
 impl World {
     /// The task and then its ancestors, as far as they are loaded.
     pub fn lineage(&self, id: TaskId) -> impl Iterator<Item = &Task> {
         successors(self.tasks.get(&id), |task| self.tasks.get(&task.spec.parent?))
+    }
+
+    pub fn root(&self, id: TaskId) -> &Task {
+        self.lineage(id).last().unwrap_or(&self.tasks[id])
     }
 
     /// The descendants that are loaded, which include every unsettled one.
@@ -52,98 +42,6 @@ impl World {
 
     pub(super) fn has_open_child(&self, task: &Task) -> bool {
         task.children.iter().any(|child| self.tasks.get(child).is_some_and(|child| !child.settled))
-    }
-
-    pub(super) fn admit_child(&self, parent: TaskId, child: &Spec) -> Result<(), Refusal> {
-        let Task { spec, children, .. } = &self.tasks[parent];
-        let name = &spec.name;
-        if !spec.delegate {
-            refuse!(Forbidden, "{name} was not started with --delegate, so it cannot start tasks");
-        }
-        if self.lineage(parent).count() > DEPTH_LIMIT {
-            refuse!(
-                Limit,
-                "{name} is {DEPTH_LIMIT} levels below its root, the most there may be; do this work yourself"
-            );
-        }
-        if children.len() >= CHILD_LIMIT {
-            refuse!(
-                Limit,
-                "{name} has {CHILD_LIMIT} children, the most a task may have; send to one of them instead"
-            );
-        }
-        if width(child.policy) > width(spec.policy) {
-            refuse!(
-                Forbidden,
-                "a child's approval policy cannot be wider than its parent's, and `{}` is",
-                child.policy.word()
-            );
-        }
-        // Every ancestor waits for the child, so the child must not wait for one, however indirectly.
-        let (mut ahead, mut seen) = (child.after.clone(), BTreeSet::new());
-        while let Some(id) = ahead.pop() {
-            if let Some(ancestor) = self.lineage(parent).find(|ancestor| ancestor.id == id) {
-                refuse!(
-                    Invalid,
-                    "--after would make a cycle: {} cannot settle before the new task has",
-                    ancestor.name()
-                );
-            }
-            if let Some(task) = self.tasks.get(&id).filter(|_| seen.insert(id)) {
-                ahead.extend(task.awaiting.iter().chain(&task.children));
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks a turn that an agent gives a descendant, and makes it wait for a person if it would
-    /// act more freely than that agent may.
-    pub(super) fn admit_turn(
-        &mut self,
-        caller: TaskId,
-        key: TurnKey,
-        text: String,
-        now: Millis,
-    ) -> Result<(), Refusal> {
-        let (parent, child) = (&self.tasks[caller], &self.tasks[key.task].spec);
-        let (name, active) = (parent.name(), self.active_turn(caller));
-        if active.is_some_and(|turn| turn.halt().is_some())
-            || parent.lane.is_some_and(|lane| self.lanes[lane].stopping)
-        {
-            refuse!(WrongState, "{name} is being stopped, and starts nothing new");
-        }
-        if parent.wakes >= WAKE_LIMIT {
-            refuse!(
-                Limit,
-                "{name} has been woken {WAKE_LIMIT} times with no word from a person, the most it may be; sum up and end your turn"
-            );
-        }
-        if !child.never_asks || parent.spec.never_asks || parent.spec.policy == Policy::All {
-            return Ok(());
-        }
-        if parent.spec.policy == Policy::None {
-            refuse!(
-                Forbidden,
-                "{} acts without asking, which {name}'s policy `none` denies",
-                child.harness
-            );
-        }
-        let tool = ToolCall {
-            title: format!(
-                "Run {} on {}, which does not ask before it acts",
-                child.name, child.harness
-            ),
-            kind: "execute".to_owned(),
-            input: text,
-            paths: vec![child.directory.clone()],
-            ..ToolCall::default()
-        };
-        let asker =
-            caller.turn(active.map_or(parent.last.map_or(0, |last| last.seq), |turn| turn.key.seq));
-        let options = vec!["allow_once".to_owned(), "reject_once".to_owned()];
-        let approval = self.ask(asker, Subject::Child(key), tool, options, now);
-        self.turns.edit(key).stage = Stage::Gated(approval);
-        Ok(())
     }
 
     /// Leaves a message for the parent. It wakes nobody.
@@ -206,24 +104,39 @@ impl World {
         let task = self.tasks.edit(id);
         let news = std::mem::take(&mut task.news);
         (task.wakes, task.closed) = (task.wakes + 1, false);
-        let names: Vec<_> = news.iter().map(|news| news.name.as_str()).collect();
+        let mut names: Vec<_> = news.iter().map(|news| news.name.as_str()).collect();
+        names.dedup();
         self.enqueue(id, format!("Digest of {}", names.join(", ")), news, now);
     }
 
     fn tell_parent(&mut self, id: TaskId) {
-        let task = self.tasks.edit(id);
-        let (mut reports, silenced) =
-            (std::mem::take(&mut task.reports), std::mem::take(&mut task.silenced));
-        let Some(parent) = task.spec.parent.filter(|_| !silenced) else { return };
-        let name = task.name().to_owned();
+        let Some(parent) = self.tasks[id].spec.parent else { return };
         let (seq, state, cause) = self.task_state(&self.tasks[id]);
+        let task = self.tasks.edit(id);
+        let is_new = task.told.replace(Last { seq, state, cause }) != task.told;
+        let (mut reports, name) = (std::mem::take(&mut task.reports), task.name().to_owned());
+        if std::mem::take(&mut task.silenced) {
+            return;
+        }
+        // An earlier turn's outcome must not stand in for a later turn that never ran.
+        let newest = id.turn(task.turns);
+        let unstarted = match self.turns.get(&newest).map(|turn| &turn.stage) {
+            _ if newest.seq == seq || (is_new && state != State::Completed) => None,
+            Some(Stage::Ended { outcome, .. }) => Some((outcome.state, outcome.cause)),
+            Some(_) => Some((State::Queued, Cause::Unspecified)),
+            None => None,
+        };
         let news = &mut self.tasks.edit(parent).news;
-        // Only a child's latest outcome is news, but none of its reports is dropped.
-        reports.splice(
-            ..0,
-            news.extract_if(.., |news| news.turn.task == id).flat_map(|news| news.reports),
-        );
-        news.push(News { turn: id.turn(seq), name, state, cause, reports });
+        if is_new || !reports.is_empty() {
+            // Only a child's latest outcome is news, but none of its reports is dropped.
+            let earlier = news.extract_if(.., |news| news.turn.task == id);
+            reports.splice(..0, earlier.flat_map(|news| news.reports));
+            news.push(News { turn: id.turn(seq), name: name.clone(), state, cause, reports });
+        }
+        if let Some((state, cause)) = unstarted {
+            news.retain(|news| news.turn != newest);
+            news.push(News { turn: newest, name, state, cause, reports: Vec::new() });
+        }
     }
 
     /// `earlier` has settled: `later` no longer waits for it, and is held unless it completed.

@@ -235,14 +235,6 @@ impl World {
                 );
             }
         }
-        let stale = self.settings.stale;
-        let leases = self.guests.values().filter(|guest| guest.lease && stale > 0);
-        for (session, seen) in
-            leases.map(|guest| (guest.session.clone(), guest.seen)).collect::<Vec<_>>()
-        {
-            if self.has_come(seen + stale, now) {
-                self.guests.edit(session).lease = false;
-            }
-        }
+        self.lapse_leases(now);
     }
 }

@@ -73,6 +73,12 @@ impl World {
                 "{TOTAL_QUEUE_LIMIT} turns are queued, the most there may be; wait, or drop some with `lanes cancel`"
             );
         }
+        if self.tasks[id].turns > 0 {
+            // What it was to run after may have settled while it was out of memory.
+            let mut awaiting = self.tasks[id].awaiting.clone();
+            awaiting.retain(|earlier| self.tasks.get(earlier).is_some_and(|task| !task.settled));
+            self.tasks.edit(id).awaiting = awaiting;
+        }
         let key = self.enqueue(id, new.title, Vec::new(), now);
         let turn = self.turns.edit(key);
         (turn.request, turn.traceparent) = (new.request, new.traceparent);

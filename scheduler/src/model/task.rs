@@ -44,6 +44,8 @@ pub struct Task {
     pub news: Vec<News>,
     /// Its reports that its parent has not been given.
     pub reports: Vec<String>,
+    /// The outcome with which it last settled, which is news to its parent only once.
+    pub told: Option<Last>,
     /// An ancestor was interrupted, so its next settlement wakes nobody.
     pub silenced: bool,
     /// Digests since a person last sent it a turn.
@@ -76,6 +78,8 @@ pub struct Spec {
     pub worktree: Option<Worktree>,
     pub policy: Policy,
     pub never_asks: bool,
+    /// Its harness has no mode that asks. Others may have a sandbox or rules that Lanes cannot see.
+    pub unrestrained: bool,
     pub options: BTreeMap<String, String>,
     /// Its own limits in milliseconds, which override the config's.
     pub timeouts: BTreeMap<Timeout, u64>,
@@ -103,13 +107,20 @@ pub struct Note {
     pub report: bool,
 }
 
+impl Spec {
+    /// Its checkout, or else its directory.
+    pub fn place(&self) -> &str {
+        self.root.as_ref().unwrap_or(&self.directory)
+    }
+}
+
 impl Task {
     pub(super) fn new(id: TaskId, spec: Spec, now: Millis) -> Self {
         Self {
             id,
             created: now,
             updated: now,
-            settled: true,
+            settled: false,
             closed: false,
             turns: 0,
             last: None,
@@ -125,6 +136,7 @@ impl Task {
             children: Vec::new(),
             news: Vec::new(),
             reports: Vec::new(),
+            told: None,
             silenced: false,
             wakes: 0,
             handoff_to: Vec::new(),

@@ -150,7 +150,10 @@ impl World {
             }
             Some(Wait::Gate(approval)) => (
                 WaitingFor::After,
-                format!("it would act without asking{}", self.name_approval(Some(*approval))),
+                format!(
+                    "it would be freer than the task that sent it{}",
+                    self.name_approval(Some(*approval))
+                ),
             ),
         }
     }
