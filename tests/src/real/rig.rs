@@ -33,9 +33,16 @@ impl Rig {
     }
 
     pub fn with(harness: Harness, permissions: Permissions) -> Self {
+        Self::beside(harness, &[], permissions)
+    }
+
+    /// With other harnesses installed too.
+    pub fn beside(harness: Harness, others: &[Harness], permissions: Permissions) -> Self {
+        let mut all = vec![harness];
+        all.extend(others.iter().filter(|&&other| other != harness));
         let (mut home, model) = (Home::new(), Model::start().expect("a scripted model"));
         let root = home.root().join("real");
-        let scratch = ScratchHome::create(&root, &[harness], model.url(), permissions);
+        let scratch = ScratchHome::create(&root, &all, model.url(), permissions);
         let scratch = scratch.expect("an installed harness");
         home.env.clone_from(&scratch.env);
         let rig = Self { home, harness, scratch, model };

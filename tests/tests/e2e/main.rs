@@ -2,6 +2,7 @@
 
 mod grpcurl;
 mod harnesses;
+mod delegation;
 mod pi_setup;
 mod probe;
 mod supervisors;
