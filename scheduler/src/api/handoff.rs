@@ -6,6 +6,7 @@ use lanes_proto::Word;
 
 use super::Api;
 use crate::engine::Result;
+use crate::git::baseline;
 use crate::model::TaskId;
 use crate::refuse;
 
@@ -23,9 +24,10 @@ impl Api {
             }
             let (first, last) =
                 (core.store.prompt(source.turn(1))?, core.store.prompt(source.turn(task.turn))?);
-            Ok((core.task(source)?.turns, first.text, last.text, task))
+            let row = core.task(source)?;
+            Ok((row.turns, row.spec.root.clone(), first.text, last.text, task))
         });
-        let (turns, first, last, task) = facts.await?;
+        let (turns, root, first, last, task) = facts.await?;
         let (mut files, mut message) = (std::collections::BTreeSet::new(), String::new());
         for seq in 1..=turns {
             let result = self.fold(source.turn(seq)).await?;
@@ -33,6 +35,12 @@ impl Api {
             if !result.final_message.trim().is_empty() {
                 message = result.final_message;
             }
+        }
+        // Tool calls do not tell what a command changed. Git does, where it has a record.
+        if let Some(root) = root
+            && let Ok(paths) = baseline::changed(&self.home, &root, source).await
+        {
+            files.extend(paths.lines().map(|path| format!("{root}/{path}")));
         }
 
         let mut prompt = format!(
@@ -50,7 +58,7 @@ impl Api {
             ("What it was asked", first),
             ("What it was asked last", if task.turn > 1 { last } else { String::new() }),
             ("What it answered last", message),
-            ("Files that it changed", Vec::from_iter(files).join("\n")),
+            ("Files that changed since it started", Vec::from_iter(files).join("\n")),
             ("What you are asked", addition.to_owned()),
         ];
         for (heading, text) in sections.iter().filter(|(_, text)| !text.trim().is_empty()) {

@@ -7,9 +7,9 @@ use lanes_proto::v1::{
     self, CheckInRequest, ListPresenceRequest, ListPresenceResponse, Presence, PresenceStatus,
 };
 
-use super::placement::checkout_root;
 use super::{Api, Call, request};
 use crate::engine::{Caller, Core, Result, now};
+use crate::git::checkout_root;
 use crate::model::{Guest, Millis, REMEMBERED, TaskId, World};
 use crate::refuse;
 use crate::store::Position;

@@ -51,6 +51,13 @@ pub async fn patch(home: &Home, root: &str, task: TaskId) -> Result<Patch> {
     Ok(Patch { bytes, left_out })
 }
 
+/// The paths that [`patch`] would name, one a line.
+pub async fn changed(home: &Home, root: &str, task: TaskId) -> Result<String> {
+    let tree = snapshot(home, root, task).await?.tree;
+    let args = ["-c", "core.quotePath=false", "diff-tree", "-r", "--name-only"];
+    git(root, &args).args([reference(task), tree]).text().await
+}
+
 async fn snapshot(home: &Home, root: &str, task: TaskId) -> Result<Snapshot> {
     // Where the state folder lies in the checkout, its environments must not reach the repository.
     let state = Vec::from_iter(home.state.strip_prefix(root).map(Path::to_owned));

@@ -32,6 +32,11 @@ impl Spec {
         options.map(|(key, value)| format!("{key}={value}")).collect()
     }
 
+    /// The checkout that its worktree was made from, or else its own place.
+    fn origin(&self) -> &str {
+        self.worktree.as_ref().map_or(self.place(), |tree| &tree.origin)
+    }
+
     /// Each way in which this task may act more freely than `agent` may.
     fn liberties(&self, agent: &Self) -> Vec<String> {
         if agent.policy == Policy::All || agent.unrestrained {
@@ -41,8 +46,8 @@ impl Spec {
         let same_kind = self.harness == agent.harness;
         let set_otherwise = if same_kind { own != inherited } else { !own.is_empty() };
         let settings = if own.is_empty() { "its default mode".to_owned() } else { own.join(", ") };
-        let is_inside = self.checkout == Checkout::Worktree
-            || Path::new(&self.directory).starts_with(agent.place());
+        let is_inside = Path::new(&self.directory).starts_with(agent.place())
+            || Path::new(self.origin()).starts_with(agent.origin()) && self.worktree.is_some();
         let ignores_holds = self.checkout == Checkout::Shared && agent.checkout != Checkout::Shared;
         let liberties = [
             (self.never_asks && !(same_kind && agent.never_asks), "acts without asking".to_owned()),

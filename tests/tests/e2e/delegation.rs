@@ -68,13 +68,13 @@ fn a_codex_parent_delegates_through_mcp() {
 }
 
 #[test]
-#[ignore = "`cargo xtask harnesses` runs it"]
+#[ignore = "needs `cargo xtask install`"]
 fn a_claude_parent_delegates_through_mcp() {
     delegates(Harness::Claude, through_mcp);
 }
 
 #[test]
-#[ignore = "`cargo xtask harnesses` runs it"]
+#[ignore = "needs `cargo xtask install`"]
 fn an_opencode_parent_delegates_through_mcp() {
     delegates(Harness::OpenCode, through_mcp);
 }

@@ -3,6 +3,7 @@
 mod grpcurl;
 mod harnesses;
 mod delegation;
+mod grpcurl;
 mod pi_setup;
 mod probe;
 mod supervisors;

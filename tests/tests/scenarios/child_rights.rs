@@ -137,13 +137,14 @@ fn a_mode_an_option_sharing_or_another_directory_makes_a_child_freer() {
     let run = |flags: &[&str]| cli(&[&["run"], flags, &["print mode"]].concat());
     let script: String = freer.iter().map(|(flags, _)| run(flags)).collect();
     let like = run(&["-n", "like", "--model", "large"]) + &cli(&["share", "like"]);
-    delegate(&home, &["--mode", "plan"], &(script + &like));
+    let apart = run(&["-n", "apart", "--worktree"]);
+    delegate(&home, &["--mode", "plan"], &(script + &like + &apart));
 
     assert_has(&said(&home, "boss", 1), &["only a person can let like run"]);
     for (approval, (_, liberty)) in approvals(&home, freer.len()).iter().zip(freer) {
         assert_has(approval["tool"]["title"].as_str().unwrap(), &[liberty]);
     }
-    assert_eq!(said(&home, "like", 1), "plan");
+    assert_eq!([said(&home, "like", 1), said(&home, "apart", 1)], ["plan", "plan"]);
     assert_eq!(home.show("like")["checkout"], "exclusive");
 }
 

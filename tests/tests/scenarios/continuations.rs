@@ -57,8 +57,8 @@ fn a_cancelled_task_does_not_wait_for_one_that_settled_meanwhile() {
 #[test]
 fn a_handoff_is_a_new_session_with_the_request_result_and_files_of_the_first() {
     let home = Home::new();
-    let script =
-        "gate go; tool e kind=edit path=parser.rs old=a new=b; tool-end e; say 'Fixed '; say it.";
+    let script = "gate go; append notes.md x; tool e kind=edit path=parser.rs old=a new=b; tool-end e; say 'Fixed '; say it.";
+    home.init_git();
     home.start("first", script);
     home.run(&["handoff", "first"]).exits(1).says("has not settled");
     home.open_gate("go");
@@ -67,7 +67,10 @@ fn a_handoff_is_a_new_session_with_the_request_result_and_files_of_the_first() {
     home.ok(&["handoff", "first", "-a", "scripted", "-n", "second", "Review this."]);
 
     let prompt = &prompts(&home, "second")[0];
-    assert_has(prompt, &["new session", script, "Fixed it.", "parser.rs\n", "Review this."]);
+    assert_has(
+        prompt,
+        &["new session", script, "Fixed it.", "parser.rs\n", "/notes.md\n", "Review this."],
+    );
     let (first, second) = (home.show("first"), home.show("second"));
     assert_eq!(
         (&first["handoff_to"], &second["handoff_from"]),
