@@ -1,9 +1,9 @@
 //! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
 
-mod grpcurl;
-mod harnesses;
 mod delegation;
 mod grpcurl;
+mod grpcurl;
+mod harnesses;
 mod pi_setup;
 mod probe;
 mod supervisors;
