@@ -1,7 +1,7 @@
 //! Runs cargo from a test or an xtask.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -21,4 +21,11 @@ pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
     let status = cargo.args([subcommand, "--workspace"]).args(args).status();
     ensure!(status.context("cannot run cargo")?.success(), "`cargo {subcommand}` failed");
     Ok(())
+}
+
+/// Builds the product and the scripted agent as they are released, and gives their folder.
+pub fn release() -> Result<PathBuf> {
+    let programs = ["lanes", "lane-worker", "scripted-agent"].map(|name| ["--bin", name]);
+    workspace("build", &[programs.as_flattened(), &["--release"]].concat())?;
+    Ok(env::current_exe()?.with_file_name("").with_file_name("release"))
 }

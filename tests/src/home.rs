@@ -147,6 +147,12 @@ impl Home {
         command
     }
 
+    /// What the commands submit, for a gRPC client to do likewise.
+    pub fn environment(&self) -> lanes_proto::v1::Environment {
+        let command = self.program("");
+        command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect()
+    }
+
     /// `lanes ARGS`, to be changed before [`Running::start`].
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(self.binaries.join("lanes"));

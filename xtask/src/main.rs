@@ -1,5 +1,6 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
+mod bench;
 mod chaos;
 mod demo;
 mod dist;
@@ -17,6 +18,7 @@ use lanes_tests::cargo;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Bench(bench::Bench),
     Chaos(chaos::Chaos),
     Demo(demo::Demo),
     Dist(dist::Dist),
@@ -28,6 +30,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(task) => task.run(),
         Task::Chaos(task) => task.run(),
         Task::Demo(task) => task.run(),
         Task::Dist(task) => task.run(),

@@ -1,0 +1,94 @@
+//! `cargo xtask bench`
+
+mod contender;
+mod floor;
+mod gauge;
+mod race;
+mod scale;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lanes_tests::cargo;
+use lanes_tests::real::{Tools, namespace};
+
+use self::contender::{Acpx, Lanes};
+use self::race::Row;
+
+const ACPX: &str = "acpx@0.19.1";
+
+/// Measure Lanes beside acpx and the floor, and then under load. Linux only; use a quiet machine
+#[derive(clap::Args)]
+pub struct Bench {
+    /// Only this part
+    part: Option<Part>,
+    /// Leave acpx out, which takes most of the time
+    #[arg(long)]
+    alone: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Race,
+    History,
+    Endurance,
+    Crowd,
+    Watching,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        let binaries = cargo::release()?;
+        let wanted = |part| self.part.is_none_or(|only| only == part);
+        let acpx = (wanted(Part::Race) && !self.alone)
+            .then(|| Tools::locate().npm("acpx", &[ACPX]))
+            .transpose()?;
+        namespace::enter()?;
+        println!("{}\n", gauge::machine());
+        if wanted(Part::Race) {
+            race(&binaries, acpx)?;
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            if wanted(Part::History) {
+                scale::history(&binaries)?;
+            }
+            if wanted(Part::Endurance) {
+                scale::endurance(&binaries).await?;
+            }
+            if wanted(Part::Crowd) {
+                scale::crowd(&binaries).await?;
+            }
+            if wanted(Part::Watching) {
+                scale::watching(&binaries).await?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn race(binaries: &std::path::Path, acpx: Option<PathBuf>) -> Result<()> {
+    let ours = race::run(|| Lanes::new(binaries))?;
+    let theirs = acpx.map(|folder| race::run(|| Acpx::new(binaries, &folder))).transpose()?;
+    let floor = floor::run(binaries)?;
+    println!("| Work | Lanes | acpx | Ratio | Floor |\n| --- | --- | --- | --- | --- |");
+    for (row, &ours) in &ours {
+        let shown = |value: Option<&f64>| value.map(|&value| row.show(value)).unwrap_or_default();
+        let theirs = theirs.as_ref().and_then(|theirs| theirs.get(row));
+        let ratio = theirs.map(|theirs| format!("{:.0}×", theirs / ours)).unwrap_or_default();
+        println!(
+            "| {} | {} | {} | {ratio} | {} |",
+            row.label(),
+            row.show(ours),
+            shown(theirs),
+            shown(floor.get(row))
+        );
+    }
+    let (worker, wakes) = contender::at_rest(binaries)?;
+    println!(
+        "\nEach of four live workers: {}. A scheduler with no lanes: {wakes} wake-ups in {:?}.\n",
+        Row::Memory4.show(worker),
+        race::IDLE
+    );
+    Ok(())
+}
