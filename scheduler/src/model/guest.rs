@@ -35,7 +35,7 @@ pub struct Guest {
 
 impl World {
     /// When a guest's work ended, or counts as ended unless a heartbeat comes first.
-    fn end_of(&self, guest: &Guest) -> Millis {
+    pub(super) fn end_of(&self, guest: &Guest) -> Millis {
         match self.settings.stale {
             _ if guest.finished => guest.seen,
             0 => Millis(u64::MAX),

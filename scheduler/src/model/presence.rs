@@ -64,6 +64,7 @@ impl World {
                 start_time: Some(task.created.into()),
                 last_seen_time: Some(task.updated.max(active.unwrap_or_default()).into()),
                 finish_time: (status == PresenceStatus::Finished).then(|| task.updated.into()),
+                stale_time: None,
             }
         };
         tasks.iter().map(view).collect()
@@ -111,6 +112,8 @@ impl World {
             start_time: Some(guest.started.into()),
             last_seen_time: Some(guest.seen.into()),
             finish_time: guest.finished.then(|| guest.seen.into()),
+            stale_time: (status == PresenceStatus::Active && self.settings.stale > 0)
+                .then(|| self.end_of(guest).into()),
         }
     }
 }

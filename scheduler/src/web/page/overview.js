@@ -38,6 +38,7 @@ export function overview(closed) {
   let spans = [];
   /** @type {Presence[]} */
   let guests = [];
+  let staleTimer = 0;
   const [top, rest] = [h("h1", "glance"), h("div")];
   const asking = approvals();
 
@@ -48,6 +49,14 @@ export function overview(closed) {
   const loadGuests = latest(async () => {
     if (closed.aborted) return;
     guests = (await call("ListPresence", {})).sessions.filter((session) => !session.task);
+    // Heartbeats are not streamed, so the page asks again when the first one is overdue.
+    const due = guests.flatMap((guest) => (guest.stale_time ? Date.parse(guest.stale_time) : []));
+    clearTimeout(staleTimer);
+    if (due.length)
+      staleTimer = setTimeout(
+        loadGuests,
+        Math.min(Math.max(Math.min(...due) - Date.now(), 0) + 1000, 86_400_000),
+      );
     draw();
   }, toast);
   document.addEventListener("visibilitychange", () => document.hidden || loadGuests(), {

@@ -159,3 +159,28 @@ fn a_task_shows_what_it_changed() {
     page.click("button", "Changes");
     page.see(".file:has-text('my notes.txt') .added", "+a new line");
 }
+
+#[test]
+fn children_show_as_a_tree_that_needs_the_person_when_one_of_them_asks() {
+    let home = Home::new();
+    let spawn = r#"sh "lanes run -d -n child 'ask a title=deploy'""#;
+    home.ok(&["run", "-d", "-n", "parent", "--delegate", spawn]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see(
+        "[aria-label='Needs you'] li:has(> a:has-text('Waiting for children')) li",
+        "Needs approval",
+    );
+    page.click("#list a", "parent");
+    page.see(".family a", "child");
+}
+
+#[test]
+fn an_agent_that_misses_its_heartbeat_turns_stale_on_an_open_page() {
+    let home = Home::with(Setup { config: "[timeouts]\nstale = '5s'".into(), ..Setup::default() });
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    home.ok(&["checkin", "--agent", "visitor"]);
+    page.click("a", "Overview");
+    page.see("[aria-label='Agents started elsewhere'] li:has-text('visitor')", "Stale");
+}
