@@ -102,7 +102,7 @@ impl Api {
             match worktree::unsaved(own, &doomed).await {
                 Ok(None) => {}
                 Ok(Some(work)) => {
-                    refuse!(WrongState, "{name} has {work}, or discard that with --force")
+                    refuse!(WrongState, "{name} has {work}; --force removes it all the same")
                 }
                 Err(error) => refuse!(
                     WrongState,

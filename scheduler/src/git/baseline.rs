@@ -76,7 +76,7 @@ async fn snapshot(home: &Home, root: &str, task: TaskId) -> Result<Snapshot> {
     });
     let left_out = left_out.await??;
     // It exits with 1 when it has passed over a file that it may not read.
-    let add = git(root, &["add", "--all", "--ignore-errors"]).index(&copy);
+    let add = git(root, &["add", "--all", "--sparse", "--ignore-errors"]).index(&copy);
     add.args(all_but(state.iter().chain(&left_out))).expect(&[0, 1]).await?;
     Ok(Snapshot { tree: git(root, &["write-tree"]).index(&copy).text().await?, left_out })
 }

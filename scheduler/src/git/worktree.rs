@@ -50,7 +50,12 @@ pub async fn unsaved(tree: &Worktree, doomed: &[String]) -> Result<Option<String
     let mut tips = Vec::new();
     if Path::new(&tree.path).exists() {
         if uncommitted(&tree.path).await? > 0 {
-            return Ok(Some(format!("uncommitted work in {}; commit and merge it", tree.path)));
+            return Ok(Some(format!("uncommitted work in {}", tree.path)));
+        }
+        // A worktree has its own copy of each submodule's repository.
+        let modules = git(&tree.path, &["rev-parse", "--git-path", "modules"]).text().await?;
+        if Path::new(&tree.path).join(modules).exists() {
+            return Ok(Some(format!("submodules, which may hold work, in {}", tree.path)));
         }
         tips.extend(commit(&tree.path, "HEAD").await?);
     }
@@ -62,9 +67,9 @@ pub async fn unsaved(tree: &Worktree, doomed: &[String]) -> Result<Option<String
         .args(doomed.iter().map(|branch| format!("--exclude={branch}")))
         .args(["--branches", "--tags", "--remotes", "--"]);
     let tip = unmerged.text().await?;
-    Ok(tip.get(..7).map(|tip| {
-        format!("unmerged commits, up to {tip}, in its worktree of {}; merge them", tree.branch)
-    }))
+    Ok(tip
+        .get(..7)
+        .map(|tip| format!("unmerged commits, up to {tip}, in its worktree of {}", tree.branch)))
 }
 
 /// Deletes the worktree and its branch. Without `force`, git keeps one that has uncommitted work.

@@ -97,6 +97,14 @@ fn a_diff_works_before_the_first_commit_and_is_refused_outside_git() {
 }
 
 #[test]
+fn a_diff_holds_new_files_outside_a_sparse_checkout() {
+    let home = checkout();
+    home.sh("git sparse-checkout set docs");
+    home.ok(&["run", "-a", "shell", "-n", "t", "mkdir out; echo new > out/new.txt"]);
+    assert_eq!(changed(&home, "t"), ["out/new.txt"]);
+}
+
+#[test]
 fn large_files_nested_repositories_and_the_state_folder_stay_out_of_the_repository() {
     let home = Home::new();
     home.sh_in(home.root(), "git init -q; git init -q project/nested; echo agent > .gitignore");

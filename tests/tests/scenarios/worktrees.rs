@@ -104,15 +104,18 @@ fn prune_says_what_it_keeps_and_force_discards_it() {
     let dirty = work(&home, "dirty", "echo more >> notes.txt");
     let deleted = work(&home, "deleted", "git commit -q --allow-empty -m Work");
     let damaged = work(&home, "damaged", "true");
+    let submodule = "git -c protocol.file.allow=always submodule -q add \"$HOME/../project\" sub";
+    work(&home, "nested", &format!("{submodule} && git commit -qm Sub && git tag kept"));
     std::fs::remove_dir_all(deleted).unwrap();
     std::fs::remove_file(damaged.join(".git")).unwrap();
     for flags in [&["--dry-run"][..], &[]] {
         let pruned = home.json(&[&["prune", "--older-than", "0s"], flags].concat());
         assert_eq!(pruned["removed"], json!(["clean"]));
-        assert_eq!(pruned["kept"].as_array().unwrap().len(), 3, "{pruned}");
+        assert_eq!(pruned["kept"].as_array().unwrap().len(), 4, "{pruned}");
     }
     assert_eq!(home.sh_in(dirty, "cat notes.txt"), "one\nmore");
     home.ok(&["prune", "--older-than", "0s", "--force"]);
+    home.sh("git tag -d kept");
     assert_no_trace(&home);
 }
 
