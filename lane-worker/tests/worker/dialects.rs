@@ -23,7 +23,7 @@ fn initialized(dialect: &str, launch: Launch, home: &Path, login: Value) -> Agen
 fn prompted_pi(home: &Path) -> Agent {
     let mut pi = initialized("pi", Launch::default(), home, json!({}));
     pi.answer("session/new", json!({"sessionId": "old", "_meta": {"piAcp": {"startupInfo": "π"}}}));
-    pi.session.prompt(&Prompt::default());
+    pi.session.prompt(&Prompt::default(), "");
     pi
 }
 
@@ -46,7 +46,7 @@ fn an_error_of_pi_is_found_with_no_index_and_fails_only_its_own_turn() {
     let ended = json!({"stopReason": "end_turn"});
     assert_failed(&pi.answer("session/prompt", ended.clone()), Cause::AgentError, "slow down");
 
-    pi.session.prompt(&Prompt::default());
+    pi.session.prompt(&Prompt::default(), "");
     assert_eq!(pi.answer("session/prompt", ended), [Event::Finished(Stop::EndTurn)]);
 }
 
