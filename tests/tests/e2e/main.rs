@@ -2,7 +2,6 @@
 
 mod delegation;
 mod grpcurl;
-mod grpcurl;
 mod harnesses;
 mod pi_setup;
 mod probe;
