@@ -15,4 +15,5 @@ pub mod probe;
 pub mod serve;
 pub mod store;
 mod subprocess;
+mod telemetry;
 pub mod web;

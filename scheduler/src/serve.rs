@@ -24,6 +24,7 @@ use crate::config::Config;
 use crate::engine::{Ending, Engine};
 use crate::home::Home;
 use crate::notify::Notifier;
+use crate::telemetry::Telemetry;
 
 /// How long another scheduler may hold the lock without serving.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -56,11 +57,12 @@ pub fn run(mut home: Home, on_demand: bool) -> Result<()> {
 
 /// Returns whether to start again in place.
 async fn serve(home: Home, on_demand: bool) -> Result<bool> {
-    let telemetry = telemetry::init("lanes", Some(&home.log()));
+    let log = telemetry::init("lanes", Some(&home.log()));
+    let telemetry = Telemetry::start();
     let mut interrupts = signal(SignalKind::interrupt())?;
     let (mut terminations, mut hangups) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let engine = Engine::start(home.clone()).await?;
+    let engine = Engine::start(home.clone(), telemetry.observer()).await?;
     let notifier = Notifier::start(&engine).await?;
     let socket = home.socket();
     let _ = fs::remove_file(&socket);
@@ -88,6 +90,7 @@ async fn serve(home: Home, on_demand: bool) -> Result<bool> {
     rpc::serve(listener, Routes::new(service), ending).await?;
     notifier.finish().await;
     telemetry.finish().await;
+    log.finish().await;
     Ok(restart)
 }
 

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod cargo;
+pub mod collector;
 pub mod home;
 pub mod model;
 mod prose;

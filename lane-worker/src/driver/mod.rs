@@ -29,6 +29,7 @@ use tokio::sync::oneshot;
 use self::{adapter::Adapter, census::Census, service::Link, store::Store};
 use crate::folder::{LaneFolder, TaskFolder};
 use crate::machine::{Effect, Event, Input, Machine, Moment, failed};
+use crate::telemetry::spans::Recorder;
 use crate::{journal, rpc, telemetry, tree};
 
 /// The least time between two health messages that only show activity.
@@ -65,6 +66,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         adapter: None,
         census: Census::default(),
         store: Store { journal, transcript: None, task: None },
+        spans: Recorder::default(),
         stored: false,
         link,
         published_at: 0,
@@ -93,6 +95,7 @@ struct Driver {
     adapter: Option<Adapter>,
     census: Census,
     store: Store,
+    spans: Recorder,
     /// The last flush succeeded.
     stored: bool,
     link: Link,
@@ -212,6 +215,9 @@ impl Driver {
 
     /// Returns whether the input had any effect.
     fn apply(&mut self, input: Input) -> bool {
+        if let Input::Orders(orders) = &input {
+            self.spans.ordered(orders);
+        }
         let effects = self.machine.apply(self.clock.now(), input);
         let any = !effects.is_empty();
         effects.into_iter().for_each(|effect| self.perform(effect));
@@ -219,6 +225,7 @@ impl Driver {
     }
 
     fn perform(&mut self, effect: Effect) {
+        self.spans.note(&effect);
         match (effect, &mut self.adapter) {
             (Effect::Journal(fact), _) => self.journal(fact),
             (Effect::Record { seq, after_turn, item }, _) => {

@@ -27,6 +27,8 @@ use tonic::{Request, Response, Status};
 
 use crate::engine::{Caller, Ending, Engine, Error, Result};
 use crate::home::Home;
+use crate::model::Origin;
+use crate::telemetry::origin;
 
 #[derive(Clone)]
 pub struct Api {
@@ -44,7 +46,7 @@ pub struct Api {
 /// A request with what is known of its sender.
 struct Call<T> {
     caller: Caller,
-    traceparent: String,
+    origin: Origin,
     request: T,
 }
 
@@ -52,11 +54,9 @@ impl<T> From<Request<T>> for Call<T> {
     fn from(request: Request<T>) -> Self {
         let peer =
             request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred?.pid());
-        let traceparent =
-            request.metadata().get("traceparent").and_then(|value| value.to_str().ok());
         Self {
             caller: Caller(peer.map(|pid| pid as u32)),
-            traceparent: traceparent.unwrap_or_default().to_owned(),
+            origin: origin::read(request.metadata()),
             request: request.into_inner(),
         }
     }

@@ -22,14 +22,14 @@ pub(super) struct Draft {
 
 impl Api {
     pub(super) async fn submit(&self, call: Call<SubmitRequest>) -> Result<SubmitResponse> {
-        let Call { caller, traceparent, request: mut wish } = call;
+        let Call { caller, origin, request: mut wish } = call;
         let environment = request::environment(wish.environment.take())?;
         let must_not_queue = std::mem::take(&mut wish.refuse_if_checkout_held);
         let id = request::request_id(&wish.request_id, &wish)?;
         let turn = NewTurn {
             request: id,
             ttl: request::duration(wish.ttl, "ttl")?,
-            traceparent,
+            origin,
             ..NewTurn::default()
         };
         let mut draft = Draft { prompt: wish.prompt.take().unwrap_or_default(), environment, turn };
@@ -65,7 +65,7 @@ impl Api {
     }
 
     pub(super) async fn send(&self, call: Call<SendRequest>) -> Result<SubmitResponse> {
-        let Call { caller, traceparent, request: mut wish } = call;
+        let Call { caller, origin, request: mut wish } = call;
         let environment = request::environment(wish.environment.take())?;
         let sent = self.engine.read(move |core| {
             let task = core.resolve(caller, &wish.task)?;
@@ -78,7 +78,7 @@ impl Api {
                 request: id,
                 ttl: request::duration(wish.ttl, "ttl")?,
                 now: wish.now,
-                traceparent,
+                origin,
                 ..NewTurn::default()
             };
             let mut draft = Draft { prompt: request::prompt(wish.prompt)?, environment, turn };

@@ -8,12 +8,15 @@ use lanes_proto::json::to_json;
 use lanes_proto::v1::{GetTaskRequest, Task};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
-use tonic::{Code, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
 use super::exit::{Exit, Refusal, reason};
 use super::output;
 use crate::client::{self, Client};
+use crate::engine::now;
 use crate::home::Home;
+use crate::model::Millis;
+use crate::telemetry::origin;
 
 /// How long a scheduler that went away has to come back, before a command starts another.
 const RESTART_GRACE: Duration = Duration::from_secs(2);
@@ -27,11 +30,12 @@ pub struct Context {
     client: Option<Client>,
     failures: u32,
     recovered: Instant,
+    began: Millis,
 }
 
 impl Context {
     pub fn new(home: Home, json: bool) -> Self {
-        Self { home, json, client: None, failures: 0, recovered: Instant::now() }
+        Self { home, json, client: None, failures: 0, recovered: Instant::now(), began: now() }
     }
 
     /// Prints the message with `--json`, and otherwise the text, which must be clean.
@@ -59,6 +63,18 @@ impl Context {
                 Err(status) => self.recover(Some(status)).await?,
             }
         }
+    }
+
+    /// As [`Self::call`], for one that makes a turn: the turn's trace begins with this command.
+    pub async fn call_traced<Q: Clone, A>(
+        &mut self,
+        rpc: impl AsyncFn(&mut Client, Request<Q>) -> Result<Response<A>, Status>,
+        request: Q,
+    ) -> Result<A> {
+        let began = self.began;
+        let traced =
+            async |client: &mut Client, request| rpc(client, origin::attach(request, began)).await;
+        self.call(traced, request).await
     }
 
     /// Makes a call that is repeated only when it is known to have had no effect.

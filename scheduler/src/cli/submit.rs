@@ -195,7 +195,7 @@ impl Send {
             ttl: self.turn.ttl,
             now: self.now,
         };
-        self.turn.queue(cx, async |cx| cx.call(Client::send, request).await).await
+        self.turn.queue(cx, async |cx| cx.call_traced(Client::send, request).await).await
     }
 }
 
@@ -245,7 +245,7 @@ async fn submit(cx: &mut Context, mut request: SubmitRequest) -> Result<SubmitRe
         && !cx.json
         && screen::can_ask()
         && !cx.home.is_inside_lane();
-    let refusal = match cx.call(Client::submit, request.clone()).await {
+    let refusal = match cx.call_traced(Client::submit, request.clone()).await {
         Err(error) if is_checkout_held(&error) => error,
         answer => return answer,
     };
@@ -263,7 +263,7 @@ async fn submit(cx: &mut Context, mut request: SubmitRequest) -> Result<SubmitRe
             _ => {}
         }
     });
-    cx.call(Client::submit, request).await
+    cx.call_traced(Client::submit, request).await
 }
 
 fn is_checkout_held(error: &anyhow::Error) -> bool {

@@ -18,7 +18,7 @@ use crate::store::Store;
 const RETRY: u64 = 1000;
 
 /// Is shown each step once it is stored, until it returns false.
-type Observer = Box<dyn FnMut(&Core, &Changed) -> bool + Send>;
+pub type Observer = Box<dyn FnMut(&Core, &Changed) -> bool + Send>;
 
 pub struct Core {
     pub world: World,
@@ -38,7 +38,11 @@ pub struct Core {
 }
 
 impl Core {
-    pub(super) async fn open(home: Home, engine: Engine) -> anyhow::Result<Self> {
+    pub(super) async fn open(
+        home: Home,
+        engine: Engine,
+        observer: Observer,
+    ) -> anyhow::Result<Self> {
         let config_bytes = Config::read(&home.config)?;
         let config = Arc::new(Config::parse(&config_bytes, &home.config)?);
         let store = Store::open(&home)?;
@@ -55,7 +59,7 @@ impl Core {
             links: Links::new(engine),
             config_bytes,
             retry: None,
-            observers: Vec::new(),
+            observers: vec![observer],
         };
         core.apply_settings();
         core.drop_environments(core.world.tasks.keys());

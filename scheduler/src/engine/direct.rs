@@ -82,9 +82,9 @@ impl Core {
         let task = &self.world.tasks[lane.task];
         let assignment = |seq| -> Result<_> {
             let key = task.id.turn(seq);
-            let traceparent = self.world.turns[key].traceparent.clone();
+            let traced = crate::telemetry::is_traced(&self.world.turns[key]);
             let prompt = Some(self.store.prompt(key)?);
-            Ok(Assignment { seq, prompt, traceparent, briefing: briefing(task, seq) })
+            Ok(Assignment { seq, prompt, traced, briefing: briefing(task, seq) })
         };
         Ok(Directive::Follow(Box::new(Orders {
             protocol: WORKER_PROTOCOL,

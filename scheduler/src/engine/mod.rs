@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::{mpsc, oneshot};
 
-pub use self::core::Core;
+pub use self::core::{Core, Observer};
 pub use environment::fingerprint;
 pub use error::{Ending, Error, Result};
 pub use lookup::Caller;
@@ -33,10 +33,10 @@ pub fn now() -> Millis {
 }
 
 impl Engine {
-    /// Opens the store, re-adopts the lanes and starts the loop.
-    pub async fn start(home: crate::home::Home) -> anyhow::Result<Self> {
+    /// Opens the store, re-adopts the lanes and starts the loop. `observer` misses no step.
+    pub async fn start(home: crate::home::Home, observer: Observer) -> anyhow::Result<Self> {
         let (sender, mut jobs) = mpsc::channel::<Job>(BACKLOG);
-        let mut core = Core::open(home, Self(sender.clone())).await?;
+        let mut core = Core::open(home, Self(sender.clone()), observer).await?;
         tokio::spawn(async move {
             loop {
                 let pause = core

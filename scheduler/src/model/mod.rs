@@ -36,6 +36,6 @@ pub use rights::{CHILD_LIMIT, DEPTH_LIMIT, WAKE_LIMIT};
 pub use submit::{NewTurn, QUEUE_LIMIT, TOTAL_QUEUE_LIMIT};
 pub use table::Table;
 pub use task::{Baseline, Note, Spec, Task};
-pub use turn::{Outcome, Request, Stage, Turn};
+pub use turn::{Command, Origin, Outcome, Request, Stage, Turn};
 pub use wait::Wait;
 pub use world::{Changed, Counters, Settings, World};

@@ -4,7 +4,8 @@ use lanes_proto::v1::{Cause, State};
 use lanes_proto::worker::Limits;
 
 use super::{
-    Millis, News, Outcome, Refusal, Request, Spec, Stage, Task, TaskId, Turn, TurnKey, World,
+    Millis, News, Origin, Outcome, Refusal, Request, Spec, Stage, Task, TaskId, Turn, TurnKey,
+    World,
 };
 use crate::refuse;
 
@@ -25,7 +26,7 @@ pub struct NewTurn {
     /// A hash of the environment that came with it.
     pub environment: u64,
     pub limits: Limits,
-    pub traceparent: String,
+    pub origin: Origin,
     /// The task whose agent sent it, if no person did.
     pub caller: Option<TaskId>,
 }
@@ -81,7 +82,7 @@ impl World {
         }
         let key = self.enqueue(id, new.title, Vec::new(), now);
         let turn = self.turns.edit(key);
-        (turn.request, turn.traceparent) = (new.request, new.traceparent);
+        (turn.request, turn.origin) = (new.request, new.origin);
         turn.expires = new.ttl.map(|ttl| now + ttl);
         let task = self.tasks.edit(id);
         (task.environment, task.limits) = (new.environment, new.limits);
@@ -118,7 +119,7 @@ impl World {
             stage: Stage::Queued { not_before: Millis(0) },
             request: None,
             digest,
-            traceparent: String::new(),
+            origin: Origin::default(),
             tries: 0,
             lane: None,
             created: now,

@@ -14,13 +14,29 @@ pub struct Turn {
     pub request: Option<Request>,
     /// What a digest tells. Empty for any other turn.
     pub digest: Vec<News>,
-    pub traceparent: String,
+    #[serde(default)]
+    pub origin: Origin,
     /// Starts that failed before the prompt was sent.
     pub tries: u32,
     pub lane: Option<LaneId>,
     pub created: Millis,
     pub expires: Option<Millis>,
     pub started: Option<Millis>,
+}
+
+/// What comes before a turn in its trace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// W3C trace context.
+    pub traceparent: String,
+    pub command: Option<Command>,
+}
+
+/// The `lanes` process that submitted a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    pub pid: u32,
+    pub began: Millis,
 }
 
 /// A request id, and a hash of what was asked under it.

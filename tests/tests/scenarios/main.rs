@@ -23,6 +23,7 @@ mod service;
 mod sessions;
 mod stopping;
 mod storage;
+mod telemetry;
 mod watchdog;
 mod wire;
 mod worktrees;

@@ -1,4 +1,6 @@
-//! Structured logs in a bounded file.
+//! Structured logs in a bounded file. They never become part of a trace.
+
+pub mod spans;
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
