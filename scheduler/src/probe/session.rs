@@ -21,6 +21,8 @@ pub enum Stop {
     /// It failed in a way that the machine or the provider can cause too.
     Doubtful(String),
     NotRun(String),
+    /// A session did not load, which fails the history check whichever check met it.
+    Lost(String),
     /// The probe itself cannot go on.
     Error(anyhow::Error),
 }
@@ -176,7 +178,7 @@ impl<'a> Session<'a> {
             Cause::AuthRequired | Cause::Refusal | Cause::MaxTokens | Cause::Unsupported => {
                 Stop::NotRun(what)
             }
-            Cause::LoadRefused | Cause::HistoryMissing => Stop::Failed(what),
+            Cause::LoadRefused | Cause::HistoryMissing => Stop::Lost(what),
             _ => Stop::Doubtful(what),
         }
     }
@@ -204,7 +206,9 @@ impl<'a> Session<'a> {
 
     /// Ends its adapter, so that the next prompt has to load the session.
     pub async fn close(&self) -> Step {
-        self.scratch.client().close(TaskRequest { task: self.name.into() }).await?;
+        if self.exists.get() {
+            self.scratch.client().close(TaskRequest { task: self.name.into() }).await?;
+        }
         Ok(())
     }
 }

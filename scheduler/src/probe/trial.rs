@@ -73,6 +73,10 @@ impl<'a> Trial<'a> {
             Err(Stop::Failed(detail)) => self.set(Outcome::Failed, detail, false),
             Err(Stop::Doubtful(detail)) => self.set(Outcome::Failed, detail, true),
             Err(Stop::NotRun(detail)) => self.set(Outcome::NotRun, detail, false),
+            Err(Stop::Lost(detail)) => {
+                self.current = Check::History;
+                self.set(Outcome::Failed, detail, false);
+            }
             Err(Stop::Error(error)) => return Err(error),
         }
         Ok(())
@@ -158,6 +162,7 @@ impl<'a> Trial<'a> {
     /// One at a time, brings `first` into its command and queues `second` behind it.
     async fn queue(&self, first: &Session<'_>, second: &Session<'_>) -> Step {
         if self.mode == Mode::OneAtATime {
+            second.close().await?;
             first.hold().await?;
             self.runs(first).await?;
             second.hold().await?;
@@ -170,6 +175,7 @@ impl<'a> Trial<'a> {
     async fn overlap(&mut self, cold: &[&Session<'_>], warm: &Session<'_>) -> Step {
         let all = [cold, &[warm]].concat();
         self.current = Check::Overlap;
+        self.set(Outcome::NotRun, String::new(), false);
         (self.probe.progress)(&format!("checking that {} sessions progress at once", all.len()));
         for group in [cold, &[warm]] {
             for session in group {
@@ -208,6 +214,8 @@ impl<'a> Trial<'a> {
         others: &[&'a Session<'a>],
     ) -> Step<Vec<(&'a Session<'a>, String, String)>> {
         victim.ends().await?;
+        // An adapter that cannot reload would keep its place.
+        victim.close().await?;
         self.forbidden.push(victim.finished());
         victim.release()?;
         let harmed = |other: &Session| {

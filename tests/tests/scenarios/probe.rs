@@ -100,8 +100,17 @@ fn an_agent_that_mixes_up_histories_loses_its_verdict() {
 
 #[test]
 fn an_agent_that_cannot_reload_is_not_verified() {
-    let report = probe(&home(&["--on-load", "error gone"]), &[], "unverified");
-    assert!(report["stored"] == true && report.to_string().contains("load_refused"), "{report:#}");
+    let report = probe(&home(&["--no-load"]), &[], "unverified");
+    assert_eq!(checks(&report["one_at_a_time"], "failed"), ["history"]);
+    assert_eq!(report["stored"], true);
+}
+
+#[test]
+fn a_second_copy_that_cannot_start_means_serial_but_lowers_no_verdict() {
+    let flags = ["--on-start", "bg sh 'flock -n ../only-one sleep 600 || kill -9 $PPID'"];
+    let home = home(&flags);
+    assert_eq!(probe(&home, &[], "verified_serial")["stored"], true);
+    assert_eq!(probe(&home, &[], "verified_serial")["stored"], false);
 }
 
 #[test]
@@ -117,8 +126,7 @@ fn copies_that_share_one_fate_fail_the_cancel_check() {
     let fate = "case $PWD in */b) [ -e ../a/started-2 ] && exit; \
         until [ -e ../a/started-2 ]; do sleep 0.1; done; \
         while [ -e ../a/hold-2 ]; do sleep 0.01; done; kill -9 $PPID;; esac";
-    let in_b_first = format!("[ -e wait-2.sh ] && exit; {fate}");
-    let script = format!("bg sh '{in_b_first}'; obey; join");
+    let script = format!("bg sh '{fate}'; obey; join");
     let report = probe(&home(&["--on-prose", &script]), &[], "verified_serial");
     assert_eq!(checks(&report["side_by_side"], "failed"), ["cancel"]);
 }
