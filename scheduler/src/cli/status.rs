@@ -13,6 +13,7 @@ use tokio::time::sleep;
 
 use super::context::Context;
 use super::exit::Exit;
+use super::output;
 use super::table::Table;
 use super::text::{self, count, megabytes};
 use crate::client::{self, Client};
@@ -98,6 +99,12 @@ impl Shutdown {
             });
             return Ok(Exit::Done);
         };
+        if !old.storage_error.is_empty() {
+            let why = text::clean(&old.storage_error);
+            output::remark(format!(
+                "The agents stop now, but Lanes may need room to finish: {why}"
+            ));
+        }
         let response = cx.call_once(Client::shutdown, ShutdownRequest {}).await?;
         // A supervisor may start the next scheduler before the lock is ever seen free.
         let has_gone = async || is_unlocked(&cx.home) || is_replaced(&cx.home, &old).await;
