@@ -66,7 +66,7 @@ pub fn reboot(plan: &Plan) -> Result<()> {
     let mut client = Client::new(&rig)?;
     let mut workers = Vec::new();
     for task in ["one", "two"] {
-        workers.push(rig.worker_of(&client.run(task, "hang")?)?);
+        workers.push(rig.worker_of(&client.run(task, "gate end")?)?);
     }
     client.run("queued", "think queued")?;
     rig.crash_the_scheduler();
@@ -76,6 +76,8 @@ pub fn reboot(plan: &Plan) -> Result<()> {
     rig.home.until("every process to die", || {
         table::all().iter().filter(|process| process.signal(Signal::SIGKILL)).count() == 0
     });
+    // A prompt that was sent again would now run to its end.
+    rig.home.open_gate("end");
     say("With two turns running and one queued, every process is killed.");
     ensure!(rig.show(&["wait", "one", "two", "queued"]).code == 5, "no turn is called interrupted");
     say("Both tasks are continued.");
