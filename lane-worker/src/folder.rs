@@ -33,11 +33,6 @@ impl LaneFolder {
 pub struct TaskFolder(pub PathBuf);
 
 impl TaskFolder {
-    /// A `lanes.v1.Environment`. Without it the adapter gets the worker's own.
-    pub fn environment(&self) -> PathBuf {
-        self.0.join("env")
-    }
-
     /// A `lanes.v1.ListSessionsResponse`, from a lane that was launched to list sessions.
     pub fn sessions(&self) -> PathBuf {
         self.0.join("sessions")

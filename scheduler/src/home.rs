@@ -39,7 +39,7 @@ impl Home {
     /// Makes the state folder, for its owner alone, and from then on calls it by its real path.
     pub fn prepare(&mut self) -> Result<()> {
         let given = self.clone();
-        for folder in [self.lanes(), self.tasks()] {
+        for folder in [self.lanes(), self.tasks(), self.environments()] {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
             made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
@@ -104,6 +104,15 @@ impl Home {
     /// Holds a folder for each task.
     pub fn tasks(&self) -> PathBuf {
         self.state.join("tasks")
+    }
+
+    /// Holds a file for each task whose environment is still needed.
+    pub fn environments(&self) -> PathBuf {
+        self.state.join("environments")
+    }
+
+    pub fn environment(&self, task: TaskId) -> PathBuf {
+        self.environments().join(task.to_string())
     }
 
     pub fn lane(&self, id: LaneId) -> LaneFolder {

@@ -8,7 +8,6 @@ use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 use prost::Message;
 
-use crate::folder::TaskFolder;
 use crate::tree::MARK_VARIABLE;
 
 /// Agents set these for their tools, and refuse to start, or act as a subagent, under them.
@@ -29,7 +28,7 @@ const NESTED_AGENT: [&str; 13] = [
 ];
 
 pub fn of(launch: &Launch) -> io::Result<Environment> {
-    let base = match fs::read(TaskFolder(launch.task_folder.clone().into()).environment()) {
+    let base = match fs::read(&launch.environment_file) {
         Ok(bytes) => Environment::decode(&bytes[..])?,
         Err(error) if error.kind() == io::ErrorKind::NotFound => Environment::current(),
         Err(error) => return Err(error),

@@ -65,7 +65,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         traffic: pace::Traffic::default(),
         adapter: None,
         census: Census::default(),
-        store: Store { journal, transcript: None, task: None },
+        store: Store { journal, transcript: None, task: None, ending: None },
         spans: Recorder::default(),
         stored: false,
         link,
@@ -276,6 +276,7 @@ impl Driver {
         {
             let (state, cause) = (outcome.state().word(), outcome.cause().word());
             tracing::info!(turn = ended.seq, state, cause, "turn ended");
+            self.store.ending = Some(ended.seq);
             if let (State::Failed | State::SessionLost, Some(adapter)) =
                 (outcome.state(), &mut self.adapter)
             {

@@ -15,6 +15,8 @@ pub struct Store {
     /// From the launch on.
     pub transcript: Option<transcript::Writer>,
     pub task: Option<TaskFolder>,
+    /// The turn whose end is about to be journalled.
+    pub ending: Option<u32>,
 }
 
 impl Store {
@@ -23,11 +25,17 @@ impl Store {
         self.task = Some(task);
     }
 
-    /// Whoever reads `ended` must find the whole transcript. Returns whether that grew.
+    /// Whoever reads `ended` must find the whole transcript, even after a power cut. Returns
+    /// whether the transcript grew.
     pub fn flush(&mut self) -> Result<bool, String> {
         let dirty = self.transcript.as_mut().filter(|transcript| transcript.is_dirty());
         let grown = dirty.map(transcript::Writer::flush).transpose();
         let grown = grown.map_err(|error| format!("cannot write the transcript: {error}"))?;
+        if let Some((task, seq)) = self.task.as_ref().zip(self.ending) {
+            transcript::sync(task, seq)
+                .map_err(|error| format!("cannot sync the transcript: {error}"))?;
+        }
+        self.ending = None;
         self.journal.flush().map_err(|error| format!("cannot write the journal: {error}"))?;
         Ok(grown.is_some())
     }

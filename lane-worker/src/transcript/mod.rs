@@ -33,6 +33,13 @@ pub struct Page {
     pub cursor: u64,
 }
 
+/// Puts a turn's segments on the disk. A journalling file system takes their names along.
+pub(crate) fn sync(task: &TaskFolder, seq: u32) -> io::Result<()> {
+    let folder = task.turn(seq);
+    let sync = |segment: u64| File::open(folder.join(segment.to_string()))?.sync_data();
+    segments(&folder)?.into_iter().try_for_each(sync)
+}
+
 /// Reads up to a megabyte from `cursor`, which is 0 at the start.
 pub fn read(task: &TaskFolder, seq: u32, mut cursor: u64) -> io::Result<Page> {
     let folder = task.turn(seq);

@@ -150,9 +150,10 @@ async fn the_adapter_gets_the_tasks_environment_less_nested_agent_markers() {
     let (_task, mut lane) = started().await;
     let vars = [("PATH", "/usr/bin:/bin"), ("A", "task"), ("B", "task"), ("CLAUDECODE", "1")];
     let environment: Environment = vars.iter().map(|(k, v)| (k.into(), v.into())).collect();
-    fs::write(lane.task.environment(), environment.encode_to_vec()).unwrap();
+    let environment_file = format!("{}/env", lane.task.0.display());
+    fs::write(&environment_file, environment.encode_to_vec()).unwrap();
     let env = [("B".into(), "harness".into())].into();
-    let launch = Launch { env, extra_path: "/extra".into(), ..lane.shell() };
+    let launch = Launch { env, environment_file, extra_path: "/extra".into(), ..lane.shell() };
     lane.begin(launch, 1, "echo $A $B $PATH ${CLAUDECODE-none} ${CARGO-none}").await;
     lane.ended(1).await;
     assert_eq!(lane.result(1).text, "task harness /usr/bin:/bin:/extra none none\n");

@@ -114,7 +114,7 @@ impl Core {
 
     fn turns_at_stake(&self) -> StopResponse {
         StopResponse {
-            running_turns: self.count(model::Turn::is_active),
+            running_turns: self.count(model::Turn::is_delivered),
             queued_turns: self.count(model::Turn::is_queued),
         }
     }

@@ -62,7 +62,7 @@ impl Core {
             observers: vec![observer],
         };
         core.apply_settings();
-        core.drop_environments(core.world.tasks.keys());
+        core.drop_stray_environments();
         // Whoever asked for a listing is gone. A failure is logged, and the step tried again.
         let _ = core.step(|core, now| {
             core.world.drop_listings(now);
@@ -84,10 +84,10 @@ impl Core {
     pub fn step<T>(&mut self, job: impl FnOnce(&mut Self, Millis) -> Result<T>) -> Result<T> {
         let now = now();
         let outcome = job(self, now).and_then(|value| self.advance(now).map(|()| value));
-        let prompts = std::mem::take(&mut self.prompts);
+        self.prompts.clear();
         if outcome.is_err() {
             self.world.roll_back();
-            prompts.iter().for_each(|(key, _)| self.take_back_environment(key.task));
+            self.drop_stray_environments();
         }
         let changed = self.world.commit();
         self.direct(&changed);

@@ -28,21 +28,19 @@ pub fn fingerprint(environment: Option<&Environment>) -> u64 {
 impl Core {
     /// With `None` the agent gets the scheduler's own.
     pub fn keep_environment(&self, task: TaskId, environment: Option<&Environment>) -> Result<()> {
-        let folder = self.home.task(task);
+        let (folder, path) = (self.home.environments(), self.home.environment(task));
         let keep = || {
-            fs::create_dir_all(&folder.0)?;
             let Some(environment) = environment else {
-                return ignore_missing(fs::remove_file(folder.environment())).map(drop);
+                return ignore_missing(fs::remove_file(path)).map(drop);
             };
-            let mut file = tempfile::NamedTempFile::new_in(&folder.0)?;
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(&environment.encode_to_vec())?;
             file.as_file().sync_all()?;
-            file.persist(folder.environment())?;
-            File::open(&folder.0)?.sync_all()
+            file.persist(path)?;
+            File::open(&folder)?.sync_all()
         };
-        Ok(keep().with_context(|| {
-            format!("cannot write in {}, so nothing was queued", folder.0.display())
-        })?)
+        let state = self.home.state.display();
+        Ok(keep().with_context(|| format!("cannot write in {state}, so nothing was queued"))?)
     }
 
     /// What was submitted for the root of a task's tree.
@@ -62,7 +60,7 @@ impl Core {
     }
 
     fn kept_environment(&self, task: TaskId) -> Result<Option<Environment>> {
-        let path = self.home.task(task).environment();
+        let path = self.home.environment(task);
         let read = || {
             anyhow::Ok(
                 ignore_missing(fs::read(&path))?
@@ -73,20 +71,25 @@ impl Core {
         Ok(read().with_context(|| format!("cannot read {}", path.display()))?)
     }
 
-    /// The turn that it was kept for could not be stored.
-    pub(super) fn take_back_environment(&self, task: TaskId) {
-        match self.world.tasks.contains_key(&task) {
-            true => self.drop_environments([&task]),
-            false => drop(fs::remove_dir_all(self.home.task(task).0)),
+    /// Deletes those of these tasks' environments that nothing needs.
+    pub(super) fn drop_environments<'a>(&self, tasks: impl IntoIterator<Item = &'a TaskId>) {
+        for task in tasks.into_iter().filter(|task| !self.needs_environment(task)) {
+            let _ = fs::remove_file(self.home.environment(*task));
         }
     }
 
-    pub(super) fn drop_environments<'a>(&self, tasks: impl IntoIterator<Item = &'a TaskId>) {
-        for task in tasks.into_iter().filter_map(|id| self.world.tasks.get(id)) {
-            if !self.world.needs_environment(task) {
-                let _ = fs::remove_file(self.home.task(task.id).environment());
+    /// The same for every file, after a step that failed or a scheduler that crashed.
+    pub(super) fn drop_stray_environments(&self) {
+        for file in self.home.environments().read_dir().into_iter().flatten().flatten() {
+            let task = file.file_name().to_string_lossy().parse();
+            if !task.is_ok_and(|task| self.needs_environment(&task)) {
+                let _ = fs::remove_file(file.path());
             }
         }
+    }
+
+    fn needs_environment(&self, task: &TaskId) -> bool {
+        self.world.tasks.get(task).is_some_and(|task| self.world.needs_environment(task))
     }
 }
 

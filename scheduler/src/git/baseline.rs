@@ -35,7 +35,7 @@ fn reference(task: TaskId) -> String {
 }
 
 pub async fn take(home: &Home, root: &str, task: TaskId) -> Result<()> {
-    let tree = snapshot(home, root, task).await?.tree;
+    let tree = snapshot(home, root).await?.tree;
     git(root, &["update-ref", &reference(task), &tree]).bytes().await.map(drop)
 }
 
@@ -45,7 +45,7 @@ pub async fn forget(root: &str, task: TaskId) {
 }
 
 pub async fn patch(home: &Home, root: &str, task: TaskId) -> Result<Patch> {
-    let Snapshot { tree, left_out } = snapshot(home, root, task).await?;
+    let Snapshot { tree, left_out } = snapshot(home, root).await?;
     let args = ["diff-tree", "-p", "--binary", "--find-renames", &reference(task), &tree];
     let bytes = git(root, &args).args(all_but(&left_out)).bytes().await?;
     Ok(Patch { bytes, left_out })
@@ -53,12 +53,12 @@ pub async fn patch(home: &Home, root: &str, task: TaskId) -> Result<Patch> {
 
 /// The paths that [`patch`] would name, one a line.
 pub async fn changed(home: &Home, root: &str, task: TaskId) -> Result<String> {
-    let tree = snapshot(home, root, task).await?.tree;
+    let tree = snapshot(home, root).await?.tree;
     let args = ["-c", "core.quotePath=false", "diff-tree", "-r", "--name-only"];
     git(root, &args).args([reference(task), tree]).text().await
 }
 
-async fn snapshot(home: &Home, root: &str, task: TaskId) -> Result<Snapshot> {
+async fn snapshot(home: &Home, root: &str) -> Result<Snapshot> {
     // Where the state folder lies in the checkout, its environments must not reach the repository.
     let state = Vec::from_iter(home.state.strip_prefix(root).map(Path::to_owned));
     let (index, untracked) = tokio::try_join!(
@@ -67,7 +67,7 @@ async fn snapshot(home: &Home, root: &str, task: TaskId) -> Result<Snapshot> {
             .args(all_but(&state))
             .bytes(),
     )?;
-    let scratch = tempfile::tempdir_in(home.task(task).0).context("cannot make a scratch index")?;
+    let scratch = tempfile::tempdir_in(home.tasks()).context("cannot make a scratch index")?;
     let copy = scratch.path().join("index");
     let (checkout, to) = (PathBuf::from(root), copy.clone());
     let left_out = tokio::task::spawn_blocking(move || {

@@ -53,6 +53,7 @@ pub fn launch(config: &Config, home: &Home, task: &Task, lane: &Lane) -> Result<
         command,
         directory: spec.directory.clone(),
         task_folder,
+        environment_file: text(&home.environment(task.id)),
         env,
         dialect: harness.dialect.clone(),
         session: task.session.clone().unwrap_or_default(),

@@ -57,7 +57,7 @@ fn what_cannot_be_stored_is_not_acknowledged_and_does_not_run() {
     .unwrap();
     home.run(&["send", "a", "say refused"]).exits(1).says("cannot write");
     home.run(&["run", "say refused"]).exits(1).says("cannot write");
-    assert_eq!(fs::read_dir(home.paths.tasks()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(home.paths.environments()).unwrap().count(), 0);
     assert!(home.json(&["status"])["storage_error"].to_string().contains("no room"));
     db.execute_batch("DROP TRIGGER refuse").unwrap();
     home.ok(&["send", "a", "say two"]);
