@@ -21,7 +21,9 @@ impl Harnesses {
     pub fn run(self) -> Result<()> {
         if !namespace::is_entered() {
             let tools = Tools::locate();
-            self.harnesses.iter().try_for_each(|&harness| tools.install(harness))?;
+            // Each delegates to Pi and Codex.
+            let mut needed = self.harnesses.iter().chain(&[Harness::Pi, Harness::Codex]);
+            needed.try_for_each(|&harness| tools.install(harness))?;
             cargo::workspace("build", &["--exclude", "xtask"])?;
             cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
         }
@@ -34,6 +36,7 @@ impl Harnesses {
 /// One test at a time, because a harness takes hundreds of megabytes and a core to start.
 fn suite(harness: Harness) -> Result<()> {
     let filter = format!("harnesses::{}::", harness.name());
-    let flags = ["--include-ignored", "--test-threads=1", &filter];
+    let as_parent = format!("_{}_parent_delegates", harness.name());
+    let flags = ["--include-ignored", "--test-threads=1", &filter, &as_parent];
     cargo::workspace("test", &[&["--test", "e2e", "--offline", "--"], &flags[..]].concat())
 }

@@ -52,15 +52,18 @@ impl World {
         }
         self.cancel_turns(&digests, "Its task was interrupted", now);
         self.tasks.edit(id).news.clear();
-        if delegating && active.is_none() {
+        if delegating {
             self.cut_short(id, now);
         }
         for child in self.descendants(id) {
-            if self.active_turn(child).is_none() && !self.tasks[child].settled {
-                self.cut_short(child, now);
-            }
+            let task = &self.tasks[child];
+            let between_turns = self.active_turn(child).is_none() && !task.settled;
+            let has_more = between_turns || self.has_open_child(task);
             self.cancel_turns(&self.turn_keys(child, Turn::is_due), &for_ancestor, now);
             self.halt(child, Outcome::new(State::Interrupted, Cause::User, &for_ancestor), 0, now);
+            if has_more {
+                self.cut_short(child, now);
+            }
             let child = self.tasks.edit(child);
             child.news.clear();
             child.silenced = !child.settled;
@@ -68,8 +71,14 @@ impl World {
         Ok(true)
     }
 
-    /// A task that is stopped between turns must not read as completed.
-    fn cut_short(&mut self, id: TaskId, now: Millis) {
+    /// A task that is stopped with work still to do must not read as completed, even if its turn does.
+    pub(super) fn cut_short(&mut self, id: TaskId, now: Millis) {
+        if let Some(key) = self.active_turn(id).map(|turn| turn.key) {
+            if let Stage::Active { halt: Some(halt), .. } = &mut self.turns.edit(key).stage {
+                halt.cuts_short = true;
+            }
+            return;
+        }
         let task = self.tasks.edit(id);
         if let Some(last) = task.last.filter(|last| last.state == State::Completed) {
             task.last = Some(Last { state: State::Interrupted, cause: Cause::User, ..last });
@@ -89,7 +98,7 @@ impl World {
         if let Some(key) = self.active_turn(id).map(|turn| turn.key) {
             if let Stage::Active { halt, .. } = &mut self.turns.edit(key).stage {
                 // The first reason stands, and a later wish can only hold more.
-                let halt = halt.get_or_insert(Halt { outcome, hold_through });
+                let halt = halt.get_or_insert(Halt { outcome, hold_through, cuts_short: false });
                 halt.hold_through = halt.hold_through.max(hold_through);
             }
             self.expire_approvals(|approval| approval.lane() == Some(lane));

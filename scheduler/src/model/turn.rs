@@ -74,6 +74,8 @@ pub struct Halt {
     pub outcome: Outcome,
     /// Queued turns up to this number were behind it when it was stopped, and will be held.
     pub hold_through: u32,
+    /// Its task's children were stopped with it.
+    pub cuts_short: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,10 +145,14 @@ impl World {
         let last = super::task::Last { seq: key.seq, state: outcome.state, cause: outcome.cause };
         let turn = self.turns.edit(key);
         let hold_through = turn.halt().map_or(u32::MAX, |halt| halt.hold_through);
+        let cuts_short = turn.halt().is_some_and(|halt| halt.cuts_short);
         match std::mem::replace(&mut turn.stage, Stage::Ended { outcome, at }) {
             Stage::Active { .. } => {
                 self.tasks.edit(key.task).last = Some(last);
                 self.go_to_back(key.task, at);
+                if cuts_short {
+                    self.cut_short(key.task, at);
+                }
                 if last.state != State::Completed {
                     self.hold(
                         key.task,

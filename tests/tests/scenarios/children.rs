@@ -178,6 +178,16 @@ fn an_interrupt_stops_the_whole_tree_wakes_nobody_and_spares_the_rest() {
 }
 
 #[test]
+fn a_parent_whose_children_were_stopped_is_interrupted_even_if_its_turn_completes() {
+    let home = Home::new();
+    delegate(&home, &[], &(spawn("kid", "hang") + "on-cancel complete; note spawned; hang"));
+    home.until_noted("spawned");
+    home.ok(&["interrupt", "boss"]);
+    home.run(&["wait", "boss"]).exits(5);
+    assert_eq!(home.states("boss"), ["completed"]);
+}
+
+#[test]
 fn a_parent_messages_and_interrupts_its_children_and_hears_of_it() {
     let home = with_lanes(1);
     let script = [

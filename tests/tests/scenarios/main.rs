@@ -13,6 +13,7 @@ mod cli_outcomes;
 mod cli_terminal;
 mod continuations;
 mod doctor;
+mod formats;
 mod notify;
 mod outcomes;
 mod presence;
