@@ -32,7 +32,7 @@ pub fn run(plan: &Plan) -> Result<()> {
         ensure!(task["state"] == "completed", "{}: {}", task["name"], task["turns"]);
     }
 
-    let ledger = rig.home.ledger();
+    let ledger = rig.ledger();
     let first_digest = digest(&rig, &ledger, &first, &[&grandchild])?;
     let family: Vec<_> = [&first_digest].into_iter().chain(&others).collect();
     digest(&rig, &ledger, &parent, &family)?;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
+use lanes_tests::agent::{Event, Ledger};
 use lanes_tests::home::{Home, Output, Setup};
 
 use super::disk::Disk;
@@ -91,6 +92,19 @@ impl<'a> Rig<'a> {
         let number = self.scripts.fetch_add(1, Ordering::Relaxed);
         let [first, last] = [format!("<{number}>"), format!("</{number}>")];
         Script { text: format!("say '{first}'; {steps}; say '{last}'"), marks: Some([first, last]) }
+    }
+
+    /// With each prompt as it was submitted, less the briefing that Lanes adds in a family of tasks.
+    pub fn ledger(&self) -> Ledger {
+        let mut ledger = self.home.ledger();
+        for entry in &mut ledger.entries {
+            if let Event::Prompt { text } = &mut entry.event
+                && let Some((prompt, _)) = text.split_once("<lanes>")
+            {
+                *text = prompt.trim_end().to_owned();
+            }
+        }
+        ledger
     }
 
     /// Waits until the turn's prompt has reached an agent, and gives that agent's worker.

@@ -111,7 +111,7 @@ impl Rig<'_> {
         let deadline = Instant::now() + PATIENCE / 6;
         self.home.until("the end", || table::all().is_empty() || Instant::now() > deadline);
 
-        let ledger = self.home.ledger();
+        let ledger = self.ledger();
         let history = History::of(&ledger);
         let mut found = Findings {
             twice: ledger.repeated_prompts().into_iter().map(String::from).collect(),
