@@ -45,6 +45,11 @@ fn split_record(bytes: &[u8]) -> Option<(Record, &[u8])> {
     Some((Record::decode(body).ok()?, rest))
 }
 
+/// Losing one of these would send a prompt twice or swap a session.
+pub fn must_outlive_power_cut(fact: &Fact) -> bool {
+    matches!(fact, Fact::Delivering(_) | Fact::Opened(_) | Fact::Produced(_))
+}
+
 /// Appends records, keeping in memory what the disk refuses.
 pub struct Writer {
     file: File,
@@ -68,8 +73,7 @@ impl Writer {
     }
 
     pub fn push(&mut self, fact: Fact) {
-        // Losing these two in a power cut would send a prompt twice or swap a session.
-        self.needs_sync |= matches!(fact, Fact::Delivering(_) | Fact::Opened(_));
+        self.needs_sync |= must_outlive_power_cut(&fact);
         let body = Record { fact: Some(fact) }.encode_to_vec();
         let length = (body.len() as u32).to_le_bytes();
         let record = [&length[..], &xxh3_64(&body).to_le_bytes(), &body].concat();

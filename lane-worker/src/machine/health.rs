@@ -62,10 +62,10 @@ impl Machine {
     pub(super) fn advance(&mut self, now: u64) {
         let passed = now.saturating_sub(self.now);
         self.now += passed;
-        if self.asks.is_empty() {
+        // While the disk refuses, the agent is not read, and the delay is not its own.
+        if self.asks.is_empty() && self.storage_error.is_empty() {
             self.elapsed += passed;
-            // While the disk refuses, the agent is not read, and its silence is not its own.
-            self.silence += if self.storage_error.is_empty() { passed } else { 0 };
+            self.silence += passed;
         }
         if self.now >= self.next_pulse() {
             (self.pulse, self.last_pulse) = (self.pulse + 1, self.now);
