@@ -7,5 +7,6 @@ pub mod home;
 pub mod model;
 mod prose;
 pub mod real;
+pub mod sim;
 mod system;
 mod words;

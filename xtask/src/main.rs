@@ -8,6 +8,7 @@ mod e2e;
 mod harnesses;
 mod install;
 mod one_adapter;
+mod simulate;
 mod soak;
 mod verdicts;
 
@@ -26,6 +27,7 @@ enum Task {
     Harnesses(harnesses::Harnesses),
     Install(install::Install),
     Soak(soak::Soak),
+    Simulate(simulate::Simulate),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -38,5 +40,6 @@ fn main() -> anyhow::Result<()> {
         Task::Harnesses(task) => task.run(),
         Task::Install(task) => task.run(),
         Task::Soak(task) => task.run(),
+        Task::Simulate(task) => task.run(),
     }
 }

@@ -1,0 +1,301 @@
+//! An adapter with its tools, as the worker's ACP client reports it. It writes in the ledger what
+//! really reached it and what it really did.
+
+use std::collections::VecDeque;
+
+use lane_worker::machine::{AskId, Event as Heard, Input, Stop, failed, outcome};
+use lane_worker::tree::Signal;
+use lanes::model::{LaneId, Task, TaskId, TurnKey};
+use lanes_proto::v1::{Cause, Decision, Policy, State, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::worker::{Launch, Opened};
+
+use super::run::{Event, Run};
+use super::script::FOR_EVER;
+use super::setup::{FORGETFUL, HARNESSES};
+use super::{Act, MINUTE, NewTask, SECOND};
+
+pub struct Agent {
+    lane: LaneId,
+    pub task: TaskId,
+    /// Its place in [`HARNESSES`].
+    pub harness: usize,
+    policy: Policy,
+    delegate: bool,
+    launch: Launch,
+    pub session: String,
+    pub alive: bool,
+    /// What the worker has yet to read.
+    pub pipe: VecDeque<Input>,
+    script: VecDeque<(u64, Act)>,
+    /// When the script's first act is due.
+    pub due: Option<u64>,
+    /// The turn whose prompt it has not answered, and the last that it was given.
+    pub prompt: Option<TurnKey>,
+    last: TurnKey,
+    /// The turns that started the tool that runs, and the process that a tool left.
+    pub tool: Option<TurnKey>,
+    pub background: Option<TurnKey>,
+    asking: Option<AskId>,
+    silent_since: u64,
+}
+
+impl Agent {
+    pub fn new(lane: LaneId, task: &Task) -> Self {
+        Self {
+            lane,
+            task: task.id,
+            harness: HARNESSES.iter().take_while(|(name, _)| *name != task.spec.harness).count(),
+            policy: task.spec.policy,
+            delegate: task.spec.delegate,
+            launch: Launch::default(),
+            session: String::new(),
+            alive: false,
+            pipe: VecDeque::new(),
+            script: VecDeque::new(),
+            due: None,
+            prompt: None,
+            last: task.id.turn(0),
+            tool: None,
+            background: None,
+            asking: None,
+            silent_since: 0,
+        }
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.alive || self.tool.is_some() || self.background.is_some()
+    }
+
+    pub fn start(&mut self, launch: Launch, run: &mut Run) {
+        require!(run, !self.alive, "promise 2: lane {} starts a second adapter", self.lane);
+        (self.alive, self.launch) = (true, launch);
+        let pause = run.span(3 * SECOND);
+        let first = match run.misbehaves().then(|| run.dice.u8(..4)) {
+            Some(0) => (FOR_EVER, Act::OpenSession),
+            Some(_) => (pause, Act::Crash),
+            None => (pause, Act::OpenSession),
+        };
+        run.ledger.lane(self.lane).opening_hangs = first.0 == FOR_EVER;
+        self.follow([first], run);
+    }
+
+    pub fn take_prompt(&mut self, seq: u32, run: &mut Run) {
+        let key = self.task.turn(seq);
+        run.tally.count("agent.prompted");
+        run.judge_prompt(key, self.prompt);
+        if !self.alive {
+            return;
+        }
+        (self.prompt, self.last, self.silent_since) = (Some(key), key, run.now);
+        // To the worker, whatever it reads from now on is this turn's doing.
+        run.ledger.turn(key).acted = !self.pipe.is_empty();
+        let me = NewTask { policy: self.policy, ..NewTask::plain(self.task) };
+        let script = run.scripts.remove(&key);
+        self.script.extend(script.unwrap_or_else(|| run.improvise(self.delegate.then_some(me))));
+        if self.due.is_none() {
+            self.schedule(run);
+        }
+    }
+
+    pub fn take_cancel(&mut self, run: &mut Run) {
+        let Some(key) = self.prompt else { return };
+        run.tally.count("agent.cancelled");
+        run.ledger.turn(key).got_cancel = true;
+        self.measure_silence(run);
+        if run.misbehaves() {
+            return run.tally.count("agent.ignored_cancel");
+        }
+        self.asking = None;
+        // Real harnesses leave a tool running, or answer as if they had finished.
+        let answer = if run.misbehaves() { Act::EndTurn } else { Act::EndCancelled };
+        run.ledger.turn(key).dropped_tool = self.tool.is_some();
+        self.tool = self.tool.filter(|_| run.chance(40));
+        let pause = run.span(2 * SECOND);
+        self.follow([(pause, answer)], run);
+    }
+
+    pub fn take_answer(&mut self, ask: AskId, option: Option<&str>, run: &mut Run) {
+        let decided = run.ledger.decisions.get(&ask.0.to_string()).copied();
+        let given = match (self.policy, decided) {
+            (Policy::All, _) | (_, Some(Decision::Allow | Decision::AllowAlways)) => "allow_once",
+            (Policy::None, _) | (_, Some(Decision::Deny)) => "reject_once",
+            _ => "nothing",
+        };
+        require!(
+            run,
+            option.is_none_or(|option| option == given),
+            "promise 4: request {} of {:?} got {option:?}, and was given {given}",
+            ask.0,
+            self.last
+        );
+        if self.asking != Some(ask) {
+            return;
+        }
+        run.tally.count("agent.answered");
+        (self.asking, self.silent_since) = (None, run.now);
+        self.script.pop_front();
+        if let Some(key) = self.prompt.filter(|_| option == Some("reject_once") && run.chance(50)) {
+            run.ledger.turn(key).gave_up = true;
+            self.script = [(0, Act::EndCancelled)].into();
+        }
+        self.schedule(run);
+    }
+
+    pub fn lose_stdin(&mut self, run: &mut Run) {
+        self.measure_silence(run);
+        if self.alive && !run.misbehaves() {
+            let pause = run.span(SECOND);
+            self.follow([(pause, Act::Exit)], run);
+        }
+    }
+
+    pub fn take_signal(&mut self, signal: Signal, run: &mut Run) {
+        // Even KILL misses a process that was forked just then.
+        if !run.chance(if signal == Signal::Kill { 20 } else { 40 }) {
+            if signal == Signal::Kill {
+                run.tally.count("agent.killed");
+            }
+            self.vanish(run);
+            run.after(0, Event::Wake(self.lane));
+        }
+    }
+
+    /// Kills what the last turn's tools started. Returns whether there was any.
+    pub fn lose_tools(&mut self) -> bool {
+        let left = self.background.take_if(|turn| *turn == self.last);
+        self.tool.take().or(left).is_some()
+    }
+
+    pub fn vanish(&mut self, run: &mut Run) {
+        self.exit(run);
+        (self.tool, self.background) = (None, None);
+    }
+
+    pub fn crash(&mut self, run: &mut Run) {
+        run.ledger.lane(self.lane).crashed |= self.alive;
+        self.exit(run);
+    }
+
+    /// Its tools live on.
+    fn exit(&mut self, run: &mut Run) {
+        self.measure_silence(run);
+        if std::mem::take(&mut self.alive) {
+            let exited = Input::AdapterExited { detail: String::new(), retry: true };
+            self.pipe.extend([Input::OutputClosed, exited]);
+        }
+        (self.prompt, self.asking) = (None, None);
+        self.follow([], run);
+    }
+
+    /// Does the act that is due, and returns it.
+    pub fn act(&mut self, run: &mut Run) -> Option<Act> {
+        let (_, act) = self.script.pop_front()?;
+        say!(run, "agent in lane {} ({:?}): {act:?}", self.lane, self.last);
+        match act {
+            Act::OpenSession => self.open_session(run),
+            Act::Say => self.show(Heard::Output(Item::Text("words".to_owned())), run),
+            Act::StartTool => {
+                self.show(tool(ToolStatus::Running), run);
+                self.tool = Some(self.last);
+                run.ledger.turn(self.last).went_on = self.prompt.is_none();
+            }
+            Act::EndTool => {
+                self.show(tool(ToolStatus::Completed), run);
+                self.tool = None;
+            }
+            Act::LeaveProcess => {
+                run.tally.count("agent.background");
+                self.background = Some(self.last);
+                let lifetime = run.span(5 * MINUTE);
+                run.after(lifetime, Event::ProcessEnds(self.lane));
+            }
+            Act::Ask(patience) => self.ask(patience, run),
+            Act::Withdraw => {
+                run.tally.count("agent.withdrew");
+                self.pipe.extend(self.asking.take().map(Heard::Withdrawn).map(Input::Agent));
+                self.silent_since = run.now;
+            }
+            Act::Spawn(_) | Act::CallLanes => {}
+            Act::EndTurn => self.finish(Stop::EndTurn, run),
+            Act::EndCancelled => self.finish(Stop::Cancelled, run),
+            Act::EndWithError => self.finish(Stop::Failed(failed(Cause::AgentError, "")), run),
+            Act::Crash => self.crash(run),
+            Act::Exit => self.exit(run),
+        }
+        self.schedule(run);
+        Some(act)
+    }
+
+    pub fn repeat(&mut self, act: Act, run: &mut Run) {
+        self.script.push_front((2 * SECOND, act));
+        self.schedule(run);
+    }
+
+    fn open_session(&mut self, run: &mut Run) {
+        let reloadable = HARNESSES[self.harness].0 != FORGETFUL;
+        let loads = !self.launch.session.is_empty() && reloadable && !run.misbehaves();
+        if !loads && self.launch.has_history {
+            run.ledger.lane(self.lane).refused_load = true;
+            let lost = outcome(State::SessionLost, Cause::LoadRefused, "");
+            return self.pipe.push_back(Input::Agent(Heard::Failed(lost)));
+        }
+        self.session = format!("session-{}", self.lane);
+        if loads {
+            run.tally.count("agent.reloaded");
+            self.session.clone_from(&self.launch.session);
+        }
+        let same = run.ledger.histories.get(&self.task).is_none_or(|had| *had == self.session);
+        require!(run, same, "promise 6: {:?} gets a fresh session in place of its own", self.task);
+        let opened = Opened { session: self.session.clone(), reloadable, ..Opened::default() };
+        self.pipe.push_back(Input::Agent(Heard::Opened { opened, takes_images: false }));
+    }
+
+    fn ask(&mut self, patience: u64, run: &mut Run) {
+        let ask = AskId(run.serial());
+        let tool = ToolCall { id: ask.0.to_string(), ..ToolCall::default() };
+        let options = vec!["allow_once".to_owned(), "reject_once".to_owned()];
+        self.show(Heard::Asked { ask, tool, options }, run);
+        self.asking = Some(ask);
+        self.script.push_front((patience, Act::Withdraw));
+    }
+
+    fn finish(&mut self, stop: Stop, run: &mut Run) {
+        self.measure_silence(run);
+        if let Some(key) = self.prompt.take() {
+            run.ledger.turn(key).answer = Some(stop.clone());
+            self.pipe.push_back(Input::Agent(Heard::Finished(stop)));
+        }
+    }
+
+    /// Shows progress.
+    fn show(&mut self, event: Heard, run: &mut Run) {
+        self.measure_silence(run);
+        self.silent_since = run.now;
+        run.ledger.turn(self.last).acted = true;
+        if self.prompt.is_none() {
+            run.tally.count("agent.after_turn");
+        }
+        self.pipe.push_back(Input::Agent(event));
+    }
+
+    fn measure_silence(&self, run: &mut Run) {
+        let Some(key) = self.prompt.filter(|_| self.asking.is_none()) else { return };
+        let account = run.ledger.turn(key);
+        let longest =
+            if self.tool.is_some() { &mut account.tool_silence } else { &mut account.silence };
+        *longest = (run.now - self.silent_since).max(*longest);
+    }
+
+    fn follow(&mut self, script: impl IntoIterator<Item = (u64, Act)>, run: &Run) {
+        self.script = script.into_iter().collect();
+        self.schedule(run);
+    }
+
+    fn schedule(&mut self, run: &Run) {
+        self.due = self.script.front().map(|(pause, _)| run.now + pause);
+    }
+}
+
+fn tool(status: ToolStatus) -> Heard {
+    Heard::Output(Item::Tool(ToolCall { status: status.into(), ..ToolCall::default() }))
+}

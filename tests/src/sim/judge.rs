@@ -1,0 +1,224 @@
+//! The promises, judged from the ledger and the simulated processes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lane_worker::machine::Stop;
+use lanes::model::{LaneId, Outcome, Stage, Turn, TurnKey, World};
+use lanes_proto::v1::{Cause, State, WaitingFor};
+
+use super::Sim;
+use super::disk::Disk;
+use super::run::Run;
+use super::setup::HARNESSES;
+use super::worker::Worker;
+
+type Workers = BTreeMap<LaneId, Worker>;
+
+impl Sim {
+    /// After every event.
+    pub(super) fn judge_processes(&mut self) {
+        let Self { run, disk, workers, .. } = self;
+        let living = workers.iter().filter(|(_, lane)| lane.alive || lane.agent.has_processes());
+        let (count, cap) = (living.clone().count(), run.setup.cap);
+        require!(run, count <= cap, "promise 3: {count} lanes live under a cap of {cap}");
+        for (&lane, Worker { agent, .. }) in living.clone() {
+            let others = living.clone().filter(|(id, _)| **id != lane).map(|(_, it)| &it.agent);
+            let (task, (harness, limit)) = (agent.task, HARNESSES[agent.harness]);
+            let twin = others.clone().any(|other| other.task == task && other.has_processes());
+            require!(run, !(agent.alive && twin), "promise 2: {task:?} has two live adapters");
+            let peers = others.clone().filter(|it| it.alive && it.harness == agent.harness).count();
+            require!(run, !agent.alive || peers < limit, "{harness} has over {limit} adapters");
+
+            let Some(key) = agent.prompt else { continue };
+            let active = disk.turns.get(&key).is_some_and(|turn| turn.is_active());
+            require!(run, active, "promise 6: an agent works on {key:?}, which is not running");
+            if let Some(root) = disk.tasks.get(&task).and_then(|task| task.hold()) {
+                let mut at_work = others.filter(|other| other.prompt.is_some());
+                let shared = at_work.any(|other| disk.tasks[&other.task].hold() == Some(root))
+                    || disk.guests.values().any(|guest| guest.lease && guest.project == root);
+                require!(run, !shared, "{key:?} runs in {root}, which another holds");
+            }
+            // Connecting takes one message, and the orders another.
+            let (account, allowed) = (run.ledger.turn(key), 2 * run.setup.latency);
+            let late =
+                !account.got_cancel && account.stopped.is_some_and(|at| run.now > at + allowed);
+            let excused = run.ledger.lane(lane).cut_off;
+            require!(run, !late || excused, "promise 4: the interrupt of {key:?} did not reach it");
+        }
+    }
+
+    pub(super) fn judge_end(&mut self) {
+        let Self { run, disk, workers, .. } = self;
+        let world = self.scheduler.as_ref().map(|scheduler| &scheduler.world);
+        let open = run.ledger.turns.iter().find(|(_, account)| !account.ended).map(|(key, _)| *key);
+        if let Some(key) = open {
+            let stage = disk.turns.get(&key).map(|turn| &turn.stage);
+            let wait = world.and_then(|world| world.wait(key.task));
+            require!(run, false, "promise 1: {key:?} never ends; it is {stage:?}, wait {wait:?}");
+        }
+        let unsettled = disk.tasks.values().find(|task| !task.settled).map(|task| task.id);
+        require!(run, unsettled.is_none(), "{unsettled:?} never settles");
+        let left = disk.lanes.keys().chain(workers.keys()).next();
+        require!(run, left.is_none(), "promise 5: {left:?} never ends");
+    }
+}
+
+impl Run {
+    /// A prompt is written to an agent, which has yet to answer that of `busy`.
+    pub(super) fn judge_prompt(&mut self, key: TurnKey, busy: Option<TurnKey>) {
+        let asked_for = self.ledger.turns.get(&key).is_some_and(|account| !account.ended);
+        require!(self, asked_for, "promise 1: {key:?} is sent, and is not an open turn");
+        self.ledger.worked.insert(key.task);
+        let first = self.ledger.turn(key).prompted.replace(self.now).is_none();
+        require!(self, first, "promise 1: the prompt of {key:?} is sent twice");
+        require!(self, busy.is_none(), "promise 2: {key:?} is sent while {busy:?} runs");
+    }
+
+    pub(super) fn judge_waits(&mut self, world: &World) {
+        for turn in world.turns.values().filter(|turn| turn.is_queued()) {
+            let view = world.view_turn(&world.tasks[turn.key.task], turn);
+            let reason = match view.waiting_for() {
+                WaitingFor::Lane => "wait.lane",
+                WaitingFor::Harness => "wait.harness",
+                WaitingFor::Session => "wait.session",
+                WaitingFor::Checkout => "wait.checkout",
+                WaitingFor::After => "wait.after",
+                WaitingFor::Held => "wait.held",
+                WaitingFor::Unspecified => "",
+            };
+            let said = !reason.is_empty() && !view.waiting_detail.is_empty();
+            require!(self, said, "promise 3: {:?} does not say what it waits for", turn.key);
+            self.tally.count(reason);
+        }
+    }
+
+    /// `world` holds a step that `disk` is about to take.
+    pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
+        self.judge_family(world, disk);
+        for (key, turn) in world.turns.changes().filter_map(|(key, _, is)| Some((*key, is?))) {
+            let was = disk.turns.get(&key);
+            say!(self, "{key:?} is {:?}", turn.stage);
+            require!(self, !was.is_some_and(Turn::is_ended), "promise 1: {key:?} is rewritten");
+            let was_active = was.is_some_and(Turn::is_active);
+            match &turn.stage {
+                Stage::Active { .. } if !was_active => {
+                    require!(self, !self.ledger.turn(key).held, "{key:?} starts, and is held");
+                    let earlier = self.ledger.awaited.get(&key.task);
+                    require!(self, earlier.is_none(), "{key:?} starts before {earlier:?} settles");
+                }
+                Stage::Queued { .. } if was_active => self.tally.count("lanes.requeued"),
+                Stage::Held { .. } => self.tally.count("lanes.held"),
+                Stage::Ended { outcome, .. } => self.judge_ending(turn, outcome, disk, workers),
+                _ => {}
+            }
+        }
+        for (lane, ..) in world.lanes.changes().filter(|(_, _, is)| is.is_none()) {
+            let lives = workers.get(lane).is_some_and(|it| it.alive || it.agent.has_processes());
+            require!(self, !lives, "promise 5: lane {lane} is forgotten, and has a process");
+        }
+    }
+
+    fn judge_ending(&mut self, turn: &Turn, outcome: &Outcome, disk: &Disk, workers: &Workers) {
+        let (key, Outcome { state, cause, .. }) = (turn.key, outcome);
+        let (name, promise, is_true) = self.grounds(turn, outcome, disk);
+        self.tally.count(name);
+        let account = self.ledger.turn(key);
+        account.ended = true;
+        require!(
+            self,
+            is_true,
+            "promise {promise}: {key:?} ends {state:?} ({cause:?}) without grounds: {account:?}"
+        );
+        if *state == State::Completed {
+            return;
+        }
+        let displaced = account.displaced;
+        let runs =
+            !account.went_on && workers.values().any(|worker| worker.agent.tool == Some(key));
+        require!(self, !runs, "promise 6: {key:?} ends {state:?} while its tool runs");
+        for behind in disk.open_turns(key.task).filter(|_| !displaced) {
+            let waited = turn.started.is_some_and(|started| behind.created < started);
+            let queued = matches!(behind.stage, Stage::Queued { .. });
+            self.ledger.turn(behind.key).held |= waited && queued;
+        }
+    }
+
+    /// An outcome's name in the tally, the promise at stake, and whether the facts bear it out.
+    fn grounds(&mut self, turn: &Turn, outcome: &Outcome, disk: &Disk) -> (&'static str, u8, bool) {
+        let lane = turn.lane.map(|lane| *self.ledger.lane(lane)).unwrap_or_default();
+        let (now, limits, it) = (self.now, self.setup.limits, self.ledger.turn(turn.key));
+        let (unsent, said_done) = (it.prompted.is_none(), it.answer == Some(Stop::EndTurn));
+        let was_gated = |turn: &Turn| matches!(turn.stage, Stage::Gated(_));
+        let expired = turn.expires.is_some_and(|time| time.0 <= now)
+            || disk.turns.get(&turn.key).is_none_or(was_gated);
+        match (outcome.state, outcome.cause) {
+            (State::Completed, _) => {
+                ("end.completed", 6, said_done && it.acted && !it.dropped_tool)
+            }
+            (State::Cancelled, Cause::Expired) => ("end.expired", 1, unsent && expired),
+            (State::Cancelled, _) => ("end.cancelled", 1, unsent && it.dropped),
+            (State::SessionLost, _) => ("end.session_lost", 6, unsent && lane.refused_load),
+            (_, Cause::User) => ("end.interrupted", 4, it.stopped.is_some()),
+            (_, Cause::Denied) => ("end.denied", 4, it.gave_up),
+            (_, Cause::LaneLost) => ("end.lane_lost", 5, lane.harmed),
+            (_, Cause::SchedulerStopped) => ("end.scheduler_stopped", 5, lane.shut_down),
+            (_, Cause::AgentCrashed) => ("end.agent_crashed", 6, lane.crashed),
+            (_, Cause::AgentError) => {
+                ("end.agent_error", 6, matches!(it.answer, Some(Stop::Failed(_))))
+            }
+            (_, Cause::NoOutput) => ("end.no_output", 6, said_done),
+            (_, Cause::StartupFailed) => {
+                ("end.startup_failed", 6, unsent && (lane.crashed || lane.harmed || lane.cut_off))
+            }
+            (_, Cause::StartupTimeout) => {
+                // The limit also ends a start whose orders never reach the worker.
+                ("end.startup_timeout", 7, lane.opening_hangs || lane.stalled_until > 0)
+            }
+            (_, Cause::IdleTimeout) => ("end.idle_timeout", 7, it.silence >= limits.idle),
+            (_, Cause::ToolTimeout) => ("end.tool_timeout", 7, it.tool_silence >= limits.tool),
+            (_, Cause::HardTimeout) => {
+                let past = it.prompted.is_some_and(|at| now >= at + limits.hard);
+                ("end.hard_timeout", 7, limits.hard > 0 && past)
+            }
+            _ => ("end.unknown", 6, false),
+        }
+    }
+
+    /// Children settle first, a parent hears of each once, and `--after` waits.
+    fn judge_family(&mut self, world: &World, disk: &Disk) {
+        let row = |id| world.tasks.get(&id).or(disk.tasks.get(&id));
+        let changed = world.tasks.changes().filter_map(|(_, _, is)| is);
+        let was_open = |id| disk.tasks.get(&id).is_none_or(|task| !task.settled);
+        let mut settled: Vec<_> =
+            changed.filter(|task| task.settled && was_open(task.id)).collect();
+        settled.sort_by_key(|task| std::cmp::Reverse(world.lineage(task.id).count()));
+        for task in &settled {
+            say!(self, "{:?} settles", task.id);
+            self.ledger.settlements.push(task.id);
+            let worked = self.ledger.worked.remove(&task.id) || !disk.tasks.contains_key(&task.id);
+            if !self.ledger.silenced.remove(&task.id) && task.spec.parent.is_some() {
+                *self.ledger.untold.entry(task.id).or_default() |= worked;
+            }
+        }
+        let made = world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none()));
+        for digest in made.filter(|turn| !turn.digest.is_empty()) {
+            self.tally.count("lanes.digest");
+            self.ledger.turn(digest.key);
+            for child in digest.digest.iter().map(|news| news.turn.task).collect::<BTreeSet<_>>() {
+                let is_news = self.ledger.untold.remove(&child).is_some();
+                require!(self, is_news, "{:?} tells of {child:?}, which is no news", digest.key);
+            }
+        }
+        for task in settled {
+            for &child in &task.children {
+                let done = row(child).is_some_and(|child| child.settled);
+                require!(self, done, "{:?} settles before its child {child:?}", task.id);
+                let told = self.ledger.untold.get(&child) != Some(&true);
+                require!(self, told, "{:?} settles, and was not told of {child:?}", task.id);
+            }
+        }
+        self.ledger.awaited.retain(|&later, &mut earlier| {
+            row(earlier).is_some_and(|task| !task.settled) && world.turns_of(later).next().is_some()
+        });
+    }
+}

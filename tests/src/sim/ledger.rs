@@ -1,0 +1,156 @@
+//! What really happened and what was really asked for, kept apart from what Lanes believes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lane_worker::machine::Stop;
+use lanes::model::{LaneId, Subject, TaskId, Turn, TurnKey, World};
+use lanes_proto::v1::Decision;
+
+use super::disk::Disk;
+use super::run::Run;
+use super::{Job, NewTask};
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Every turn that was acknowledged, or that Lanes made.
+    pub turns: BTreeMap<TurnKey, TurnAccount>,
+    lanes: BTreeMap<LaneId, LaneAccount>,
+    /// The first answer that a person gave to each request, by the agent's own id for it.
+    pub decisions: BTreeMap<String, Decision>,
+    /// The session in which Lanes has seen each task produce output.
+    pub histories: BTreeMap<TaskId, String>,
+    /// Each task that runs after another which has not settled since.
+    pub awaited: BTreeMap<TaskId, TaskId>,
+    /// Children whose parents have not heard that they settled, and whether a turn ran that the
+    /// parent must hear of.
+    pub untold: BTreeMap<TaskId, bool>,
+    /// Tasks that have run a turn since they last settled.
+    pub worked: BTreeSet<TaskId>,
+    /// Children whose next settlement must wake nobody.
+    pub silenced: BTreeSet<TaskId>,
+    pub settlements: Vec<TaskId>,
+}
+
+#[derive(Debug, Default)]
+pub struct TurnAccount {
+    /// When it was first asked to stop.
+    pub stopped: Option<u64>,
+    /// It was stopped in a way that holds nothing behind it.
+    pub displaced: bool,
+    /// Someone asked for it to be dropped from the queue.
+    pub dropped: bool,
+    /// It may not start until a person resumes it.
+    pub held: bool,
+    pub ended: bool,
+    /// When its prompt was written to an agent. The rest is that agent's own account.
+    pub prompted: Option<u64>,
+    pub got_cancel: bool,
+    pub acted: bool,
+    pub dropped_tool: bool,
+    /// It started a tool after it had answered, which is no part of the turn.
+    pub went_on: bool,
+    /// It cancelled the turn itself, when a request was denied.
+    pub gave_up: bool,
+    pub answer: Option<Stop>,
+    /// Its longest silences, without a tool call open and with one.
+    pub silence: u64,
+    pub tool_silence: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaneAccount {
+    /// Its worker was killed, signalled or kept from being heard.
+    pub harmed: bool,
+    /// Orders may have been slow to reach it, or it may never have been started.
+    pub cut_off: bool,
+    pub stalled_until: u64,
+    pub shut_down: bool,
+    pub crashed: bool,
+    pub opening_hangs: bool,
+    pub refused_load: bool,
+}
+
+impl Ledger {
+    pub fn turn(&mut self, key: TurnKey) -> &mut TurnAccount {
+        self.turns.entry(key).or_default()
+    }
+
+    pub fn lane(&mut self, lane: LaneId) -> &mut LaneAccount {
+        self.lanes.entry(lane).or_default()
+    }
+
+    pub fn note_shutdown(&mut self, world: &World) {
+        for &lane in world.lanes.keys().filter(|_| world.closing) {
+            self.lane(lane).shut_down = true;
+        }
+    }
+
+    fn stop(&mut self, turn: Option<TurnKey>, displaced: bool, now: u64) {
+        if let Some(account) = turn.map(|key| self.turn(key)) {
+            account.stopped.get_or_insert(now);
+            account.displaced |= displaced;
+        }
+    }
+
+    fn drop_turns(&mut self, disk: &Disk, task: TaskId, which: impl Fn(&Turn) -> bool) {
+        for turn in disk.open_turns(task).filter(|turn| turn.is_queued() && which(turn)) {
+            self.turn(turn.key).dropped = true;
+        }
+    }
+
+    fn interrupt(&mut self, task: TaskId, found_work: bool, disk: &Disk, now: u64) {
+        for member in disk.tree(task) {
+            let is_below = member != task;
+            self.stop(disk.active_turn(member), is_below, now);
+            self.drop_turns(disk, member, |turn| is_below || !turn.digest.is_empty());
+            if is_below && found_work {
+                self.untold.remove(&member);
+                self.silenced.extend((!disk.tasks[&member].settled).then_some(member));
+            }
+        }
+    }
+}
+
+impl Run {
+    /// Notes what a job that is about to be stored entitles Lanes to do, and obliges it to.
+    pub(super) fn take_note(&mut self, job: &Job, found_work: bool, disk: &Disk) {
+        job.verb().into_iter().for_each(|verb| self.tally.count(verb));
+        let ledger = &mut self.ledger;
+        match *job {
+            Job::Submit(NewTask { id, after, .. }) => {
+                ledger.turn(id.turn(1));
+                ledger.awaited.extend(after.map(|earlier| (id, earlier)));
+            }
+            Job::Send { task, now, .. } => {
+                ledger.turn(task.turn(disk.tasks[&task].turns + 1));
+                ledger.stop(disk.active_turn(task).filter(|_| now), true, self.now);
+                ledger.silenced.remove(&task);
+            }
+            Job::Interrupt { task, turn } => {
+                let last = disk.tasks[&task].last.map(|last| last.seq);
+                if turn.is_none() || turn == disk.active_turn(task).map(|key| key.seq).or(last) {
+                    ledger.interrupt(task, found_work, disk, self.now);
+                }
+            }
+            Job::Resume(task) => {
+                disk.open_turns(task).for_each(|turn| ledger.turn(turn.key).held = false);
+            }
+            Job::Cancel { task, turn: seq } => {
+                ledger.drop_turns(disk, task, |turn| seq.is_none_or(|seq| seq == turn.key.seq));
+            }
+            Job::Remove(task) => {
+                let tree = disk.tree(task);
+                ledger.turns.retain(|key, _| !tree.contains(&key.task));
+            }
+            Job::Answer(id, decision) => {
+                let approval = &disk.approvals[&id];
+                if let (Subject::Child(turn), true) = (approval.subject, approval.is_pending()) {
+                    ledger.turn(turn).dropped |= decision == Decision::Deny;
+                }
+                ledger.decisions.entry(approval.tool.id.clone()).or_insert(decision);
+            }
+            Job::Read { child, .. } => drop(ledger.untold.remove(&child)),
+            _ => {}
+        }
+    }
+}

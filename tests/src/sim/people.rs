@@ -1,0 +1,128 @@
+//! The workload: what people, and agents inside their lanes, ask of the scheduler.
+
+use lanes::model::{LaneId, TaskId};
+use lanes_proto::v1::{Decision, Policy};
+
+use super::run::{Event, Run};
+use super::setup::{FORGETFUL, SHELL};
+use super::{Act, Job, MINUTE, NewTask, SECOND, Sim};
+
+const CHECKOUTS: [&str; 2] = ["/one", "/two"];
+
+impl Run {
+    pub(super) fn new_task(&mut self) -> NewTask {
+        let harness = self.pick(&["solo", "solo", "pair", "pair", "pair", SHELL, SHELL, FORGETFUL]);
+        let earlier = self.ledger.turns.keys().map(|turn| turn.task).collect::<Vec<_>>();
+        NewTask {
+            id: self.task_id(),
+            harness,
+            checkout: (harness != SHELL && self.chance(40)).then(|| self.pick(&CHECKOUTS)),
+            policy: self.pick(&[Policy::Ask, Policy::Ask, Policy::Ask, Policy::All, Policy::None]),
+            delegate: self.chance(30),
+            parent: None,
+            after: self.dice.choice(earlier).filter(|_| self.chance(20)),
+            ttl: self.ttl(),
+        }
+    }
+
+    fn ttl(&mut self) -> Option<u64> {
+        self.chance(12).then(|| self.span(MINUTE))
+    }
+
+    fn send(&mut self, task: TaskId, caller: Option<TaskId>) -> Job {
+        let (now, environment) = (self.chance(20), self.chance(10).into());
+        Job::Send { task, now, ttl: self.ttl(), environment, caller }
+    }
+}
+
+impl Sim {
+    pub(super) fn use_lanes(&mut self) {
+        if self.run.calm {
+            return;
+        }
+        let pause = self.run.span(self.run.setup.storm / 7);
+        self.run.after(pause, Event::Person);
+        let job = self.choose_job().unwrap_or_else(|| Job::Submit(self.run.new_task()));
+        self.ask(job);
+    }
+
+    fn choose_job(&mut self) -> Option<Job> {
+        let Self { run, disk, .. } = self;
+        let late = run.chance(15);
+        let approvals = disk.approvals.values().filter(|approval| late || approval.is_pending());
+        if let Some(approval) = run.pick_from(approvals).filter(|_| run.chance(45)) {
+            let decision = run.pick(&[Decision::Allow, Decision::AllowAlways, Decision::Deny]);
+            return Some(Job::Answer(approval.id, decision));
+        }
+        let busy = run.chance(40);
+        let known =
+            run.pick_from(disk.tasks.values().filter(|task| !busy || task.lane.is_some()))?;
+        let (task, turn) = (known.id, run.chance(60).then(|| run.dice.u32(1..=known.turns)));
+        Some(match run.dice.u8(..100) {
+            0..22 => return None,
+            22..58 => run.send(task, None),
+            58..72 => Job::Interrupt { task, turn },
+            72..79 => Job::Resume(task),
+            79..86 => Job::Cancel { task, turn },
+            86..91 => Job::Close(task),
+            91..93 => Job::Share(task),
+            93..96 => Job::Remove(task),
+            96..99 => Job::Lease(run.pick(&CHECKOUTS)),
+            _ => Job::Shutdown,
+        })
+    }
+
+    pub(super) fn let_agent_act(&mut self, lane: LaneId) {
+        let Some(worker) = self.workers.get_mut(&lane) else { return };
+        let (task, act) = (worker.agent.task, worker.agent.act(&mut self.run));
+        worker.wake(&mut self.run);
+        match act {
+            // A request id makes the call safe to repeat.
+            Some(act @ Act::Spawn(child)) => {
+                let answered =
+                    self.disk.tasks.contains_key(&child.id) || self.ask(Job::Submit(child));
+                if !answered {
+                    self.at_lane(lane, |worker, run| worker.agent.repeat(act, run));
+                }
+            }
+            Some(Act::CallLanes) => self.call_lanes(task),
+            _ => {}
+        }
+    }
+
+    fn call_lanes(&mut self, caller: TaskId) {
+        let Self { run, disk, .. } = self;
+        let Some(task) = disk.tasks.get(&caller) else { return };
+        let job = match (run.dice.choice(&task.children), run.dice.u8(..4)) {
+            (Some(&child), 0) => run.send(child, Some(caller)),
+            (Some(&child), 1) => Job::Interrupt { task: child, turn: None },
+            (Some(&child), 2) => Job::Read { parent: caller, child },
+            _ if task.spec.parent.is_some() => Job::Report(caller),
+            _ => return,
+        };
+        self.ask(job);
+    }
+
+    /// Does what waits for a person: approvals, held turns and lanes that only `close` ends.
+    pub(super) fn tidy_up(&mut self) {
+        let Self { run, disk, .. } = self;
+        let pending = disk.approvals.values().filter(|approval| approval.is_pending());
+        let mut jobs: Vec<_> = pending.map(|ask| Job::Answer(ask.id, Decision::Allow)).collect();
+        for turn in disk.turns.values().filter(|turn| turn.is_held()) {
+            let (task, turn) = (turn.key.task, Some(turn.key.seq));
+            jobs.push(if run.chance(30) { Job::Resume(task) } else { Job::Cancel { task, turn } });
+        }
+        for lane in disk.lanes.values().filter(|lane| lane.is_irreplaceable() && !lane.stopping) {
+            let task = lane.task;
+            if disk.tasks[&task].settled {
+                jobs.push(Job::Close(task));
+            } else if disk.open_turns(task).next().is_none() && run.now % MINUTE < 20 * SECOND {
+                // It keeps a place that its children, or those of another like it, may need.
+                jobs.push(Job::Interrupt { task, turn: None });
+            }
+        }
+        for job in jobs {
+            self.ask(job);
+        }
+    }
+}

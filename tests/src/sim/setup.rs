@@ -1,0 +1,73 @@
+//! The settings of one run, and how hard it is.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use fastrand::Rng;
+use lanes::config::Config;
+use lanes::model::Settings;
+use lanes_proto::worker::Limits;
+
+use super::{Fault, MINUTE, SECOND};
+
+/// Each harness, with how many adapters it may have.
+pub const HARNESSES: [(&str, usize); 4] = [("solo", 1), ("pair", 2), (SHELL, 64), (FORGETFUL, 2)];
+/// It acts without asking.
+pub const SHELL: &str = "shell";
+/// It cannot reload a session.
+pub const FORGETFUL: &str = "forgetful";
+
+#[derive(Debug)]
+pub struct Setup {
+    pub cap: usize,
+    pub limits: Limits,
+    pub stale: u64,
+    /// The longest that a message takes on a sound link.
+    pub latency: u64,
+    /// How long people and faults go on.
+    pub storm: u64,
+    pub faults: Vec<Fault>,
+    /// How often in a hundred chances an agent misbehaves, and a message comes twice.
+    pub unruly: u32,
+    pub echo: u32,
+}
+
+impl Setup {
+    /// The product's default limits, with no faults.
+    pub fn with_lanes(cap: usize) -> Self {
+        let config = Config::parse(b"", Path::new("")).expect("an empty config is valid");
+        let limits = config.limits(&config.harnesses[SHELL], &BTreeMap::new());
+        let stale = config.stale();
+        Self { cap, limits, stale, latency: 20, storm: 0, faults: Vec::new(), unruly: 0, echo: 0 }
+    }
+
+    /// Each seed has only some of the faults, since with all of them little work gets far.
+    pub(super) fn random(dice: &mut Rng) -> Self {
+        let faults = Fault::ALL.into_iter().filter(|_| dice.u8(..5) < 2).collect();
+        let mut one_of = |values: &[u64]| values[dice.usize(..values.len())];
+        Self {
+            cap: one_of(&[1, 2, 3, 4]) as usize,
+            limits: Limits {
+                startup: MINUTE,
+                idle: MINUTE,
+                tool: one_of(&[MINUTE, 2 * MINUTE]),
+                hard: one_of(&[0, 0, MINUTE]),
+                cancel: one_of(&[0, 10 * SECOND, 10 * SECOND]),
+                warm: one_of(&[0, 5 * SECOND, 40 * SECOND, 40 * SECOND]),
+                background: one_of(&[0, 20 * SECOND]),
+                pulse: MINUTE,
+            },
+            stale: 30 * SECOND,
+            latency: one_of(&[5, 100, SECOND]),
+            storm: one_of(&[30 * SECOND, MINUTE, 2 * MINUTE]),
+            faults,
+            unruly: one_of(&[0, 10, 25]) as u32,
+            echo: one_of(&[0, 15]) as u32,
+        }
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        let harness_limits = HARNESSES.map(|(name, limit)| (name.to_owned(), limit)).into();
+        Settings { cap: self.cap, harness_limits, stale: self.stale }
+    }
+}

@@ -1,0 +1,55 @@
+//! What the runs exercised. One that exercised nothing would prove nothing.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use anyhow::{Result, ensure};
+
+/// A few hundred seeds show each of these.
+const EXPECTED: &str = "
+    agent.after_turn agent.answered agent.background agent.cancelled agent.ignored_cancel
+    agent.killed agent.prompted agent.reloaded agent.withdrew
+    end.agent_crashed end.agent_error end.cancelled end.completed end.denied end.expired
+    end.hard_timeout end.idle_timeout end.interrupted end.lane_lost end.no_output
+    end.scheduler_stopped end.session_lost end.startup_failed end.startup_timeout end.tool_timeout
+    fault.adapter_crash fault.crash fault.crash_after_commit fault.crash_before_commit
+    fault.duplicate_orders fault.duplicate_report fault.failed_commit fault.freeze
+    fault.full_journal fault.kill fault.reboot fault.reconnect fault.stall fault.terminate
+    fault.torn_journal
+    lanes.commit lanes.condemned lanes.digest lanes.held lanes.readopted lanes.refused lanes.requeued
+    verb.after verb.answer verb.cancel verb.close verb.interrupt verb.interrupt_turn verb.lease
+    verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
+    verb.spawn verb.submit
+    wait.after wait.checkout wait.harness wait.held wait.lane wait.session";
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Tally(BTreeMap<&'static str, u64>);
+
+impl Tally {
+    pub(super) fn count(&mut self, what: &'static str) {
+        *self.0.entry(what).or_default() += 1;
+    }
+
+    pub fn of(&self, what: &str) -> u64 {
+        self.0.get(what).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (what, count) in other.0 {
+            *self.0.entry(what).or_default() += count;
+        }
+    }
+
+    pub fn check_coverage(&self) -> Result<()> {
+        let missing: Vec<_> =
+            EXPECTED.split_whitespace().filter(|what| self.of(what) == 0).collect();
+        ensure!(missing.is_empty(), "the seeds never exercised {}", missing.join(", "));
+        Ok(())
+    }
+}
+
+impl Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(what, count)| writeln!(f, "{count:>10}  {what}"))
+    }
+}

@@ -1,0 +1,113 @@
+//! The real scheduler core and worker machine on a simulated clock.
+
+use anyhow::{Context, Result};
+use lanes::model::{Stage, TaskId, TurnKey};
+use lanes_proto::v1::State;
+use lanes_tests::sim::{Act, Fault, Job, MINUTE, Mishap, NewTask, SECOND, Setup, Sim};
+use lanes_tests::sim::{Tally, simulate};
+
+const DAY: u64 = 24 * 60 * MINUTE;
+
+#[test]
+fn the_promises_hold_under_random_work_and_faults() -> Result<()> {
+    let mut tally = Tally::default();
+    for seed in 0..400 {
+        let replay = || format!("`cargo xtask simulate --seed {seed}` replays it");
+        tally.add(simulate(seed, false).with_context(replay)?);
+    }
+    tally.check_coverage()
+}
+
+#[test]
+fn a_seed_replays_exactly() -> Result<()> {
+    assert_eq!(simulate(7, false)?, simulate(7, false)?);
+    assert_ne!(simulate(7, false)?, simulate(8, false)?);
+    Ok(())
+}
+
+/// One lane under the default limits, whose turn says something every 25 minutes for some days.
+fn busy_for(days: u64) -> (Sim, TurnKey) {
+    let (mut sim, turn) = (Sim::new(0, Setup::with_lanes(1), false), TaskId(1).turn(1));
+    let mut script = vec![(25 * MINUTE, Act::Say); (days * DAY).div_ceil(25 * MINUTE) as usize];
+    script.push((MINUTE, Act::EndTurn));
+    sim.script(turn, script);
+    assert!(sim.ask(Job::Submit(NewTask::plain(turn.task))));
+    (sim, turn)
+}
+
+fn is_completed(sim: &Sim, turn: TurnKey) -> bool {
+    matches!(&sim.turn(turn).stage, Stage::Ended { outcome, .. } if outcome.state == State::Completed)
+}
+
+#[test]
+fn a_turn_that_is_active_for_three_days_completes() -> Result<()> {
+    let (mut sim, turn) = busy_for(3);
+    sim.run_for(3 * DAY)?;
+    assert!(sim.turn(turn).is_delivered());
+    sim.settle()?;
+    assert!(is_completed(&sim, turn));
+    Ok(())
+}
+
+#[test]
+fn a_turn_queued_for_two_days_runs_under_its_first_id() -> Result<()> {
+    let ((mut sim, _), queued) = (busy_for(2), TaskId(2).turn(1));
+    assert!(sim.ask(Job::Submit(NewTask::plain(queued.task))));
+    sim.run_for(DAY)?;
+    sim.strike(Fault::Crash);
+    sim.run_for(DAY)?;
+    assert!(sim.turn(queued).is_due());
+    sim.settle()?;
+    assert!(is_completed(&sim, queued));
+    assert_eq!(sim.prompts(queued.task), 1);
+    Ok(())
+}
+
+/// With one lane, a parent starts four children, and one of those a grandchild.
+fn delegate(doom: Option<(u64, Mishap)>) -> Result<Sim> {
+    let [parent, first, second, third, fourth, grandchild] = [3, 5, 1, 6, 2, 4].map(TaskId);
+    let task = |id, parent| NewTask { parent, delegate: true, ..NewTask::plain(id) };
+    let mut sim = Sim::new(0, Setup::with_lanes(1), false);
+    let families = [(parent, &[first, second, third, fourth][..]), (second, &[grandchild])];
+    for (elder, children) in families {
+        let spawns = children.iter().map(|&child| (SECOND, Act::Spawn(task(child, Some(elder)))));
+        sim.script(elder.turn(1), spawns.chain([(0, Act::Say), (0, Act::EndTurn)]).collect());
+    }
+    assert!(sim.ask(Job::Submit(task(parent, None))));
+    if let Some((spared, mishap)) = doom {
+        sim.doom_commit(spared, mishap);
+    }
+    sim.settle()?;
+
+    let everyone = [parent, first, second, third, fourth, grandchild];
+    let place = |task| sim.settlements().iter().position(|&settled| settled == task);
+    assert_eq!(sim.settlements().len(), everyone.len(), "{doom:?}");
+    for (elder, children) in families {
+        assert!(children.iter().all(|&child| place(child) < place(elder)), "{doom:?}");
+        assert_eq!(sim.turn(elder.turn(2)).digest.len(), children.len(), "{doom:?}");
+        assert!(is_completed(&sim, elder.turn(2)), "{doom:?}");
+    }
+    assert_eq!(everyone.map(|task| sim.prompts(task)), [2, 1, 2, 1, 1, 1], "{doom:?}");
+    assert!(everyone.iter().all(|task| is_completed(&sim, task.turn(1))), "{doom:?}");
+    Ok(sim)
+}
+
+#[test]
+fn a_family_settles_child_first_whichever_commit_the_scheduler_crashes_at() -> Result<()> {
+    let mishaps = [
+        (Mishap::CrashBefore, "fault.crash_before_commit"),
+        (Mishap::CrashAfter, "fault.crash_after_commit"),
+        (Mishap::Fails, "fault.failed_commit"),
+    ];
+    // The first commit is the parent's own submit.
+    let commits = delegate(None)?.tally().of("lanes.commit") - 1;
+    assert!(commits > 30);
+    for spared in 0..commits {
+        for (mishap, name) in mishaps {
+            let doom = Some((spared, mishap));
+            let sim = delegate(doom).with_context(|| format!("{doom:?}"))?;
+            assert_eq!(sim.tally().of(name), 1, "{doom:?}");
+        }
+    }
+    Ok(())
+}
