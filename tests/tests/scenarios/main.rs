@@ -18,6 +18,7 @@ mod notify;
 mod outcomes;
 mod presence;
 mod probe;
+mod protocols;
 mod recovery;
 mod scheduling;
 mod service;
