@@ -101,10 +101,13 @@ impl Machine {
         if !std::mem::replace(&mut self.work.called_tool, true) {
             self.effects.push(Effect::Survey(Moment::FirstTool));
         }
-        if let (ToolStatus::Completed, Some(Step::Halted { unfinished, .. })) =
-            (change.status(), self.step())
-        {
-            unfinished.remove(&change.id);
+        if let Some(Step::Halted { unfinished, .. }) = self.step() {
+            match change.status() {
+                // The call may have crossed the cancel on its way.
+                ToolStatus::Running => drop(unfinished.insert(change.id.clone())),
+                ToolStatus::Completed => drop(unfinished.remove(&change.id)),
+                _ => {}
+            }
         }
         self.work.activity = Activity::Working;
         self.progress();

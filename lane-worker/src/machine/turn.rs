@@ -28,7 +28,7 @@ pub(super) enum Step {
     /// `session/cancel` is sent.
     Halted {
         outcome: Outcome,
-        /// The tool calls that were open then and have not completed.
+        /// The tool calls that were open then, or opened since, and have not completed.
         unfinished: BTreeSet<String>,
         ask_cancelled: bool,
     },

@@ -110,6 +110,7 @@ fn the_outcome_follows_from_what_the_agent_did_and_who_stopped_it() {
         (vec![say(), user(), end()], COMPLETED),
         (vec![open(), user(), done(), end()], COMPLETED),
         (vec![open(), user(), tool(ToolStatus::Failed), end()], INTERRUPTED),
+        (vec![user(), open(), end()], INTERRUPTED),
         (vec![say(), asks(), user(), end()], INTERRUPTED),
         (vec![say(), watchdog, end()], (State::Failed, Cause::IdleTimeout)),
         (vec![say(), cancelled()], (State::Failed, Cause::AgentError)),
