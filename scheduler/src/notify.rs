@@ -54,9 +54,14 @@ impl Notifier {
         Ok(Self { finish, delivery: tokio::spawn(deliver(notices, finishing)) })
     }
 
-    pub async fn finish(self) {
+    pub async fn finish(mut self) {
         drop(self.finish);
-        let _ = tokio::time::timeout(GRACE, self.delivery).await;
+        if tokio::time::timeout(GRACE, &mut self.delivery).await.is_err() {
+            self.delivery.abort();
+            tracing::warn!(
+                "the stop cut the notify command short, and dropped any events behind it"
+            );
+        }
     }
 }
 

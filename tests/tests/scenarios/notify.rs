@@ -74,6 +74,7 @@ fn a_command_that_hangs_delays_no_turn_and_is_ended_with_its_children() {
     home.until("the first command to be gone", || is_gone(&pids[0]));
     home.ok(&["restart"]);
     home.until("the second command to be gone", || is_gone(&pids[1]));
+    assert!(home.account().contains("dropped any events behind it"));
 }
 
 #[test]
