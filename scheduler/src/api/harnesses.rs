@@ -9,7 +9,7 @@ use lanes_proto::v1::{
 use super::{Api, Call};
 use crate::config::MOST_LANES;
 use crate::engine::{Core, Result};
-use crate::harness::{Harness, Probed};
+use crate::harness::{Harness, Probed, SHELL};
 use crate::refuse;
 
 impl Api {
@@ -58,12 +58,14 @@ impl Core {
     fn view_harness(&self, harness: &Harness, environment: Option<&Environment>) -> v1::Harness {
         let probed = self.verdicts.get(&harness.name).or(harness.probed.as_ref());
         let path = harness.find(environment, Path::new("/")).unwrap_or_default();
+        let unprobed =
+            if harness.name == SHELL { Verdict::Unspecified } else { Verdict::Unverified };
         v1::Harness {
             name: harness.name.clone(),
             command: harness.command.clone(),
             path: path.to_string_lossy().into_owned(),
             install: harness.install.clone(),
-            verdict: probed.map_or(Verdict::Unverified, |probed| probed.verdict).into(),
+            verdict: probed.map_or(unprobed, |probed| probed.verdict).into(),
             probed_version: probed.map(|probed| probed.version.clone()).unwrap_or_default(),
             limit: harness.limit(probed).try_into().unwrap_or(0),
             limit_configured: harness.max_concurrent().is_some(),

@@ -17,7 +17,6 @@ use super::exit::{Exit, Refusal};
 use super::table::{Cell, Table};
 use super::{args, completions, text};
 use crate::client::Client;
-use crate::harness::SHELL;
 
 /// See the agents that Lanes can run
 #[derive(Subcommand)]
@@ -70,7 +69,10 @@ pub fn verdict_words(verdict: Verdict) -> String {
 }
 
 fn verdict(harness: &v1::Harness) -> String {
-    if harness.name == SHELL { "needs no probe".into() } else { verdict_words(harness.verdict()) }
+    match harness.verdict() {
+        Verdict::Unspecified => "needs no probe".into(),
+        verdict => verdict_words(verdict),
+    }
 }
 
 fn harness_table(harnesses: &[v1::Harness]) -> String {

@@ -1,4 +1,4 @@
-//! Built-in harnesses that are not installed.
+//! The built-in harnesses, with no agent installed.
 
 use lanes_tests::home::Home;
 use lanes_tests::real::Harness;
@@ -18,4 +18,11 @@ fn a_missing_harness_is_refused_with_the_command_that_installs_the_tested_packag
     }
     assert_eq!(home.json(&["harness", "ls", "gemini"])[0]["verdict"], "unverified");
     assert_eq!(home.json(&["ls"]), serde_json::json!([]));
+}
+
+#[test]
+fn the_shell_has_no_verdict() {
+    let home = Home::new();
+    assert!(home.json(&["harness", "ls", "shell"])[0]["verdict"].is_null());
+    assert!(home.ok(&["harness", "ls", "shell"]).contains("needs no probe"));
 }
