@@ -53,6 +53,7 @@ export async function changes(task) {
         ? `${counted(files.length, "file")} changed since the task started.`
         : "Nothing has changed since the task started.",
     ),
+    ...diff.remarks.map((remark) => h("p", "callout needs", visible(remark))),
     diff.others.length &&
       h(
         "p",
