@@ -10,7 +10,7 @@ const USAGE: &str = "\
 lane-worker is started by `lanes`; see `lanes --help`.
 
 Usage: lane-worker hold LANE_FOLDER    hold one ACP adapter
-       lane-worker shell STATE_FOLDER  be an ACP agent that runs shell commands
+       lane-worker shell TASK_FOLDER   be an ACP agent that runs shell commands
        lane-worker --version";
 
 #[tokio::main(flavor = "current_thread")]

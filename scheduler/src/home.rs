@@ -96,6 +96,10 @@ impl Home {
         self.state.join("lanes.log")
     }
 
+    pub fn web_token(&self) -> PathBuf {
+        self.state.join("web-token")
+    }
+
     /// Holds a folder for each lane.
     pub fn lanes(&self) -> PathBuf {
         self.state.join("lanes")

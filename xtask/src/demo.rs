@@ -5,7 +5,7 @@ use console::style;
 use lanes_tests::cargo;
 use lanes_tests::home::{Home, Setup};
 
-/// Runs three shell tasks on two lanes, in a scratch home
+/// Run three shell tasks on two lanes, in a scratch home
 #[derive(clap::Args)]
 pub struct Demo {}
 

@@ -25,12 +25,20 @@ impl E2e {
             tools.tsc()?;
             tools.chromium()?;
             tools.playwright()?;
-            cargo::workspace("build", &["--exclude", "xtask"])?;
-            cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
+            build()?;
         }
         namespace::enter()?;
-        let mut args = vec!["--test", "e2e", "--offline", "--"];
-        args.extend(self.args.iter().map(String::as_str));
-        cargo::workspace("test", &args)
+        test(&self.args.iter().map(String::as_str).collect::<Vec<_>>())
     }
+}
+
+/// Call it before entering the namespace, where cargo can download nothing.
+pub fn build() -> Result<()> {
+    cargo::workspace("build", &["--exclude", "xtask"])?;
+    cargo::workspace("test", &["--test", "e2e", "--no-run"])
+}
+
+/// Runs the test binary with these arguments.
+pub fn test(args: &[&str]) -> Result<()> {
+    cargo::workspace("test", &[&["--test", "e2e", "--offline", "--"], args].concat())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lanes_tests::real::{Harness, Tools, namespace};
 
-use crate::cargo;
+use crate::e2e;
 
 /// Install real harnesses at their pinned versions, probe each, and run the behaviour suite
 ///
@@ -24,8 +24,7 @@ impl Harnesses {
             // Each delegates to Pi and Codex.
             let mut needed = self.harnesses.iter().chain(&[Harness::Pi, Harness::Codex]);
             needed.try_for_each(|&harness| tools.install(harness))?;
-            cargo::workspace("build", &["--exclude", "xtask"])?;
-            cargo::workspace("test", &["--test", "e2e", "--no-run"])?;
+            e2e::build()?;
         }
         namespace::enter()?;
         self.harnesses.iter().copied().try_for_each(crate::verdicts::run)?;
@@ -37,6 +36,5 @@ impl Harnesses {
 fn suite(harness: Harness) -> Result<()> {
     let filter = format!("harnesses::{}::", harness.name());
     let as_parent = format!("_{}_parent_delegates", harness.name());
-    let flags = ["--include-ignored", "--test-threads=1", &filter, &as_parent];
-    cargo::workspace("test", &[&["--test", "e2e", "--offline", "--"], &flags[..]].concat())
+    e2e::test(&["--include-ignored", "--test-threads=1", &filter, &as_parent])
 }

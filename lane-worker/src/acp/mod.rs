@@ -26,7 +26,9 @@ use crate::dialect::{self, Dialect};
 use crate::machine::{AskId, Event, Stop, failed};
 
 pub(crate) const AUTH_REQUIRED: i64 = -32000;
-const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
 const OPTION_KINDS: [&str; 4] = ["allow_once", "allow_always", "reject_once", "reject_always"];

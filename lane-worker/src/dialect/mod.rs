@@ -13,9 +13,7 @@ use lanes_proto::v1::Environment;
 use lanes_proto::worker::{Launch, Outcome};
 use serde_json::{Value, json};
 
-use crate::acp::{AUTH_REQUIRED, MESSAGE_BYTES, text};
-
-const INTERNAL_ERROR: i64 = -32603;
+use crate::acp::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, text};
 
 /// What is always true of a harness, and ACP has no way to say.
 #[derive(Clone, Copy, Default)]

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{AUTH_REQUIRED, Dialect, Habits, model_error, said, text};
+use crate::acp::INVALID_PARAMS;
 use crate::acp::explain;
 use crate::machine::failed;
 
@@ -116,7 +117,6 @@ impl Dialect for Pi {
 
     /// An unknown session is "invalid params". Any other refusal is a `pi` that does not start.
     fn error(&mut self, method: &str, error: &Value) -> Option<Outcome> {
-        const INVALID_PARAMS: i64 = -32602;
         let explained = error["code"] == INVALID_PARAMS || error["code"] == AUTH_REQUIRED;
         (method == "session/load" && !explained)
             .then(|| failed(Cause::StartupFailed, format!("Pi did not start: {}", explain(error))))

@@ -13,10 +13,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::state::Session;
-use crate::acp;
-
-const INTERNAL_ERROR: i64 = -32603;
-const METHOD_NOT_FOUND: i64 = -32601;
+use crate::acp::{self, INTERNAL_ERROR, METHOD_NOT_FOUND};
 
 struct Agent {
     folder: PathBuf,

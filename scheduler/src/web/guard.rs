@@ -27,7 +27,7 @@ pub struct Token(String);
 impl Token {
     /// The home's token, made on first use. It outlives the gateway so that open pages recover.
     pub fn of(home: &Home) -> Result<Self> {
-        let path = home.state.join("web-token");
+        let path = home.web_token();
         let shown = path.display();
         if !path.exists() {
             let mut random = [0; TOKEN_DIGITS / 2];

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-pub const PRODUCT: [&str; 2] = ["lanes", "lane-worker"];
-pub const AGENT: &str = "scripted-agent";
+const PRODUCT: [&str; 2] = ["lanes", "lane-worker"];
+const AGENT: &str = "scripted-agent";
 
 /// Two copies of one build take turns, so that an upgrade costs no copying.
 pub struct Install {

@@ -27,7 +27,7 @@ use lanes_tests::cargo;
 use lanes_tests::home::BINARIES;
 
 use self::fault::Fault;
-use self::install::{AGENT, Install, PRODUCT};
+use self::install::Install;
 
 /// Set inside the namespaces, to the folder of the binaries under test.
 const INSIDE: &str = "LANES_CHAOS_BINARIES";
@@ -118,11 +118,7 @@ impl Chaos {
         let binaries = match &self.binaries {
             Some(folder) => std::path::absolute(folder)?,
             None if self.brief => BINARIES.clone(),
-            None => {
-                let programs = PRODUCT.iter().chain([&AGENT]).flat_map(|name| ["--bin", name]);
-                cargo::workspace("build", &programs.chain(["--release"]).collect::<Vec<_>>())?;
-                env::current_exe()?.with_file_name("").with_file_name("release")
-            }
+            None => cargo::release()?,
         };
         let mut unshare = Command::new("unshare");
         unshare.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
