@@ -72,7 +72,10 @@ pub fn outcome(task: &str, turn: &Turn) -> String {
 
 /// The final message, after the reports that only a parent is given.
 pub fn result(result: &TurnResult) -> String {
-    let reports = result.reports.iter().filter(|&report| !result.final_message.contains(report));
+    let reports = result
+        .reports
+        .iter()
+        .filter(|&report| !crate::model::repeats(&result.final_message, report));
     let reports: String = reports.map(|report| format!("Report: {report}\n")).collect();
     text::clean(&(reports + &result.final_message))
 }

@@ -9,7 +9,7 @@ use lanes_proto::v1::{Cause, Prompt, State};
 
 use super::Core;
 use crate::harness::SHELL;
-use crate::model::{News, Stage};
+use crate::model::{News, Stage, repeats};
 
 /// How much of a child's final message a digest holds.
 const EXCERPT: usize = 8 << 10;
@@ -49,7 +49,7 @@ impl Core {
             transcript::result(&self.home.task(news.turn.task), news.turn.seq).unwrap_or_default();
         let message = result.final_message.trim();
         let kept = &message[message.ceil_char_boundary(message.len().saturating_sub(EXCERPT))..];
-        for report in news.reports.iter().filter(|report| !kept.contains(report.trim())) {
+        for report in news.reports.iter().filter(|report| !repeats(kept, report)) {
             write!(text, "\nReport: {}", report.trim())?;
         }
         if kept.len() < message.len() {

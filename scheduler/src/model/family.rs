@@ -157,3 +157,8 @@ impl World {
         self.hold(later, u32::MAX, &reason);
     }
 }
+
+/// Whether a message holds a report as whole lines. "Not safe" does not repeat "safe".
+pub fn repeats(message: &str, report: &str) -> bool {
+    format!("\n{}\n", message.trim()).contains(&format!("\n{}\n", report.trim()))
+}

@@ -26,7 +26,7 @@ mod watchdog;
 mod world;
 
 pub use approval::{Approval, Subject};
-pub use family::News;
+pub use family::{News, repeats};
 pub use guest::{Guest, REMEMBERED};
 pub use ids::{ApprovalId, LaneId, Millis, TaskId, TurnKey};
 pub use lane::{Lane, Wanted};

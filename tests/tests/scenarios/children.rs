@@ -98,7 +98,7 @@ fn a_digest_tells_how_each_child_ended_with_its_reports_and_no_text_twice() {
     let report = |text| tool("report", json!({"text": text}));
     let script = [
         spawn("good", &[report("halfway"), report("halfway"), "say All-good.".into()].concat()),
-        spawn("echo", &(report("same-words") + "say same-words")),
+        spawn("echo", &(report("same-words") + &report("me-wo") + "say same-words")),
         spawn("bad", "error broke-down"),
         spawn("lost", "note to-be-lost; hang"),
         spawn("stopped", &(cli(&["report", "by-command"]) + "note reported; hang")),
@@ -115,7 +115,7 @@ fn a_digest_tells_how_each_child_ended_with_its_reports_and_no_text_twice() {
     home.run(&["wait", "boss"]).exits(0);
     let digest = &prompts(&home, "boss")[1];
     assert_has(digest, &["bad: failed (agent_error)", "lost: interrupted (lane_lost)"]);
-    assert_has(digest, &["stopped: interrupted (user)", "Report: by-command"]);
+    assert_has(digest, &["stopped: interrupted (user)", "Report: by-command", "Report: me-wo"]);
     for once in ["halfway", "All-good.", "same-words", "broke-down"] {
         assert_eq!(digest.matches(once).count(), 1, "{once} in {digest}");
     }
