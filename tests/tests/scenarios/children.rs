@@ -98,7 +98,7 @@ fn a_digest_tells_how_each_child_ended_with_its_reports_and_no_text_twice() {
     let report = |text| tool("report", json!({"text": text}));
     let script = [
         spawn("good", &[report("halfway"), report("halfway"), "say All-good.".into()].concat()),
-        spawn("echo", &(report("same-words") + &report("me-wo") + "say same-words")),
+        spawn("echo", &(report("same-words") + &report("me-wo") + "say '\nsame-words'")),
         spawn("bad", "error broke-down"),
         spawn("lost", "note to-be-lost; hang"),
         spawn("stopped", &(cli(&["report", "by-command"]) + "note reported; hang")),
