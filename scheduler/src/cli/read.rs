@@ -164,7 +164,7 @@ impl Diff {
             // Byte for byte, or it would not apply.
             output::write(&diff.patch);
         }
-        if diff.patch.is_empty() && !cx.json {
+        if diff.patch.is_empty() && diff.remarks.is_empty() && !cx.json {
             output::remark("Nothing changed.");
         }
         for remark in &diff.remarks {
