@@ -39,7 +39,7 @@ impl Home {
     /// Makes the state folder, for its owner alone, and from then on calls it by its real path.
     pub fn prepare(&mut self) -> Result<()> {
         let given = self.clone();
-        for folder in [self.lanes(), self.tasks(), self.environments()] {
+        for folder in [self.lanes(), self.tasks(), self.environments(), self.scratch()] {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
             made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
@@ -117,6 +117,11 @@ impl Home {
 
     pub fn environment(&self, task: TaskId) -> PathBuf {
         self.environments().join(task.to_string())
+    }
+
+    /// Holds what no later scheduler needs.
+    pub fn scratch(&self) -> PathBuf {
+        self.state.join("scratch")
     }
 
     pub fn lane(&self, id: LaneId) -> LaneFolder {

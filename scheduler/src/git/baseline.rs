@@ -67,7 +67,7 @@ async fn snapshot(home: &Home, root: &str) -> Result<Snapshot> {
             .args(all_but(&state))
             .bytes(),
     )?;
-    let scratch = tempfile::tempdir_in(home.tasks()).context("cannot make a scratch index")?;
+    let scratch = tempfile::tempdir_in(home.scratch()).context("cannot make a scratch index")?;
     let copy = scratch.path().join("index");
     let (checkout, to) = (PathBuf::from(root), copy.clone());
     let left_out = tokio::task::spawn_blocking(move || {

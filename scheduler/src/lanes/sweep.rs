@@ -53,8 +53,12 @@ pub(super) async fn sweep(folder: &LaneFolder) {
     }
 }
 
-/// Removes the folders of lanes that the database does not know, with anything that still runs.
+/// Removes what a killed scheduler left: its scratch folders, and the folders of lanes that the
+/// database does not know, with anything that still runs.
 pub async fn clear_strays(home: &Home, world: &World) -> Result<()> {
+    for entry in fs::read_dir(home.scratch())? {
+        let _ = fs::remove_dir_all(entry?.path());
+    }
     for entry in fs::read_dir(home.lanes())? {
         let folder = LaneFolder(entry?.path());
         if !world.lanes.keys().any(|&lane| home.lane(lane) == folder) {

@@ -34,7 +34,7 @@ fn tasks_that_reach_one_checkout_by_any_path_run_one_at_a_time_and_say_why() {
         assert_eq!(task["waiting_for"], "checkout");
         assert!(task["waiting_detail"].to_string().contains("a holds the checkout"), "{task}");
     }
-    home.run(&["diff", "b"]).exits(0).says("b has not started");
+    assert_eq!(home.run(&["diff", "b"]).exits(0).stderr.trim(), "b has not started.");
 
     home.open_gate("go");
     home.until_state("b", "running");
@@ -146,4 +146,21 @@ fn a_slow_git_delays_only_a_first_prompt_even_across_a_restart() {
     home.sh("touch $HOME/go");
     home.ok(&["wait", "t"]);
     assert_eq!(changed(&home, "t"), ["a.txt"]);
+}
+
+#[test]
+fn the_scratch_index_of_a_killed_scheduler_is_removed() {
+    let home = checkout();
+    let git = fs::read_link(home.bin.join("git")).unwrap();
+    let stuck = "case $* in *write-tree*) touch $HOME/asked; \
+        until test -e $HOME/go; do sleep 0.05; done;; esac";
+    home.stand_in("git", &format!("{stuck}; exec {} \"$@\"", git.display()));
+    home.start("t", "say Done.");
+    home.until("git to be asked", || home.root().join("user/asked").exists());
+    home.kill(home.scheduler_pid());
+    let left = fs::read_dir(home.paths.scratch()).unwrap().next().unwrap().unwrap().path();
+    home.ok(&["ls"]);
+    assert!(!left.exists());
+    home.sh("touch $HOME/go");
+    home.ok(&["wait", "t"]);
 }
