@@ -8,7 +8,9 @@ use std::time::Duration;
 use std::{fs, io, ptr};
 
 use nix::libc;
+use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::SIGINT;
 use nix::time::{ClockId, clock_gettime};
 use procfs::FromRead;
 use procfs::process::Stat;
@@ -61,7 +63,14 @@ pub(super) fn signal_if(pid: u32, signal: Signal, still_ours: impl Fn() -> bool)
 
 /// Makes this process the parent of every orphan below it.
 pub fn adopt_orphans() -> io::Result<()> {
-    Ok(nix::sys::prctl::set_child_subreaper(true)?)
+    Ok(prctl::set_child_subreaper(true)?)
+}
+
+/// Makes the command get SIGINT when the thread that starts it dies.
+#[allow(unsafe_code)]
+pub fn bind_to_parent(command: &mut Command) {
+    // SAFETY: the closure makes one plain system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(SIGINT)?)) };
 }
 
 /// The live processes below this one.

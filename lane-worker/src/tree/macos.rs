@@ -44,6 +44,9 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+/// macOS does not tell a process that its parent has died.
+pub fn bind_to_parent(_: &mut Command) {}
+
 /// The live processes below this one, and the others that share its mark.
 pub fn descendants() -> Vec<Process> {
     let me = Pid::from_u32(std::process::id());

@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-pub use os::{adopt_orphans, cpu_time, descendants, memory};
+pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, memory};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::folder::LaneFolder;

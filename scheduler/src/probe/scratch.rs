@@ -11,7 +11,7 @@ use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use lane_worker::folder::LaneFolder;
-use lane_worker::tree::{Mark, in_own_session};
+use lane_worker::tree::{Mark, bind_to_parent, in_own_session};
 use lanes_proto::v1::{GetStatusRequest, Lane, ShutdownRequest};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -123,6 +123,7 @@ impl Scheduler {
         command.envs(env::vars_os().filter(|(name, _)| name == "HOME" || name == "PATH"));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         in_own_session(&mut command);
+        bind_to_parent(&mut command);
         let process = command.spawn().context("cannot start a scratch scheduler")?;
         Ok(Self { process, home, lanes: RefCell::default(), root })
     }

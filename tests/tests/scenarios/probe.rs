@@ -166,3 +166,14 @@ fn ctrl_c_leaves_nothing_behind() {
     assert_left_nothing(&home);
     assert_eq!(stored(&home), ("unverified".into(), 1));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_killed_probe_leaves_no_process() {
+    let home = home(&["--on-prompt", "spawn setsid orphan; note begun; hang"]);
+    let mut probe = home.spawn(&["harness", "probe"]);
+    home.until_noted("begun");
+    probe.signal(Signal::SIGKILL);
+    let scheduler = home.scheduler_pid();
+    home.until("the rest to end", || home.processes().iter().all(|left| left.pid == scheduler));
+}
