@@ -9,6 +9,9 @@ use super::{Core, Result};
 use crate::model::{Refused, Task, TaskId, Turn, TurnKey};
 use crate::refuse;
 
+/// A shorter one would let a name such as `a` or `db` reach another task once its own is removed.
+const SHORTEST_PREFIX: usize = 4;
+
 /// The process at the other end of a call.
 #[derive(Clone, Copy, Debug)]
 pub struct Caller(pub Option<u32>);
@@ -91,9 +94,11 @@ impl Core {
         let id = match self.store.named(name)? {
             Some(id) => id,
             None => match self.store.with_prefix(name)?[..] {
-                [id] => id,
-                [] => refuse!(NotFound, "there is no task `{name}`; `lanes ls` lists them"),
-                _ => refuse!(Invalid, "`{name}` is the start of several task ids; give more of it"),
+                [id] if name.len() >= SHORTEST_PREFIX => id,
+                [_, _] if name.len() >= SHORTEST_PREFIX => {
+                    refuse!(Invalid, "`{name}` is the start of several task ids; give more of it")
+                }
+                _ => refuse!(NotFound, "there is no task `{name}`; `lanes ls` lists them"),
             },
         };
         self.load(id)?;

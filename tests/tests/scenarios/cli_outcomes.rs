@@ -175,3 +175,12 @@ fn task_names_complete() {
     let candidates = Running::start(command.env("LANES_COMPLETE", "fish")).finish().exits(0);
     assert!(candidates.stdout.starts_with("flaky\t"), "{candidates:?}");
 }
+
+#[test]
+fn a_short_name_never_stands_for_the_start_of_an_id() {
+    let home = Home::new();
+    home.ok(&["run", "-n", "kept", "say Hi."]);
+    let id = home.show("kept")["id"].as_str().unwrap().to_owned();
+    home.run(&["rm", &id[..3]]).exits(4);
+    assert_eq!(home.show(&id[..4])["name"], "kept");
+}
