@@ -32,8 +32,9 @@ use crate::machine::{Effect, Event, Input, Machine, Moment, failed};
 use crate::telemetry::spans::Recorder;
 use crate::{journal, rpc, telemetry, tree};
 
-/// The least time between two health messages that only show activity.
-const HEALTH_GAP: u64 = 500;
+/// The least time before a health message that only shows other activity, or only a later time of it.
+const ACTIVITY_GAP: u64 = 500;
+const TIME_GAP: u64 = 5000;
 const STORAGE_RETRY: u64 = 250;
 /// How long the last health message may take to leave.
 const FAREWELL: Duration = Duration::from_millis(50);
@@ -70,7 +71,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         stored: false,
         link,
         published_at: 0,
-        unpublished: false,
+        publish_by: None,
         exiting: false,
     };
     driver.run(signals).await;
@@ -100,7 +101,7 @@ struct Driver {
     stored: bool,
     link: Link,
     published_at: u64,
-    unpublished: bool,
+    publish_by: Option<u64>,
     exiting: bool,
 }
 
@@ -159,7 +160,7 @@ impl Driver {
     fn deadline(&self) -> u64 {
         let others = [
             self.adapter.as_ref().and_then(|a| a.session.deadline()).filter(|_| self.stored),
-            self.unpublished.then_some(self.published_at + HEALTH_GAP),
+            self.publish_by,
             (!self.stored).then_some(self.clock.now() + STORAGE_RETRY),
         ];
         others.into_iter().flatten().fold(self.machine.deadline(), u64::min)
@@ -321,11 +322,15 @@ impl Driver {
             (pulse, journal_bytes, phase, turn, background_processes, health.storage_error.len())
         };
         let urgent = asked || state(&new) != state(&old);
-        self.unpublished =
-            Health { elapsed: old.elapsed, silence: old.silence, ..new.clone() } != old;
+        let Health { elapsed, silence, last_activity_time, .. } = old;
+        let gap = match (Health { elapsed, silence, last_activity_time, ..new.clone() }) == old {
+            true => (new.last_activity_time != last_activity_time).then_some(TIME_GAP),
+            false => Some(ACTIVITY_GAP),
+        };
+        self.publish_by = gap.map(|gap| self.published_at + gap);
         let now = self.clock.now();
-        if urgent || (self.unpublished && now >= self.published_at + HEALTH_GAP) {
-            (self.published_at, self.unpublished) = (now, false);
+        if urgent || self.publish_by.is_some_and(|time| time <= now) {
+            (self.published_at, self.publish_by) = (now, None);
             self.link.health.send_replace(new);
             self.traffic.trim();
         }

@@ -9,7 +9,7 @@ use prost_types::Timestamp;
 
 use super::{Effect, Machine, Moment, Stage, failed};
 
-const PULSE_RANGE: (u64, u64) = (20, 10_000);
+const PULSE_RANGE: (u64, u64) = (20, 15_000);
 const MINUTE: u64 = 60_000;
 const TOOLS_SHOWN: usize = 8;
 
@@ -56,7 +56,7 @@ impl Machine {
     pub(super) fn next_pulse(&self) -> u64 {
         let Limits { startup, idle, tool, hard, pulse, .. } = self.limits;
         let least = [startup, idle, tool, hard, pulse].into_iter().filter(|&ms| ms > 0).min();
-        self.last_pulse + (least.unwrap_or(u64::MAX) / 6).clamp(PULSE_RANGE.0, PULSE_RANGE.1)
+        self.last_pulse + (least.unwrap_or(u64::MAX) / 4).clamp(PULSE_RANGE.0, PULSE_RANGE.1)
     }
 
     pub(super) fn advance(&mut self, now: u64) {
