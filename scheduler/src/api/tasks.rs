@@ -78,34 +78,34 @@ impl Api {
         if tasks.is_empty() {
             refuse!(Invalid, "name a task to wait for");
         }
-        let is_over = move |tasks: &[Task]| {
-            if any {
-                tasks.iter().any(|task| task.settled)
-            } else {
-                tasks.iter().all(|task| task.settled)
-            }
+        // What is no longer in memory has settled.
+        let is_over = move |core: &Core, ids: &[TaskId]| {
+            let settled = |id| core.world.tasks.get(id).is_none_or(|task| task.settled);
+            if any { ids.iter().any(settled) } else { ids.iter().all(settled) }
         };
         let named = self.engine.read(move |core| {
             let ids =
                 tasks.iter().map(|name| core.resolve(caller, name)).collect::<Result<Vec<_>>>()?;
-            let tasks = core.view_tasks(&ids)?;
-            if let Some(unsettled) =
-                tasks.iter().find(|task| !task.settled).filter(|_| !is_over(&tasks))
+            let unsettled = ids.iter().map(|&id| &core.world.tasks[id]).find(|task| !task.settled);
+            if let Some(name) = unsettled.map(|task| task.spec.name.clone())
+                && !is_over(core, &ids)
             {
-                core.spare_agent_a_wait(caller, &unsettled.name)?;
+                core.spare_agent_a_wait(caller, &name)?;
             }
             Ok(ids)
         });
         let ids = named.await?;
         let (watched, late) = (ids.clone(), ids.clone());
-        let settled = self.engine.until(ids, move |core| {
-            Ok(Some(core.view_tasks(&watched)?).filter(|tasks| is_over(tasks)))
-        });
-        let tasks = match tokio::time::timeout(timeout, self.unless_ended(settled)).await {
-            Ok(tasks) => tasks?,
-            Err(_) => self.engine.read(move |core| core.view_tasks(&late)).await?,
+        let answer = move |core: &Core, ids: &[TaskId]| {
+            Ok(WaitResponse { timed_out: !is_over(core, ids), tasks: core.view_tasks(ids)? })
         };
-        Ok(WaitResponse { timed_out: !is_over(&tasks), tasks })
+        let settled = self.engine.until(ids, move |core| {
+            is_over(core, &watched).then(|| answer(core, &watched)).transpose()
+        });
+        match tokio::time::timeout(timeout, self.unless_ended(settled)).await {
+            Ok(response) => response,
+            Err(_) => self.engine.read(move |core| answer(core, &late)).await,
+        }
     }
 
     pub(super) async fn get_timeline(
