@@ -10,6 +10,12 @@ export function keepInView(scroller, conversation, closed) {
   /** @type {"end" | "result" | undefined} */
   let kept;
   let scrolledTo = 0;
+  /** @param {typeof kept} what */
+  const keep = (what) => {
+    kept = what;
+    // The browser's own adjustment, when a message above is drawn, would pass for the reader's.
+    scroller.style.overflowAnchor = what ? "none" : "";
+  };
 
   const growth = new ResizeObserver(() => {
     if (!kept || conversation.hidden) return;
@@ -24,10 +30,10 @@ export function keepInView(scroller, conversation, closed) {
   scroller.addEventListener("scroll", () => {
     const { scrollHeight, scrollTop, clientHeight } = scroller;
     if (scrollTop !== scrolledTo)
-      kept = scrollHeight - scrollTop - clientHeight < 8 ? "end" : undefined;
+      keep(scrollHeight - scrollTop - clientHeight < 8 ? "end" : undefined);
     scrolledTo = scrollTop;
   });
   // Unfolding something must not scroll it away.
-  conversation.addEventListener("click", () => (kept = undefined));
-  return (what) => void (kept = what);
+  conversation.addEventListener("click", () => keep(undefined));
+  return keep;
 }
