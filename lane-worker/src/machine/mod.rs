@@ -83,6 +83,9 @@ impl Machine {
             Input::Watched(watched) => {
                 if std::mem::replace(&mut self.watched, watched) {
                     self.alone_since = self.now;
+                } else if watched && self.stage == Stage::Unlaunched {
+                    // The wait for a scheduler is no part of the agent's start.
+                    self.elapsed = 0;
                 }
             }
             Input::Terminate => {
