@@ -111,3 +111,31 @@ fn a_family_settles_child_first_whichever_commit_the_scheduler_crashes_at() -> R
     }
     Ok(())
 }
+
+#[test]
+fn a_child_is_not_reopened_to_wait_for_what_now_waits_for_its_parent() -> Result<()> {
+    let [left, right, early, late] = [1, 2, 3, 4].map(TaskId);
+    let task = |id, parent, after| NewTask {
+        harness: "pair",
+        delegate: true,
+        parent,
+        after,
+        ..NewTask::plain(id)
+    };
+    let mut sim = Sim::new(0, Setup::with_lanes(2), false);
+    let expiring = NewTask { ttl: Some(SECOND), ..task(early, Some(left), Some(right)) };
+    let spawns = [(left, SECOND, expiring), (right, MINUTE, task(late, Some(right), Some(left)))];
+    for (parent, pause, child) in spawns {
+        let rest = [(5 * MINUTE, Act::Say), (0, Act::EndTurn)];
+        sim.script(parent.turn(1), [(pause, Act::Spawn(child))].into_iter().chain(rest).collect());
+        assert!(sim.ask(Job::Submit(task(parent, None, None))));
+    }
+    sim.run_for(2 * MINUTE)?;
+    assert!(sim.turn(early.turn(1)).is_ended() && sim.turn(late.turn(1)).is_queued());
+    let send = Job::Send { task: early, now: false, ttl: None, environment: 0, caller: None };
+    assert!(sim.ask(send));
+    assert_eq!(sim.tally().of("lanes.refused"), 1);
+    sim.settle()?;
+    assert!(is_completed(&sim, late.turn(1)));
+    Ok(())
+}

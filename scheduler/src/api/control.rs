@@ -36,7 +36,7 @@ impl Api {
         self.change_turns(caller, request.task, move |core, id, now| {
             core.check_reopening(id)?;
             core.admit_release(caller, id)?;
-            let released = core.world.resume(id, now);
+            let released = core.world.resume(id, now)?;
             if !released.is_empty() {
                 core.lend_environment(id)?;
             }

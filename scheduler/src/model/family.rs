@@ -139,6 +139,19 @@ impl World {
         }
     }
 
+    /// A task is getting new work. While it was settled, what it was to run after may have settled
+    /// too, or have come to wait for one of its ancestors.
+    pub(super) fn await_again(&mut self, id: TaskId) -> Result<(), Refusal> {
+        let task = &self.tasks[id];
+        let mut awaiting = Vec::from_iter(task.awaiting.iter().copied());
+        awaiting.retain(|earlier| self.tasks.get(earlier).is_some_and(|task| !task.settled));
+        if let Some(parent) = task.spec.parent.filter(|_| task.settled) {
+            self.refuse_cycle(parent, &awaiting)?;
+        }
+        self.tasks.edit(id).awaiting = awaiting.into_iter().collect();
+        Ok(())
+    }
+
     /// `earlier` has settled: `later` no longer waits for it, and is held unless it completed.
     pub(super) fn release(&mut self, later: TaskId, earlier: TaskId, now: Millis) {
         let task = self.tasks.edit(later);

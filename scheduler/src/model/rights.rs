@@ -96,7 +96,7 @@ impl World {
             if let Some(ancestor) = self.lineage(parent).find(|ancestor| ancestor.id == id) {
                 refuse!(
                     Invalid,
-                    "--after would make a cycle: {} cannot settle before the new task has",
+                    "--after would make a cycle: {} cannot settle before this task has",
                     ancestor.name()
                 );
             }

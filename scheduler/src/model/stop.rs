@@ -115,9 +115,10 @@ impl World {
     }
 
     /// Releases a task's held turns.
-    pub fn resume(&mut self, id: TaskId, now: Millis) -> Vec<TurnKey> {
+    pub fn resume(&mut self, id: TaskId, now: Millis) -> Result<Vec<TurnKey>, Refusal> {
         let held = self.turn_keys(id, Turn::is_held);
         if !held.is_empty() && self.turns_of(id).all(Turn::is_held) {
+            self.await_again(id)?;
             self.go_to_back(id, now);
             let task = self.tasks.edit(id);
             (task.closed, task.updated) = (false, now);
@@ -125,7 +126,7 @@ impl World {
         for &key in &held {
             self.turns.edit(key).stage = Stage::Queued { not_before: Millis(0) };
         }
-        held
+        Ok(held)
     }
 
     /// Drops one queued turn, or all.

@@ -75,10 +75,7 @@ impl World {
             );
         }
         if self.tasks[id].turns > 0 {
-            // What it was to run after may have settled while it was out of memory.
-            let mut awaiting = self.tasks[id].awaiting.clone();
-            awaiting.retain(|earlier| self.tasks.get(earlier).is_some_and(|task| !task.settled));
-            self.tasks.edit(id).awaiting = awaiting;
+            self.await_again(id)?;
         }
         let key = self.enqueue(id, new.title, Vec::new(), now);
         let turn = self.turns.edit(key);

@@ -84,7 +84,7 @@ impl Job {
                 world.send(task, NewTurn { now, ttl, environment, caller, ..turn }, time)?;
             }
             Self::Interrupt { task, turn } => return world.interrupt(task, turn, time),
-            Self::Resume(task) => drop(world.resume(task, time)),
+            Self::Resume(task) => drop(world.resume(task, time)?),
             Self::Cancel { task, turn } => drop(world.cancel(task, turn, time)?),
             Self::Share(task) => world.share(task),
             Self::Close(task) => world.close(task)?,
