@@ -184,10 +184,11 @@ pub async fn watching(binaries: &Path) -> Result<()> {
         )
     };
     let before = read();
-    tokio::time::sleep(Duration::from_secs(60)).await;
+    // A single minute may fall between two messages.
+    tokio::time::sleep(Duration::from_secs(180)).await;
     let after = read();
     println!(
-        "In a minute of an agent streaming 50 chunks a second, a watcher gets {} bytes.",
+        "In three minutes of an agent streaming 50 chunks a second, a watcher gets {} bytes.",
         after.0 - before.0
     );
     let (cpu, written, wakes) = (after.1 - before.1, after.2 - before.2, after.3 - before.3);
