@@ -1,6 +1,6 @@
 //! `Remove` and `Prune`.
 
-use lanes_proto::v1::{PruneRequest, RemoveRequest, RemoveResponse, Worktree};
+use lanes_proto::v1::{PresenceStatus, PruneRequest, RemoveRequest, RemoveResponse, Worktree};
 
 use super::{Api, Call, request};
 use crate::engine::{Core, Error, Result, now};
@@ -99,6 +99,13 @@ impl Api {
         }
         let doomed: Vec<_> = spare.iter().map(|(_, own)| own.branch.clone()).collect();
         for (name, own) in spare.iter().filter(|_| !force) {
+            let path = own.path.clone();
+            if let Some(agent) = self.engine.read(move |core| Ok(core.guest_in(&path))).await? {
+                refuse!(
+                    WrongState,
+                    "{agent} is checked in to the worktree of {name}; --force removes it all the same"
+                );
+            }
             match worktree::unsaved(own, &doomed).await {
                 Ok(None) => {}
                 Ok(Some(work)) => {
@@ -159,6 +166,16 @@ impl Api {
             ids.into_iter().try_for_each(|id| core.load(id).and_then(|()| verb(core, id)))
         });
         changed.await
+    }
+}
+
+impl Core {
+    /// An agent from elsewhere that is at work in a checkout.
+    fn guest_in(&self, root: &str) -> Option<String> {
+        let mut guests = self.world.guests.values().filter(|guest| guest.project == root);
+        let active =
+            guests.find(|guest| self.world.guest_status(guest, now()) == PresenceStatus::Active);
+        active.map(|guest| guest.agent.clone())
     }
 }
 

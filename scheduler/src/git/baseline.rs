@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git;
+use super::{git, overlooked};
 use crate::home::Home;
 use crate::model::TaskId;
 
@@ -61,8 +61,9 @@ pub async fn changed(home: &Home, root: &str, task: TaskId) -> Result<String> {
 async fn snapshot(home: &Home, root: &str) -> Result<Snapshot> {
     // Where the state folder lies in the checkout, its environments must not reach the repository.
     let state = Vec::from_iter(home.state.strip_prefix(root).map(Path::to_owned));
-    let (index, untracked) = tokio::try_join!(
+    let (index, overlooked, untracked) = tokio::try_join!(
         git(root, &["rev-parse", "--git-path", "index"]).text(),
+        overlooked(root),
         git(root, &["ls-files", "-z", "--others", "--exclude-standard"])
             .args(all_but(&state))
             .bytes(),
@@ -75,6 +76,12 @@ async fn snapshot(home: &Home, root: &str) -> Result<Snapshot> {
         unfit(&checkout, &untracked)
     });
     let left_out = left_out.await??;
+    // Git takes one of these flags at a time, and the chunks keep its command line short.
+    for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+        for paths in overlooked.chunks(500) {
+            git(root, &["update-index", flag, "--"]).args(paths).index(&copy).bytes().await?;
+        }
+    }
     // It exits with 1 when it has passed over a file that it may not read.
     let add = git(root, &["add", "--all", "--sparse", "--ignore-errors"]).index(&copy);
     add.args(all_but(state.iter().chain(&left_out))).expect(&[0, 1]).await?;

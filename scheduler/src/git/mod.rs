@@ -5,7 +5,8 @@ pub mod worktree;
 
 use std::env;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -35,6 +36,19 @@ pub fn checkout_root(directory: &str) -> Option<String> {
         |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
     let root = Path::new(directory).ancestors().find(is_root)?;
     Some(root.to_string_lossy().into_owned())
+}
+
+/// The files whose edits git is told to overlook, by `assume-unchanged` or `skip-worktree`.
+async fn overlooked(root: &str) -> Result<Vec<PathBuf>> {
+    let listing = git(root, &["ls-files", "-z", "-v"]).bytes().await?;
+    let entries = listing.split(|&byte| byte == 0).filter_map(|entry| entry.split_at_checked(2));
+    let overlooked = entries.filter_map(|(tag, path)| {
+        let path = Path::new(OsStr::from_bytes(path));
+        // A sparse checkout marks what it leaves out in the same way.
+        let is_there = || Path::new(root).join(path).symlink_metadata().is_ok();
+        (tag == b"h " || (tag.eq_ignore_ascii_case(b"s ") && is_there())).then(|| path.to_owned())
+    });
+    Ok(overlooked.collect())
 }
 
 /// One git command in one checkout.

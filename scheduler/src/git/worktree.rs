@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use lanes_proto::v1::Worktree;
 
-use super::git;
+use super::{git, overlooked};
 
 /// The commit that a name stands for, abbreviated.
 pub async fn commit(root: &str, name: &str) -> Result<Option<String>> {
@@ -52,10 +52,18 @@ pub async fn unsaved(tree: &Worktree, doomed: &[String]) -> Result<Option<String
         if uncommitted(&tree.path).await? > 0 {
             return Ok(Some(format!("uncommitted work in {}", tree.path)));
         }
+        if let Some(file) = overlooked(&tree.path).await?.first() {
+            let file = Path::new(&tree.path).join(file);
+            return Ok(Some(format!("{}, whose edits git is told to overlook", file.display())));
+        }
         // A worktree has its own copy of each submodule's repository.
-        let modules = git(&tree.path, &["rev-parse", "--git-path", "modules"]).text().await?;
-        if Path::new(&tree.path).join(modules).exists() {
-            return Ok(Some(format!("submodules, which may hold work, in {}", tree.path)));
+        let signs =
+            [("modules", "submodules, which may hold work, in"), ("locked", "git's lock on")];
+        for (name, meaning) in signs {
+            let sign = git(&tree.path, &["rev-parse", "--git-path", name]).text().await?;
+            if Path::new(&tree.path).join(sign).exists() {
+                return Ok(Some(format!("{meaning} {}", tree.path)));
+            }
         }
         tips.extend(commit(&tree.path, "HEAD").await?);
     }
@@ -81,7 +89,8 @@ pub async fn remove(tree: &Worktree, force: bool) -> Result<()> {
         let removed = tokio::task::spawn_blocking(move || fs::remove_dir_all(folder)).await?;
         removed.with_context(|| format!("cannot delete {path}"))?;
     }
-    let removed = git(origin, &["worktree", "remove", path]).bytes().await;
+    let despite_lock = force.then_some("-ff");
+    let removed = git(origin, &["worktree", "remove", path]).args(despite_lock).bytes().await;
     if Path::new(path).exists() {
         removed?;
     }

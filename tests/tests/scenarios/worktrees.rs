@@ -146,3 +146,26 @@ fn a_parent_and_its_child_do_not_vouch_for_each_others_commits() {
     home.ok(&["rm", "parent"]);
     assert_no_trace(&home);
 }
+
+#[test]
+fn an_edit_that_git_is_told_to_overlook_is_in_the_diff_and_is_kept() {
+    let home = checkout();
+    for flag in ["assume-unchanged", "skip-worktree"] {
+        work(&home, flag, &format!("git update-index --{flag} notes.txt; echo x >> notes.txt"));
+        assert_eq!(changed(&home, flag), ["notes.txt"]);
+        home.run(&["rm", flag]).exits(1).says("notes.txt, whose edits git is told to overlook");
+    }
+}
+
+#[test]
+fn a_worktree_stays_while_it_is_locked_or_an_agent_is_checked_in() {
+    let home = checkout();
+    let path = work(&home, "a", "true");
+    home.ok(&["checkin", "-a", "visitor", "-C", path.to_str().unwrap()]);
+    home.run(&["rm", "a"]).exits(1).says("visitor is checked in");
+    home.ok(&["checkout", "-C", path.to_str().unwrap()]);
+    home.ok(&["send", "a", "git worktree lock ."]);
+    home.run(&["rm", "a"]).exits(1).says("git's lock on");
+    home.ok(&["rm", "--force", "a"]);
+    assert_no_trace(&home);
+}
