@@ -28,19 +28,24 @@ impl Api {
             Ok((row.turns, row.spec.root.clone(), first.text, last.text, task))
         });
         let (turns, root, first, last, task) = facts.await?;
+        // The new task may work in another worktree, and must not be sent to this one.
+        let within_checkout = |path: String| {
+            let below = root.as_ref().and_then(|root| path.strip_prefix(root)?.strip_prefix('/'));
+            below.unwrap_or(&path).to_owned()
+        };
         let (mut files, mut message) = (std::collections::BTreeSet::new(), String::new());
         for seq in 1..=turns {
             let result = self.fold(source.turn(seq)).await?;
-            files.extend(result.files_changed);
+            files.extend(result.files_changed.into_iter().map(within_checkout));
             if !result.final_message.trim().is_empty() {
                 message = result.final_message;
             }
         }
         // Tool calls do not tell what a command changed. Git does, where it has a record.
-        if let Some(root) = root
-            && let Ok(paths) = baseline::changed(&self.home, &root, source).await
+        if let Some(root) = &root
+            && let Ok(paths) = baseline::changed(&self.home, root, source).await
         {
-            files.extend(paths.lines().map(|path| format!("{root}/{path}")));
+            files.extend(paths.lines().map(str::to_owned));
         }
 
         let mut prompt = format!(
@@ -54,11 +59,15 @@ impl Api {
         } else {
             addition
         };
+        let changed = match root {
+            Some(_) => "Files that changed since it started, from the top of the checkout",
+            None => "Files that changed since it started",
+        };
         let sections = [
             ("What it was asked", first),
             ("What it was asked last", if task.turn > 1 { last } else { String::new() }),
             ("What it answered last", message),
-            ("Files that changed since it started", Vec::from_iter(files).join("\n")),
+            (changed, Vec::from_iter(files).join("\n")),
             ("What you are asked", addition.to_owned()),
         ];
         for (heading, text) in sections.iter().filter(|(_, text)| !text.trim().is_empty()) {

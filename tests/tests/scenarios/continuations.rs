@@ -69,7 +69,7 @@ fn a_handoff_is_a_new_session_with_the_request_result_and_files_of_the_first() {
     let prompt = &prompts(&home, "second")[0];
     assert_has(
         prompt,
-        &["new session", script, "Fixed it.", "parser.rs\n", "/notes.md\n", "Review this."],
+        &["new session", script, "Fixed it.", "parser.rs\n", "\nnotes.md\n", "Review this."],
     );
     let (first, second) = (home.show("first"), home.show("second"));
     assert_eq!(
