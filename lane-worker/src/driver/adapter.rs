@@ -51,7 +51,13 @@ impl Adapter {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         tree::in_own_session(&mut command);
         let cannot = |error: io::Error| {
-            format!("`{program}` cannot be started: {error}. PATH was {search_path}.")
+            let hint = match error.kind() {
+                io::ErrorKind::NotFound => {
+                    " A script fails so when its `#!` line is wrong or ends in CRLF."
+                }
+                _ => "",
+            };
+            format!("`{program}` cannot be started: {error}.{hint} PATH was {search_path}.")
         };
         let mut child = command.spawn().map_err(cannot)?;
         let receiver = |pipe: Option<OwnedFd>| pipe.map(Receiver::from_owned_fd).transpose();

@@ -60,7 +60,10 @@ pub fn name(name: &str) -> Result<()> {
 
 /// Names for a task that was given none, the best first. The last holds its id, so it is free.
 pub fn names(title: &str, id: TaskId) -> [String; 3] {
-    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(3);
+    // Within a word, many scripts have marks that are not letters.
+    let words = title.split(|c: char| c.is_control() || (c.is_ascii() && !c.is_alphanumeric()));
+    let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let words = words.filter(|word| !word.is_empty()).take(3);
     let slug: String =
         words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(24).collect();
     let slug = if slug.is_empty() { "task" } else { slug.trim_end_matches('-') };

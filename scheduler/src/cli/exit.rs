@@ -69,7 +69,8 @@ pub fn report(error: &anyhow::Error, json: bool) -> Exit {
         _ => Exit::Failed,
     };
     let message = format!("{error:#}");
-    output::remark(format!("lanes: {}", text::clean(&message)));
+    // The cause may be a character that cannot be seen, such as the CR of a script saved with CRLF.
+    output::remark(format!("lanes: {}", text::visible(&message)));
     if json {
         print_json(exit, &message);
     }

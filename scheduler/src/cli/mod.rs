@@ -56,7 +56,7 @@ Examples:
   lanes wait flaky && lanes diff flaky
   lanes send flaky 'Now add a changelog entry'
 
-TASK is a name, an id or a unique id prefix of four or more digits.
+TASK is a name, an id or a unique id prefix of four or more characters.
 
 Exit codes: 0 done, 1 failed or refused, 2 usage, 3 `wait` timed out, 4 not found, \
 5 interrupted or cancelled, 6 session lost, 7 turns are held, 130 detached by Ctrl-C.";

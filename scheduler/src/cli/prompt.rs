@@ -30,7 +30,10 @@ fn standard_input() -> Result<String> {
     }
     let bytes = at_most(PROMPT_LIMIT, io::stdin()).context("cannot take the prompt")?;
     let (text, _, damaged) = UTF_8.decode(&bytes);
-    ensure!(!damaged, "the prompt is not text; save it as UTF-8, or attach it with --file");
+    ensure!(
+        !damaged && !text.contains('\0'),
+        "the prompt is not text; save it as UTF-8, or attach it with --file"
+    );
     Ok(text.into_owned())
 }
 

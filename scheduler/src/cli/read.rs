@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use console::{Style, style};
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{GetResultRequest, ReadTranscriptRequest, State, Task, Turn};
+use lanes_proto::v1::{GetResultRequest, ReadTranscriptRequest, State, Task, Turn, WaitingFor};
 
 use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
@@ -142,6 +142,9 @@ impl ShowResult {
         }
         if turn.state() != State::Completed {
             output::remark(wording::outcome(&result.task, &turn));
+        }
+        if turn.waiting_for() == WaitingFor::Held {
+            return Ok(Exit::Failed);
         }
         if !turn.state().is_final() {
             let name = text::word(&result.task);

@@ -118,7 +118,7 @@ impl Harness {
         match self.install.as_str() {
             "" => refuse!(
                 WrongState,
-                "cannot find `{program}`, the program of harness `{name}`, on PATH"
+                "cannot find `{program}`, the program of harness `{name}`: it must be an executable file, on PATH or named by its path. No shell reads `command`, so `~` is not expanded and each argument is its own string"
             ),
             install => refuse!(
                 WrongState,

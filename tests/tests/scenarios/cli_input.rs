@@ -38,9 +38,10 @@ fn bad_input_is_refused_before_anything_starts() {
     home.run(&["run", "--file", "absent.png", "x"]).exits(1).says("cannot attach absent.png");
     home.run(&["run", "--file", "/dev/zero", "x"]).exits(1).says("16 MiB");
 
-    let binary = home.root().join("binary");
+    let (binary, wide) = (home.root().join("binary"), home.root().join("utf-16"));
     fs::write(&binary, b"\x89PNG").unwrap();
-    for (input, why) in [(binary.as_path(), "not text"), ("/dev/zero".as_ref(), "16 MiB")] {
+    fs::write(&wide, b"h\0i\0").unwrap();
+    for (input, why) in [(binary, "not text"), (wide, "not text"), ("/dev/zero".into(), "16 MiB")] {
         let stdin = File::open(input).unwrap();
         Running::start(home.command(&["run", "-"]).stdin(stdin)).finish().exits(1).says(why);
     }

@@ -184,3 +184,13 @@ fn a_short_name_never_stands_for_the_start_of_an_id() {
     home.run(&["rm", &id[..3]]).exits(4);
     assert_eq!(home.show(&id[..4])["name"], "kept");
 }
+
+#[test]
+fn an_error_spells_out_a_character_that_cannot_be_seen() {
+    Home::new().run(&["show", "a\r"]).exits(4).says(r"`a\r`");
+}
+
+#[test]
+fn a_name_made_from_the_prompt_keeps_the_words_of_other_scripts_whole() {
+    assert_eq!(Home::new().ok(&["run", "-d", "हिन्दी “परीक्षण”, ठीक करें"]), "हिन्दी-परीक्षण-ठीक");
+}
