@@ -76,10 +76,10 @@ async fn snapshot(home: &Home, root: &str) -> Result<Snapshot> {
         unfit(&checkout, &untracked)
     });
     let left_out = left_out.await??;
-    // Git takes one of these flags at a time, and the chunks keep its command line short.
-    for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-        for paths in overlooked.chunks(500) {
-            git(root, &["update-index", flag, "--"]).args(paths).index(&copy).bytes().await?;
+    if !overlooked.is_empty() {
+        // Git takes one of these flags at a time.
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            git(root, &["update-index", flag]).paths(&overlooked).index(&copy).bytes().await?;
         }
     }
     // It exits with 1 when it has passed over a file that it may not read.

@@ -56,6 +56,7 @@ struct Git<'a> {
     root: &'a str,
     verb: &'a str,
     command: Command,
+    input: Vec<u8>,
 }
 
 fn git<'a>(root: &'a str, args: &[&'a str]) -> Git<'a> {
@@ -66,13 +67,20 @@ fn git<'a>(root: &'a str, args: &[&'a str]) -> Git<'a> {
     command.envs(Path::new(root).parent().map(|parent| ("GIT_CEILING_DIRECTORIES", parent)));
     command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
     command.args(["-C", root]).args(args);
-    Git { root, verb: args[0], command }
+    Git { root, verb: args[0], command, input: Vec::new() }
 }
 
 impl Git<'_> {
     fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
+    }
+
+    /// Gives paths on standard input, which has no limit on their number.
+    fn paths(mut self, paths: &[PathBuf]) -> Self {
+        self.input =
+            paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        self.args(["-z", "--stdin"])
     }
 
     fn index(mut self, path: &Path) -> Self {
@@ -83,7 +91,7 @@ impl Git<'_> {
     /// Fails unless the exit code is one of `codes`.
     async fn expect(mut self, codes: &[i32]) -> Result<Output> {
         let limits = Limits { time: TIME_LIMIT, output: OUTPUT_LIMIT + 1 };
-        let output = subprocess::run(&mut self.command, b"", limits).await?;
+        let output = subprocess::run(&mut self.command, &self.input, limits).await?;
         ensure!(
             output.status.code().is_some_and(|code| codes.contains(&code)),
             "`git {}` failed in {}: {}",
