@@ -91,15 +91,14 @@ impl Core {
         if name.is_empty() {
             refuse!(Invalid, "name a task");
         }
-        let id = match self.store.named(name)? {
-            Some(id) => id,
-            None => match self.store.with_prefix(name)?[..] {
-                [id] if name.len() >= SHORTEST_PREFIX => id,
-                [_, _] if name.len() >= SHORTEST_PREFIX => {
-                    refuse!(Invalid, "`{name}` is the start of several task ids; give more of it")
-                }
-                _ => refuse!(NotFound, "there is no task `{name}`; `lanes ls` lists them"),
-            },
+        let found = match self.store.named(name)? {
+            None if name.len() >= SHORTEST_PREFIX => self.store.with_prefix(name)?,
+            named => Vec::from_iter(named),
+        };
+        let id = match found[..] {
+            [id] => id,
+            [] => refuse!(NotFound, "there is no task `{name}`; `lanes ls` lists them"),
+            _ => refuse!(Invalid, "`{name}` is the start of several task ids; give more of it"),
         };
         self.load(id)?;
         if let Some(agent) = self.agent(caller)?
