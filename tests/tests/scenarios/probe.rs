@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lanes_tests::home::{Home, Setup, Signal};
+use lanes_tests::home::{Home, Running, Setup, Signal};
 use serde_json::Value;
 
 /// With no `max_concurrent`, and a `TMPDIR` to look into.
@@ -156,11 +156,17 @@ fn a_program_that_does_not_speak_acp_is_unsupported() {
     assert!(home.ok(&["harness", "probe", "shell"]).contains("needs no probe"));
 }
 
+/// Its agent has left an orphan, and hangs.
+fn probe_under_way() -> (Home, Running) {
+    let home = home(&["--on-prompt", "spawn setsid orphan; note begun; hang"]);
+    let probe = home.spawn(&["harness", "probe"]);
+    home.until_noted("begun");
+    (home, probe)
+}
+
 #[test]
 fn ctrl_c_leaves_nothing_behind() {
-    let home = home(&["--on-prompt", "spawn setsid orphan; note begun; hang"]);
-    let mut probe = home.spawn(&["harness", "probe"]);
-    home.until_noted("begun");
+    let (home, mut probe) = probe_under_way();
     probe.signal(Signal::SIGINT);
     probe.finish().exits(130);
     assert_left_nothing(&home);
@@ -170,9 +176,7 @@ fn ctrl_c_leaves_nothing_behind() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_killed_probe_leaves_no_process() {
-    let home = home(&["--on-prompt", "spawn setsid orphan; note begun; hang"]);
-    let mut probe = home.spawn(&["harness", "probe"]);
-    home.until_noted("begun");
+    let (home, mut probe) = probe_under_way();
     probe.signal(Signal::SIGKILL);
     let scheduler = home.scheduler_pid();
     home.until("the rest to end", || home.processes().iter().all(|left| left.pid == scheduler));
