@@ -3,10 +3,15 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// Types that the scheduler stores as JSON.
-const STORED_ENUMS: [&str; 7] =
-    ["State", "Cause", "Policy", "Checkout", "ApprovalState", "Verdict", "Decision"];
-const STORED_MESSAGES: [&str; 4] =
-    [".lanes.v1.ToolCall", ".lanes.v1.FileDiff", ".lanes.v1.Worktree", ".lanes.worker.v1.Limits"];
+const STORED_ENUMS: [&str; 8] =
+    ["Attention", "State", "Cause", "Policy", "Checkout", "ApprovalState", "Verdict", "Decision"];
+const STORED_MESSAGES: [&str; 5] = [
+    ".lanes.v1.Choice",
+    ".lanes.v1.ToolCall",
+    ".lanes.v1.FileDiff",
+    ".lanes.v1.Worktree",
+    ".lanes.worker.v1.Limits",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=lanes");

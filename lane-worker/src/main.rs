@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lane_worker::folder::LaneFolder;
+use lane_shared::folder::LaneFolder;
 use lane_worker::{driver, shell};
 
 const USAGE: &str = "\

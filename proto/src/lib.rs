@@ -3,9 +3,12 @@
 mod environment;
 pub mod json;
 mod socket;
+mod timeout;
 mod words;
 
+pub use environment::LIMITS;
 pub use socket::connect;
+pub use timeout::Timeout;
 pub use words::Word;
 
 #[allow(clippy::large_enum_variant)]
@@ -50,4 +53,26 @@ impl v1::Prompt {
     pub fn size(&self) -> usize {
         self.text.len() + self.files.iter().map(|file| file.data.len()).sum::<usize>()
     }
+}
+
+impl worker::Outcome {
+    pub fn new(state: v1::State, cause: v1::Cause, detail: impl Into<String>) -> Self {
+        Self { state: state.into(), cause: cause.into(), detail: detail.into(), ..Self::default() }
+    }
+
+    pub fn failed(cause: v1::Cause, detail: impl Into<String>) -> Self {
+        Self::new(v1::State::Failed, cause, detail)
+    }
+}
+
+/// Whether a message holds a report as whole lines. "Not safe" does not repeat "safe".
+pub fn repeats(message: &str, report: &str) -> bool {
+    format!("\n{}\n", message.trim()).contains(&format!("\n{}\n", report.trim()))
+}
+
+/// The request headers that say where a turn came from.
+pub mod headers {
+    pub const TRACEPARENT: &str = "traceparent";
+    /// A `lanes` command's process id and the time it began, which make its span.
+    pub const COMMAND: &str = "lanes-command";
 }

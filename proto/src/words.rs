@@ -25,4 +25,4 @@ macro_rules! words {
 }
 
 words!(State, Cause, Activity, WaitingFor, Policy, Checkout, LaneState, ToolStatus);
-words!(ApprovalState, Verdict, PresenceStatus, Mode);
+words!(ApprovalState, Verdict, PresenceStatus, Mode, Attention);

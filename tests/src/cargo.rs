@@ -25,7 +25,8 @@ pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
 
 /// Builds the product and the scripted agent as they are released, and gives their folder.
 pub fn release() -> Result<PathBuf> {
-    let programs = ["lanes", "lane-worker", "scripted-agent"].map(|name| ["--bin", name]);
+    let programs =
+        ["lanes", "lanes-scheduler", "lane-worker", "scripted-agent"].map(|name| ["--bin", name]);
     workspace("build", &[programs.as_flattened(), &["--release"]].concat())?;
     Ok(env::current_exe()?.with_file_name("").with_file_name("release"))
 }

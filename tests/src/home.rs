@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::Result;
-use lanes::client::{self, Client};
+use lanes_client::{self as client, Client};
 pub use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -31,7 +31,11 @@ use crate::{cargo, system};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The folder of this program's own build, with every binary brought up to date if cargo runs it.
+/// `LANES_TEST_BINARIES` names another, to see how an earlier build does.
 pub static BINARIES: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(folder) = env::var_os("LANES_TEST_BINARIES") {
+        return folder.into();
+    }
     let program = env::current_exe().expect("this program's path");
     let folder = program.ancestors().skip(1).find(|folder| !folder.ends_with("deps"));
     let folder = folder.expect("a program is in a folder");
@@ -45,7 +49,7 @@ pub static BINARIES: LazyLock<PathBuf> = LazyLock::new(|| {
 /// How to set a [`Home`] up.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
-    /// Holds `lanes`, `lane-worker` and `scripted-agent`. Default: [`BINARIES`].
+    /// Holds the three programs of Lanes and `scripted-agent`. Default: [`BINARIES`].
     pub binaries: Option<PathBuf>,
     /// The cap. Default: the product's.
     pub lanes: Option<u32>,
@@ -67,7 +71,7 @@ pub struct Home {
     pub bin: PathBuf,
     pub binaries: PathBuf,
     /// The socket, the log, the database and so on.
-    pub paths: lanes::home::Home,
+    pub paths: lanes_setup::home::Home,
     /// Set on top of every command's environment.
     pub env: BTreeMap<OsString, OsString>,
     root: PathBuf,
@@ -104,7 +108,8 @@ impl Home {
         system::link_programs(&bin)?;
         let binaries = std::path::absolute(binaries)?;
         std::os::unix::fs::symlink(binaries.join("lanes"), bin.join("lanes"))?;
-        let (agent, paths) = (Folder::create(root.join("agent"))?, lanes::home::Home::at(&state));
+        let (agent, paths) =
+            (Folder::create(root.join("agent"))?, lanes_setup::home::Home::at(&state));
         Ok(Self {
             agent,
             project,

@@ -1,7 +1,7 @@
 //! The real scheduler core and worker machine on a simulated clock.
 
 use anyhow::{Context, Result};
-use lanes::model::{Stage, TaskId, TurnKey};
+use lanes_core::{Stage, TaskId, TurnKey};
 use lanes_proto::v1::State;
 use lanes_tests::sim::{Act, Fault, Job, MINUTE, Mishap, NewTask, SECOND, Setup, Sim};
 use lanes_tests::sim::{Tally, simulate};

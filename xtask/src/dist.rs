@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use lanes_tests::cargo;
 use lanes_tests::home::{Home, Setup};
 
-const PROGRAMS: [&str; 2] = ["lanes", "lane-worker"];
+const PROGRAMS: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
 
 /// Files under `share`, each with the `lanes` command that prints it.
 const GENERATED: [(&str, &[&str]); 4] = [
@@ -30,8 +30,8 @@ pub struct Dist {
 impl Dist {
     pub fn run(self) -> Result<()> {
         let (profile, folder) = if self.debug { ("dev", "debug") } else { ("release", "release") };
-        let [lanes, worker] = PROGRAMS;
-        let args = ["--locked", "--profile", profile, "--bin", lanes, "--bin", worker];
+        let programs = PROGRAMS.map(|name| ["--bin", name]);
+        let args = [&["--locked", "--profile", profile], programs.as_flattened()].concat();
         cargo::workspace("build", &args)?;
         let program = env::current_exe()?;
         let target = program.ancestors().nth(2).context("xtask is not in a target folder")?;

@@ -9,9 +9,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use lane_worker::folder::LaneFolder;
-use lane_worker::tree::Mark;
-use lanes::probe::Cost;
+use lane_shared::folder::LaneFolder;
+use lane_shared::tree::Mark;
+use lanes_probe::Cost;
 use lanes_tests::real::Rig;
 use serde_json::{Value, json};
 

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Result, ensure};
-use lanes::harness::Probed;
-use lanes::probe::Cost;
+use lanes_probe::Cost;
+use lanes_setup::harness::Probed;
 use lanes_tests::real::{Harness, Rig};
 use serde_json::from_value;
 
 use crate::one_adapter;
 
-const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scheduler/src/harness/verdicts.json");
+const FILE: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../scheduler/setup/src/harness/verdicts.json");
 
 pub fn run(harness: Harness) -> Result<()> {
     let (name, rig) = (harness.name(), Rig::obedient(harness));

@@ -1,40 +1,11 @@
-//! Content blocks in both directions, and the limits on text from an agent.
+//! Content blocks in both directions.
 
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub use lane_harnesses::wire::{LABEL_BYTES, MESSAGE_BYTES, cut, label, list, text};
 use lanes_proto::v1::{File, Prompt};
 use serde_json::{Value, json};
-
-/// For a title, an id or a path.
-pub const LABEL_BYTES: usize = 1 << 10;
-/// For an error or a list of choices.
-pub const MESSAGE_BYTES: usize = 4 << 10;
-
-/// A string, or nothing for any other value.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// An array, or nothing for any other value.
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn label(value: &Value) -> String {
-    cut(text(value), LABEL_BYTES)
-}
-
-/// Keeps the head and tail of text that passes `limit`, and says so between them.
-pub fn cut(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.to_owned();
-    }
-    let head = &text[..text.floor_char_boundary(limit / 2)];
-    let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
-    let dropped = text.len() - head.len() - tail.len();
-    format!("{head} [{dropped} bytes cut at the limit of {} KiB] {tail}", limit >> 10)
-}
 
 /// A block's text, or a mention of a block that has none.
 pub fn block_text(block: &Value) -> Cow<'_, str> {

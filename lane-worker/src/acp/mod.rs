@@ -22,13 +22,10 @@ pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 
 use self::content::{LABEL_BYTES, cut, list};
-use crate::dialect::{self, Dialect};
 use crate::machine::{AskId, Event, Stop, failed};
+use lane_harnesses::Dialect;
+use lane_harnesses::wire::{AUTH_REQUIRED, METHOD_NOT_FOUND, explain};
 
-pub(crate) const AUTH_REQUIRED: i64 = -32000;
-pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
-pub(crate) const INVALID_PARAMS: i64 = -32602;
-pub(crate) const INTERNAL_ERROR: i64 = -32603;
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
 const OPTION_KINDS: [&str; 4] = ["allow_once", "allow_always", "reject_once", "reject_always"];
@@ -73,7 +70,7 @@ impl Session {
             lines: Lines::new(LINE_LIMIT),
             now: 0,
             skipped: 0,
-            dialect: dialect::of(&launch, environment),
+            dialect: lane_harnesses::of(&launch, environment),
             launch,
             agent: Value::Null,
             id: String::new(),
@@ -286,16 +283,4 @@ fn stop_of(reason: &Value) -> Stop {
         }
     };
     Stop::Failed(failed(cause, detail))
-}
-
-/// A JSON-RPC error as a sentence.
-pub(crate) fn explain(error: &Value) -> String {
-    let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-    let data = &error["data"];
-    let more = [data, &data["details"], &data["message"]].into_iter().find_map(Value::as_str);
-    let whole = match more {
-        Some(more) if !message.contains(more) => format!("{message}: {more}"),
-        _ => message,
-    };
-    format!("{}.", cut(whole.trim().trim_end_matches('.'), MESSAGE_BYTES))
 }

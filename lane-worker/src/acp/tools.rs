@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::content::{LABEL_BYTES, block_text, cut, label, list, text};
 use super::updates::changed;
 use crate::machine::Event;
-use crate::transcript::merge;
+use lane_shared::transcript::merge;
 
 const REMEMBERED: usize = 128;
 const PATHS: usize = 64;

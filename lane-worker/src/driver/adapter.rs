@@ -15,7 +15,7 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use super::environment;
 use crate::acp::Session;
 use crate::machine::{Event, Input};
-use crate::tree;
+use lane_shared::tree;
 
 const STDERR_TAIL: usize = 8 << 10;
 const READ_BYTES: usize = 64 << 10;

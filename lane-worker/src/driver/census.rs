@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::machine::Moment;
-use crate::tree::{self, Process, Signal};
+use lane_shared::tree::{self, Process, Signal};
 
 /// A tool may be running already when the worker reads that it was called.
 const HEAD_START: Duration = Duration::from_millis(500);

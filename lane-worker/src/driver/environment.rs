@@ -8,7 +8,7 @@ use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 use prost::Message;
 
-use crate::tree::MARK_VARIABLE;
+use lane_shared::tree::MARK_VARIABLE;
 
 /// Agents set these for their tools, and refuse to start, or act as a subagent, under them.
 const NESTED_AGENT: [&str; 13] = [

@@ -27,10 +27,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use self::{adapter::Adapter, census::Census, service::Link, store::Store};
-use crate::folder::{LaneFolder, TaskFolder};
 use crate::machine::{Effect, Event, Input, Machine, Moment, failed};
-use crate::telemetry::spans::Recorder;
-use crate::{journal, rpc, telemetry, tree};
+use crate::spans::Recorder;
+use lane_shared::folder::{LaneFolder, TaskFolder};
+use lane_shared::{journal, log, rpc, tree};
 
 /// The least time before a health message that only shows other activity, or only a later time of it.
 const ACTIVITY_GAP: u64 = 500;
@@ -50,7 +50,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         // Handled, it becomes a write error like a full disk's.
         _file_too_large: signal(SignalKind::from_raw(libc::SIGXFSZ))?,
     };
-    let telemetry = telemetry::init("lane-worker", Some(&folder.log()));
+    let telemetry = log::init("lane-worker", Some(&folder.log()));
     tree::adopt_orphans().context("cannot become a subreaper")?;
     let mut journal =
         journal::Writer::open(&folder.journal()).context("cannot open the journal")?;

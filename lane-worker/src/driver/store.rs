@@ -7,8 +7,8 @@ use std::os::unix::fs::DirBuilderExt;
 use lanes_proto::v1::{ListSessionsResponse, Session};
 use prost::Message;
 
-use crate::folder::TaskFolder;
-use crate::{journal, transcript};
+use lane_shared::folder::TaskFolder;
+use lane_shared::{journal, transcript};
 
 pub struct Store {
     pub journal: journal::Writer,

@@ -61,7 +61,13 @@ impl Machine {
             self.record_permission(pending.title.clone(), ApprovalState::Pending, false);
             self.asks.insert(ask, pending);
             let seq = self.speaking_turn();
-            self.journal(Fact::Asked(Asked { ask: ask.0, seq, tool: Some(tool), options }));
+            self.journal(Fact::Asked(Asked {
+                ask: ask.0,
+                seq,
+                tool: Some(tool),
+                options,
+                ..Asked::default()
+            }));
         }
     }
 
@@ -116,6 +122,11 @@ impl Machine {
     }
 
     fn record_permission(&mut self, title: String, state: ApprovalState, by_policy: bool) {
-        self.record(Item::Permission(Permission { title, state: state.into(), by_policy }));
+        self.record(Item::Permission(Permission {
+            title,
+            state: state.into(),
+            by_policy,
+            ..Permission::default()
+        }));
     }
 }

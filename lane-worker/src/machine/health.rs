@@ -32,6 +32,7 @@ impl Machine {
             pending_approvals: self.asks.len() as u32,
             background_processes: self.background.len() as u32,
             storage_error: self.storage_error.clone(),
+            ..Health::default()
         }
     }
 

@@ -3,7 +3,7 @@
 use lanes_proto::v1::{self, Cause, State, ToolCall, entry::Item};
 use lanes_proto::worker::{Assignment, Launch, Opened, Orders, Outcome, record::Fact};
 
-use crate::tree::Signal;
+use lane_shared::tree::Signal;
 
 /// Numbers the agent's permission requests within one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +111,13 @@ pub enum Moment {
 
 pub fn outcome(state: State, cause: Cause, detail: impl Into<String>) -> Outcome {
     let (state, cause) = (state.into(), cause.into());
-    Outcome { state, cause, detail: detail.into(), stderr_tail: String::new() }
+    Outcome {
+        state,
+        cause,
+        detail: detail.into(),
+        stderr_tail: String::new(),
+        ..Outcome::default()
+    }
 }
 
 pub fn failed(cause: Cause, detail: impl Into<String>) -> Outcome {

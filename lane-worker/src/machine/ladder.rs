@@ -3,7 +3,7 @@
 use lanes_proto::worker::{Outcome, Stopping, record::Fact};
 
 use super::{Effect, Machine, Stage};
-use crate::tree::Signal;
+use lane_shared::tree::Signal;
 
 const STDIN_WAIT: u64 = 1000;
 const TERM_WAIT: u64 = 2000;

@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::state::Session;
-use crate::tree;
+use lane_shared::tree;
 
 /// Linux takes no argument over 128 KiB.
 const ARGUMENT_BYTES: usize = 100 << 10;

@@ -13,7 +13,8 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::state::Session;
-use crate::acp::{self, INTERNAL_ERROR, METHOD_NOT_FOUND};
+use crate::acp::{self};
+use lane_harnesses::wire::{INTERNAL_ERROR, METHOD_NOT_FOUND};
 
 struct Agent {
     folder: PathBuf,

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use lane_worker::folder::TaskFolder;
-use lane_worker::{journal, transcript};
+use lane_shared::folder::TaskFolder;
+use lane_shared::{journal, transcript};
 use lanes_proto::v1::{ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::record::Fact;
 use tempfile::TempDir;

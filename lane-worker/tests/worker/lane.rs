@@ -6,9 +6,9 @@ use std::os::unix::net::UnixListener;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use lane_worker::folder::{LaneFolder, TaskFolder};
-use lane_worker::tree::Mark;
-use lane_worker::{journal, transcript};
+use lane_shared::folder::{LaneFolder, TaskFolder};
+use lane_shared::tree::Mark;
+use lane_shared::{journal, transcript};
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::v1::{Prompt, TurnResult};
 use lanes_proto::worker::lane_client::LaneClient;

@@ -1,7 +1,7 @@
 //! The machine's rules, one story each.
 
+use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop, failed};
-use lane_worker::tree::Signal;
 use lanes_proto::v1::{Cause, Policy, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::record::Fact;
 use lanes_proto::worker::{Answer, Halt, Launch, Limits, Opened, Orders, Outcome, Phase};
@@ -37,7 +37,7 @@ pub fn ask(id: u64, kind: &str, options: &[&str]) -> Input {
 }
 
 pub fn answer(ask: u64, option: &str) -> Input {
-    let answers = vec![Answer { ask, option: option.into() }];
+    let answers = vec![Answer { ask, option: option.into(), ..Answer::default() }];
     Input::Orders(Orders { answers, ..Orders::default() })
 }
 

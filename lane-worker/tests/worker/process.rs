@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lane_worker::tree::Mark;
+use lane_shared::tree::Mark;
 use lanes_proto::v1::{Cause, Environment, State, ToolStatus};
 use lanes_proto::worker::record::Fact;
 use lanes_proto::worker::{Ended, Halt, Launch, Limits, Orders, Phase};

@@ -92,7 +92,9 @@ impl Rig {
     /// Every process but Lanes' own.
     pub fn agent_processes(&self) -> Vec<Process> {
         let mut processes = self.processes();
-        processes.retain(|process| !matches!(&*process.name, "lanes" | "lane-worker"));
+        processes.retain(|process| {
+            !matches!(&*process.name, "lanes" | "lanes-scheduler" | "lane-worker")
+        });
         processes
     }
 }

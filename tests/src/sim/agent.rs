@@ -3,9 +3,9 @@
 
 use std::collections::VecDeque;
 
+use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop, failed, outcome};
-use lane_worker::tree::Signal;
-use lanes::model::{LaneId, Task, TaskId, TurnKey};
+use lanes_core::{LaneId, Task, TaskId, TurnKey};
 use lanes_proto::v1::{Cause, Decision, Policy, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::{Launch, Opened};
 

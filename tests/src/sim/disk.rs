@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use lane_worker::journal::must_outlive_power_cut;
-use lanes::model::*;
+use lane_shared::journal::must_outlive_power_cut;
+use lanes_core::*;
 use lanes_proto::worker::{Record, record::Fact};
 
 use super::Mishap;
@@ -130,7 +130,8 @@ impl Journal {
 
     pub fn read(&self, from: u64) -> Excerpt {
         let facts = self.written.iter().skip(from as usize);
-        let records: Vec<_> = facts.map(|fact| Record { fact: Some(fact.clone()) }).collect();
+        let records: Vec<_> =
+            facts.map(|fact| Record { fact: Some(fact.clone()), ..Record::default() }).collect();
         Excerpt { from, to: from + records.len() as u64, records, torn: self.torn }
     }
 

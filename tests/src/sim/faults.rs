@@ -1,6 +1,6 @@
 //! What goes wrong outside the agents' own scripts.
 
-use lanes::model::LaneId;
+use lanes_core::LaneId;
 
 use super::disk::Disk;
 use super::run::{Event, Run};

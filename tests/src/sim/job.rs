@@ -1,6 +1,6 @@
 //! What the scheduler can be asked or told, as data, so that the trace and the judge see it too.
 
-use lanes::model::*;
+use lanes_core::*;
 use lanes_proto::v1::{Checkout, Decision, Policy};
 use lanes_proto::worker::{Health, Limits};
 
@@ -91,7 +91,7 @@ impl Job {
             Self::Remove(task) => disk.tree(task).iter().try_for_each(|&id| world.remove(id))?,
             Self::Answer(id, decision) => {
                 world.approvals.load(id, disk.approvals[&id].clone());
-                world.answer(id, decision, time)?;
+                world.answer(id, decision, "", time)?;
             }
             Self::Report(task) => world.report(task, format!("at {}", time.0), time)?,
             Self::Read { parent, child } => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_worker::machine::Stop;
-use lanes::model::{LaneId, Outcome, Stage, Turn, TurnKey, World};
+use lanes_core::{LaneId, Outcome, Stage, Turn, TurnKey, World};
 use lanes_proto::v1::{Cause, State, WaitingFor};
 
 use super::Sim;

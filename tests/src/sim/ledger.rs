@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_worker::machine::Stop;
-use lanes::model::{LaneId, Subject, TaskId, Turn, TurnKey, World};
+use lanes_core::{LaneId, Subject, TaskId, Turn, TurnKey, World};
 use lanes_proto::v1::Decision;
 
 use super::disk::Disk;

@@ -37,7 +37,7 @@ mod worker;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use lanes::model::{LaneId, TaskId, Turn, TurnKey};
+use lanes_core::{LaneId, TaskId, Turn, TurnKey};
 
 pub use self::faults::{Fault, Mishap};
 pub use self::job::{Job, NewTask};

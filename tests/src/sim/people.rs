@@ -1,6 +1,6 @@
 //! The workload: what people, and agents inside their lanes, ask of the scheduler.
 
-use lanes::model::{LaneId, TaskId};
+use lanes_core::{LaneId, TaskId};
 use lanes_proto::v1::{Decision, Policy};
 
 use super::run::{Event, Run};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes::model::{LaneId, TaskId, TurnKey};
+use lanes_core::{LaneId, TaskId, TurnKey};
 use lanes_proto::worker::{Health, Orders};
 
 use super::{Script, Setup, Tally, ledger::Ledger};

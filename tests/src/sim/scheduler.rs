@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes::model::{Changed, Excerpt, Lane, LaneId, Millis, Wanted, World};
+use lanes_core::{Changed, Excerpt, Lane, LaneId, Millis, Wanted, World};
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Health, Launch, Orders};
 

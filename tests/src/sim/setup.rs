@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fastrand::Rng;
-use lanes::config::Config;
-use lanes::model::Settings;
+use lanes_core::Settings;
 use lanes_proto::worker::Limits;
+use lanes_setup::config::Config;
 
 use super::{Fault, MINUTE, SECOND};
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use lane_worker::machine::{Effect, Input, Machine, Moment};
-use lanes::model::{Lane, LaneId, World};
+use lanes_core::{Lane, LaneId, World};
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Health, Orders, Phase, record::Fact};
 

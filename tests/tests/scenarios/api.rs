@@ -92,7 +92,14 @@ async fn each_refusal_has_its_status_code() {
         assert_eq!(client.submit(request).await.unwrap_err().code(), code);
     }
     for (task, code) in [("nobody", Code::NotFound), ("taken", Code::FailedPrecondition)] {
-        assert_eq!(client.close(TaskRequest { task: task.into() }).await.unwrap_err().code(), code);
+        assert_eq!(
+            client
+                .close(TaskRequest { task: task.into(), ..TaskRequest::default() })
+                .await
+                .unwrap_err()
+                .code(),
+            code
+        );
     }
     assert_eq!(std::fs::metadata(&home.paths.state).unwrap().mode() & 0o777, 0o700);
 }

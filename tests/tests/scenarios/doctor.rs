@@ -50,7 +50,7 @@ fn a_damaged_database_is_found() {
 #[test]
 fn a_worker_that_is_missing_or_from_another_release_is_found() {
     let folder = tempfile::tempdir_in(&*BINARIES).unwrap();
-    for name in ["lanes", "scripted-agent"] {
+    for name in ["lanes", "lanes-scheduler", "scripted-agent"] {
         fs::hard_link(BINARIES.join(name), folder.path().join(name)).unwrap();
     }
     let home = Home::with(Setup { binaries: Some(folder.path().into()), ..Setup::default() });

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lanes::store::FORMAT;
+use lanes_server::store::FORMAT;
 use lanes_tests::home::{Home, Running, Setup, Signal};
 use serde_json::{Value, json};
 
@@ -50,7 +50,7 @@ fn every_released_format_opens_whole() {
         let home = Home::new();
         copy(&home, &sample(format).join("state"), &home.paths.state);
         // Asked of the store, since presence forgets an agent that has long been silent.
-        let guests = lanes::store::Store::open(&home.paths).unwrap().load().unwrap().guests;
+        let guests = lanes_server::store::Store::open(&home.paths).unwrap().load().unwrap().guests;
         assert!(guests.values().any(|guest| guest.agent == "visitor"));
         let expected = fs::read(sample(format).join("account.json")).unwrap();
         holds(&account(&home), &serde_json::from_slice(&expected).unwrap(), "");
@@ -123,7 +123,7 @@ async fn write_the_sample_of_this_format() {
     home.until("the scheduler to exit", || !home.is_alive(scheduler));
     home.open_gate("go");
     home.until("the end in the journal", || {
-        format!("{:?}", lane_worker::journal::read(&journal, 0).unwrap().records).contains("Ended")
+        format!("{:?}", lane_shared::journal::read(&journal, 0).unwrap().records).contains("Ended")
     });
     home.processes().iter().for_each(|process| _ = home.signal(process.pid, Signal::SIGKILL));
 

@@ -1,6 +1,7 @@
 //! Scenarios that drive the real binaries in a scratch home. One test binary, so that it links once.
 
 mod after_turn;
+mod agents;
 mod api;
 mod approvals;
 mod built_in;
@@ -11,8 +12,10 @@ mod cli_following;
 mod cli_input;
 mod cli_outcomes;
 mod cli_terminal;
+mod clients;
 mod continuations;
 mod doctor;
+mod files;
 mod formats;
 mod notify;
 mod outcomes;
@@ -25,6 +28,7 @@ mod service;
 mod sessions;
 mod stopping;
 mod storage;
+mod surroundings;
 mod telemetry;
 mod watchdog;
 mod wire;

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::os::unix::net::UnixListener;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use lane_worker::tree::Mark;
-use lanes::model::LaneId;
+use lane_shared::tree::Mark;
+use lanes_core::LaneId;
 use lanes_proto::worker::lane_server::{Lane, LaneServer};
 use lanes_proto::worker::*;
 use lanes_tests::home::{Home, Running, Setup};
@@ -61,7 +61,7 @@ fn a_worker_of_another_protocol_is_counted_and_then_stopped_with_a_true_state() 
     std::thread::spawn(|| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let routes = Routes::new(LaneServer::new(Foreign(opened)));
-        runtime.block_on(lane_worker::rpc::serve(listener, routes, std::future::pending()))
+        runtime.block_on(lane_shared::rpc::serve(listener, routes, std::future::pending()))
     });
 
     home.start("new", "say two");

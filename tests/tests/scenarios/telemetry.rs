@@ -199,10 +199,10 @@ fn settings_that_turn_it_off_send_and_record_nothing() {
     ] {
         let (home, collector) = collected(&[(name, value)]);
         home.ok(&["run", "-n", "a", "say Done."]);
-        let task = home.show("a")["id"].as_str().unwrap().parse().unwrap();
+        let task = home.show("a")["id"].as_str().unwrap().parse::<lanes_core::TaskId>().unwrap();
         until_logged(&home, logged);
         home.ok(&["shutdown"]);
         assert_eq!(collector.dump(), "[] []", "with {name}");
-        assert_eq!(lane_worker::telemetry::spans::take(&home.paths.task(task), 1), []);
+        assert_eq!(lane_shared::spans::take(&home.paths.task(task), 1), []);
     }
 }

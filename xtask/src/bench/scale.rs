@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use lanes::client::Client;
-use lanes::model::{TaskId, World};
-use lanes::store::Store;
+use lanes_client::Client;
+use lanes_core::{TaskId, World};
 use lanes_proto::v1::{Prompt, SendRequest, State, SubmitRequest, WaitRequest, WatchRequest};
+use lanes_server::store::Store;
 use lanes_tests::home::Home;
 use prost::Message;
 

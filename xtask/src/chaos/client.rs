@@ -5,8 +5,8 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use ::lanes_client::{self as client, Client as Stub};
 use anyhow::{Context, Result, bail, ensure};
-use lanes::client::{self, Client as Stub};
 use lanes_proto::v1::*;
 use lanes_tests::home::PATIENCE;
 use tokio::runtime::{Builder, Runtime};
@@ -71,7 +71,11 @@ impl<'a> Client<'a> {
         });
         (
             Some(Prompt { text: script.text.clone(), files: Vec::new() }),
-            Some(Environment { vars: pairs.collect(), raw_vars: Vec::new() }),
+            Some(Environment {
+                vars: pairs.collect(),
+                raw_vars: Vec::new(),
+                ..Environment::default()
+            }),
             script.marks.iter().flatten().cloned().collect(),
         )
     }
@@ -98,7 +102,7 @@ impl<'a> Client<'a> {
     /// Waits until every turn of the task has ended, releasing those that are held.
     pub fn drain(&mut self, task: &str) -> Result<()> {
         while self.wait(task)?.held > 0 {
-            self.call(Stub::resume, TaskRequest { task: task.into() })?;
+            self.call(Stub::resume, TaskRequest { task: task.into(), ..TaskRequest::default() })?;
         }
         Ok(())
     }

@@ -64,7 +64,7 @@ fn kill_at_each_step(rig: &Rig) -> Result<usize> {
     loop {
         let request =
             lanes_proto::v1::GetTaskRequest { task: "parent".into(), ..Default::default() };
-        if client.call(lanes::client::Client::get_task, request)?.settled {
+        if client.call(lanes_client::Client::get_task, request)?.settled {
             return Ok(kills);
         }
         // So that some kills fall between a commit and its answer.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-const PRODUCT: [&str; 2] = ["lanes", "lane-worker"];
+const PRODUCT: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
 const AGENT: &str = "scripted-agent";
 
 /// Two copies of one build take turns, so that an upgrade costs no copying.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use lanes::client::Client as Stub;
+use lanes_client::Client as Stub;
 use lanes_proto::v1::{ListTasksRequest, State, Task, TurnRequest};
 use lanes_tests::agent::Ledger;
 use lanes_tests::home::PATIENCE;

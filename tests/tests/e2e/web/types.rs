@@ -66,7 +66,7 @@ fn type_check(folder: &Path, args: &[&str]) {
 fn the_page_type_checks_against_the_proto_files() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("lanes.d.ts"), declarations()).unwrap();
-    let main = concat!(env!("CARGO_MANIFEST_DIR"), "/../scheduler/src/web/page/main.js");
+    let main = concat!(env!("CARGO_MANIFEST_DIR"), "/../scheduler/web/src/page/main.js");
     type_check(folder.path(), &["--lib", "es2024,dom,dom.iterable", "lanes.d.ts", main]);
 }
 

@@ -1,0 +1,50 @@
+//! Reading an agent's JSON, whatever shape it has, and the limits on text from an agent.
+
+use serde_json::Value;
+
+pub const AUTH_REQUIRED: i64 = -32000;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+
+/// For a title, an id or a path.
+pub const LABEL_BYTES: usize = 1 << 10;
+/// For an error or a list of choices.
+pub const MESSAGE_BYTES: usize = 4 << 10;
+
+/// A string, or nothing for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// An array, or nothing for any other value.
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn label(value: &Value) -> String {
+    cut(text(value), LABEL_BYTES)
+}
+
+/// Keeps the head and tail of text that passes `limit`, and says so between them.
+pub fn cut(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = &text[..text.floor_char_boundary(limit / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
+    let dropped = text.len() - head.len() - tail.len();
+    format!("{head} [{dropped} bytes cut at the limit of {} KiB] {tail}", limit >> 10)
+}
+
+/// A JSON-RPC error as a sentence.
+pub fn explain(error: &Value) -> String {
+    let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+    let data = &error["data"];
+    let more = [data, &data["details"], &data["message"]].into_iter().find_map(Value::as_str);
+    let whole = match more {
+        Some(more) if !message.contains(more) => format!("{message}: {more}"),
+        _ => message,
+    };
+    format!("{}.", cut(whole.trim().trim_end_matches('.'), MESSAGE_BYTES))
+}

@@ -1,0 +1,63 @@
+//! Where the scheduler and a worker find each other's files.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// What lasts as long as one worker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaneFolder(pub PathBuf);
+
+impl LaneFolder {
+    /// Locked for as long as the worker lives.
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("sock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+}
+
+/// What lasts as long as a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskFolder(pub PathBuf);
+
+impl TaskFolder {
+    /// A `lanes.v1.ListSessionsResponse`, from a lane that was launched to list sessions.
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("sessions")
+    }
+
+    /// Holds the segments of one turn's transcript.
+    pub fn turn(&self, seq: u32) -> PathBuf {
+        self.0.join("turns").join(seq.to_string())
+    }
+}
+
+/// Opens a file to append to, making it owner-only if it is new.
+pub fn append_to(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Leaves in `bytes` whatever the disk did not take, so that a retry goes on from there.
+pub(crate) fn drain_into(file: &mut File, bytes: &mut Vec<u8>) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => drop(bytes.drain(..written)),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

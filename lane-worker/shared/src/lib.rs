@@ -1,0 +1,9 @@
+//! What the scheduler and a worker share: a lane's files, its processes, and how both serve and log.
+
+pub mod folder;
+pub mod journal;
+pub mod log;
+pub mod rpc;
+pub mod spans;
+pub mod transcript;
+pub mod tree;

@@ -1,0 +1,51 @@
+//! Arguments that several verbs take.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap_complete::ArgValueCandidates;
+use lanes_proto::v1::TaskRequest;
+
+use super::completions;
+
+#[derive(Args)]
+pub struct TaskArg {
+    /// A name, an id or a unique id prefix
+    #[arg(value_name = "TASK", add = ArgValueCandidates::new(completions::tasks))]
+    pub task: String,
+}
+
+impl TaskArg {
+    pub fn request(self) -> TaskRequest {
+        TaskRequest { task: self.task, ..TaskRequest::default() }
+    }
+}
+
+pub fn duration(text: &str) -> Result<prost_types::Duration, String> {
+    let duration = humantime::parse_duration(text)
+        .map_err(|error| format!("{error}; a duration looks like 90s, 10m or 2h"))?;
+    duration.try_into().map_err(|_| "that is too long a time".into())
+}
+
+pub fn turn(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|&turn| turn > 0).ok_or("turns are numbered from 1")
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.into(), value.into())).ok_or("it needs a name, `=` and a value")
+}
+
+/// The absolute path of a directory that exists; by default the current one.
+pub fn directory(given: Option<&Path>) -> Result<String> {
+    let path = absolute(given.unwrap_or(Path::new(".")))?;
+    ensure!(Path::new(&path).is_dir(), "{path} is not a directory");
+    Ok(path)
+}
+
+pub fn absolute(path: &Path) -> Result<String> {
+    let path: PathBuf = std::path::absolute(path)
+        .with_context(|| format!("cannot find {} from the current directory", path.display()))?;
+    Ok(path.to_str().with_context(|| format!("{} is not valid UTF-8", path.display()))?.into())
+}

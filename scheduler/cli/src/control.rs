@@ -1,0 +1,142 @@
+//! `interrupt`, `resume`, `cancel` and `share`: steering turns that are already stored.
+
+use anyhow::Result;
+use clap::Args;
+use lanes_proto::v1::{
+    GetTaskRequest, InterruptResponse, LaneState, State, TurnRequest, TurnsResponse, WatchRequest,
+};
+
+use super::args::{self, TaskArg};
+use super::context::{Context, detachable};
+use super::exit::Exit;
+use super::{text, wording};
+use lanes_client::Client;
+
+/// Stop a task's running turn and its children; the conversation stays
+#[derive(Args)]
+pub struct Interrupt {
+    #[command(flatten)]
+    task: TaskArg,
+    /// Only if it is this turn
+    #[arg(long, value_name = "N", value_parser = args::turn)]
+    turn: Option<u32>,
+    /// Return once the request is stored, before the turn has ended
+    #[arg(short, long)]
+    detach: bool,
+}
+
+/// Release the turns that are held behind one that did not complete
+#[derive(Args)]
+pub struct Resume {
+    #[command(flatten)]
+    task: TaskArg,
+}
+
+/// Drop a task's queued and held turns
+#[derive(Args)]
+pub struct Cancel {
+    #[command(flatten)]
+    task: TaskArg,
+    /// Only this turn
+    #[arg(long, value_name = "N", value_parser = args::turn)]
+    turn: Option<u32>,
+}
+
+/// Let a task run beside others in its checkout
+#[derive(Args)]
+pub struct Share {
+    #[command(flatten)]
+    task: TaskArg,
+}
+
+impl Interrupt {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
+        let mut response = cx.call_once(Client::interrupt, request).await?;
+        let mut exit = Exit::Done;
+        if !self.detach && !response.already_finished && !cx.home.is_inside_lane() {
+            exit = detachable(until_stopped(cx, &mut response)).await?;
+        }
+        cx.print(&response, interrupted);
+        Ok(exit)
+    }
+}
+
+/// Keeps the response up to date until its turn has ended and the children have settled.
+async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Result<Exit> {
+    let task = response.task.as_ref().map(|task| task.id.clone()).unwrap_or_default();
+    let seq = response.turn.as_ref().map(|turn| turn.seq);
+    let before_turn = seq.map_or(0, |seq| seq + 1);
+    let request = GetTaskRequest { task: task.clone(), turn_limit: 1, before_turn };
+    loop {
+        let mut changes =
+            cx.call(Client::watch, WatchRequest { tasks: vec![task.clone()] }).await?;
+        while cx.next(&mut changes).await?.is_some() {
+            let mut task = cx.call(Client::get_task, request.clone()).await?;
+            response.turn = task.turns.pop().filter(|_| seq.is_some());
+            let has_ended = response.turn.as_ref().is_none_or(|turn| turn.state().is_final())
+                && task.lane_state() != LaneState::AfterTurn
+                && task.state() != State::WaitingForChildren;
+            response.task = Some(task);
+            if has_ended {
+                return Ok(Exit::Done);
+            }
+        }
+    }
+}
+
+fn interrupted(response: &InterruptResponse) -> String {
+    let task = response.task.clone().unwrap_or_default();
+    let name = text::inline(&task.name);
+    let state = match &response.turn {
+        Some(turn) => format!("turn {} is {}", turn.seq, wording::turn_state(turn)),
+        None => format!("the task is {}", wording::task_state(&task)),
+    };
+    let mut said = match response.already_finished {
+        true => format!("{name}: nothing to stop; {state}"),
+        false if response.turn.as_ref().is_some_and(|turn| turn.state() == State::Completed) => {
+            format!("{name}: {state}; what went on after it is interrupted")
+        }
+        false => format!("{name}: {state}"),
+    };
+    if task.held > 0 {
+        said += &format!("\n{}", wording::held(&task));
+    } else if response.already_finished && task.queued > 0 {
+        said += &format!("\n`lanes cancel {}` drops queued turns", text::word(&name));
+    }
+    said
+}
+
+impl Resume {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let response = cx.call_once(Client::resume, self.task.request()).await?;
+        cx.print(&response, |response| changed(response, "released", "no turn is held"));
+        Ok(Exit::Done)
+    }
+}
+
+impl Cancel {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
+        let response = cx.call_once(Client::cancel, request).await?;
+        let nothing = "nothing is queued; `lanes interrupt` stops a turn that has started";
+        cx.print(&response, |response| changed(response, "cancelled", nothing));
+        Ok(Exit::Done)
+    }
+}
+
+fn changed(response: &TurnsResponse, verb: &str, nothing: &str) -> String {
+    let name = response.task.as_ref().map(|task| text::inline(&task.name)).unwrap_or_default();
+    match response.turns.as_slice() {
+        [] => format!("{name}: {nothing}"),
+        turns => format!("{name}: {verb} {}", wording::turns(turns)),
+    }
+}
+
+impl Share {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let task = cx.call(Client::share, self.task.request()).await?;
+        cx.print(&task, |task| format!("{} now shares its checkout", text::inline(&task.name)));
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,119 @@
+//! `harness` and `sessions`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueHint};
+use clap_complete::ArgValueCandidates;
+use console::Style;
+use lanes_proto::Word;
+use lanes_proto::v1::{
+    self, Environment, ListHarnessesRequest, ListSessionsRequest, Session, Verdict,
+};
+use tonic::Status;
+
+use super::context::Context;
+use super::exit::{Exit, Refusal};
+use super::table::{Cell, Table};
+use super::{args, completions, text};
+use lanes_client::Client;
+
+/// See the agents that Lanes can run
+#[derive(Subcommand)]
+pub enum Harness {
+    /// List harnesses: which are installed, their verdicts and their limits
+    Ls {
+        /// Only this one
+        #[arg(add = ArgValueCandidates::new(completions::harnesses))]
+        name: Option<String>,
+    },
+    Probe(super::probe::Probe),
+}
+
+/// List a harness's own sessions, which `run --session` continues
+#[derive(Args)]
+pub struct Sessions {
+    #[arg(add = ArgValueCandidates::new(completions::harnesses))]
+    harness: String,
+    /// Where the harness is started
+    #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    directory: Option<PathBuf>,
+}
+
+impl Harness {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        match self {
+            Self::Ls { name } => list(cx, name).await,
+            Self::Probe(verb) => verb.run(cx).await,
+        }
+    }
+}
+
+async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
+    let request = ListHarnessesRequest { environment: Some(Environment::current()) };
+    let mut harnesses = cx.call(Client::list_harnesses, request).await?.harnesses;
+    if let Some(name) = name {
+        harnesses.retain(|harness| harness.name == name);
+        if harnesses.is_empty() {
+            let message = format!("no harness is called {name}; `lanes harness ls` lists them");
+            return Err(Refusal(Status::not_found(message)).into());
+        }
+    }
+    harnesses.sort_by_key(|harness| harness.path.is_empty());
+    cx.print_all(&harnesses, harness_table);
+    Ok(Exit::Done)
+}
+
+pub fn verdict_words(verdict: Verdict) -> String {
+    verdict.word().replacen('_', " ", 1).replace('_', "-")
+}
+
+fn verdict(harness: &v1::Harness) -> String {
+    match harness.verdict() {
+        Verdict::Unspecified => "needs no probe".into(),
+        verdict => verdict_words(verdict),
+    }
+}
+
+fn harness_table(harnesses: &[v1::Harness]) -> String {
+    let mut table = Table::new(["HARNESS", "VERDICT", "PROBED AT", "AT ONCE", "PROGRAM"]).uncut();
+    for harness in harnesses {
+        let limit = if harness.limit == 0 { "any".into() } else { harness.limit.to_string() };
+        let program = match (harness.path.as_str(), harness.install.as_str()) {
+            ("", "") => Cell::styled("not installed", Style::new().dim()),
+            ("", install) => Cell::styled(format!("not installed: {install}"), Style::new().dim()),
+            (path, _) => path.into(),
+        };
+        table.row([
+            format!("{}{}", harness.name, if harness.is_default { " (default)" } else { "" })
+                .into(),
+            verdict(harness).into(),
+            (&harness.probed_version).into(),
+            format!("{limit}{}", if harness.limit_configured { " (config)" } else { "" }).into(),
+            program,
+        ]);
+    }
+    table.to_string()
+}
+
+impl Sessions {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let request = ListSessionsRequest {
+            harness: self.harness,
+            directory: args::directory(self.directory.as_deref())?,
+            environment: Some(Environment::current()),
+        };
+        let sessions = cx.call(Client::list_sessions, request).await?.sessions;
+        cx.print_all(&sessions, session_table);
+        Ok(Exit::Done)
+    }
+}
+
+fn session_table(sessions: &[Session]) -> String {
+    let mut table = Table::new(["SESSION", "UPDATED", "TASK", "DIRECTORY", "TITLE"]);
+    for Session { id, directory, title, update_time, task } in sessions {
+        let updated = text::ago(*update_time);
+        table.row([id.into(), updated.into(), task.into(), directory.into(), title.into()]);
+    }
+    table.or("The harness has no sessions.")
+}

@@ -1,0 +1,193 @@
+//! `show`.
+
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use lanes_proto::Word;
+use lanes_proto::v1::{Checkout, GetTaskRequest, LaneState, Policy, State, Task, Turn};
+
+use super::args::TaskArg;
+use super::context::Context;
+use super::exit::Exit;
+use super::table::{Cell, Table};
+use super::{text, wording};
+use lanes_client::Client;
+
+/// Enough for a full queue and some history.
+const TURNS_SHOWN: u32 = 30;
+
+/// Show a task: its state and why, what needs you, and its turns
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    task: TaskArg,
+}
+
+impl Show {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let task = if cx.json {
+            cx.whole_task(&self.task.task).await?
+        } else {
+            let request =
+                GetTaskRequest { task: self.task.task, turn_limit: TURNS_SHOWN, before_turn: 0 };
+            cx.call(Client::get_task, request).await?
+        };
+        let relatives = if cx.json { Vec::new() } else { relatives(cx, &task).await };
+        let below = if cx.json { Vec::new() } else { descendants(cx, &task).await };
+        cx.print(&task, |task| {
+            let sections =
+                [present(task), facts(task, relatives), turns(task), children(&below), notes(task)];
+            let sections = sections.iter().map(|section| section.trim_end());
+            sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+        });
+        Ok(Exit::Done)
+    }
+}
+
+/// Linked tasks by name, or by id where one is gone.
+async fn relatives(cx: &mut Context, task: &Task) -> Vec<(&'static str, String)> {
+    let links = [("Parent", &task.parent), ("Handed from", &task.handoff_from)].into_iter();
+    let links = links.chain(task.after.iter().map(|id| ("After", id)));
+    let links = links.chain(task.handoff_to.iter().map(|id| ("Handed to", id)));
+    let mut named = Vec::new();
+    for (label, id) in links.filter(|(_, id)| !id.is_empty()) {
+        named.push((label, cx.task(id).await.map_or_else(|_| id.clone(), |task| task.name)));
+    }
+    named
+}
+
+/// Each task below this one, with its depth, in the order of a tree.
+async fn descendants(cx: &mut Context, task: &Task) -> Vec<(usize, Task)> {
+    let mut ahead: Vec<_> = task.children.iter().rev().map(|child| (0, child.clone())).collect();
+    let mut tree = Vec::new();
+    while let Some((depth, child)) = ahead.pop() {
+        if child.delegate {
+            let children = cx.task(&child.id).await.map(|task| task.children).unwrap_or_default();
+            ahead.extend(children.into_iter().rev().map(|child| (depth + 1, child)));
+        }
+        tree.push((depth, child));
+    }
+    tree
+}
+
+/// The state, why, and what to do next.
+fn present(task: &Task) -> String {
+    let name = text::word(&task.name);
+    let state = wording::colour(task.state()).apply_to(wording::task_state(task));
+    let mut lines = Vec::new();
+    if let Some(turn) = task.turns.iter().find(|turn| turn.seq == task.turn) {
+        lines.push(wording::explanation(turn));
+        lines.extend(progress(turn));
+    }
+    let approvals = task.turns.iter().flat_map(|turn| &turn.approvals);
+    lines.extend(approvals.map(wording::request_with_commands));
+    if task.held > 0 {
+        lines.push(wording::held(task));
+    }
+    lines.push(match task.state() {
+        _ if task.lane_state() == LaneState::AfterTurn => {
+            format!("The agent goes on after its turn; `lanes interrupt {name}` stops it.")
+        }
+        State::Starting | State::Running => {
+            format!("`lanes attach {name}` follows it; `lanes interrupt {name}` stops it.")
+        }
+        State::WaitingForChildren => "It is woken when its children have settled.".into(),
+        State::Completed => {
+            format!("`lanes result {name}` prints its answer; `lanes send {name}` goes on.")
+        }
+        _ => String::new(),
+    });
+    lines.retain(|line| !line.is_empty());
+    let details = text::indent(&lines.join("\n"), "  ");
+    format!("{}: {state}\n{details}", style(text::inline(&task.name)).bold())
+}
+
+fn progress(turn: &Turn) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !turn.state().is_final() && turn.last_activity_time.is_some() {
+        lines.push(format!("Last activity {}.", text::ago(turn.last_activity_time)));
+    }
+    lines.extend(turn.open_tools.iter().map(|tool| {
+        format!("Tool open for {}: {}", text::age(tool.start_time), text::inline(&tool.title))
+    }));
+    if let (State::Queued, Some(expiry)) = (turn.state(), turn.expire_time) {
+        let left = text::between(Some(std::time::SystemTime::now().into()), Some(expiry));
+        lines.push(format!("It is cancelled unless it starts within {left}."));
+    }
+    lines
+}
+
+fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
+    let options = task.options.iter().map(|(key, value)| format!("{key}={value}"));
+    let checkout = match (&task.worktree, task.checkout()) {
+        (Some(tree), _) => format!("branch {} of {}, from {}", tree.branch, tree.origin, tree.base),
+        (None, Checkout::Exclusive) => "exclusive: a running turn holds it".into(),
+        (None, checkout) => checkout.word(),
+    };
+    let approvals = match task.approve() {
+        _ if task.never_asks => "as a rule this agent never asks; it acts on its own",
+        Policy::Unspecified => "what the agent chooses to ask about waits for you",
+        Policy::Ask => "every request waits for you",
+        Policy::Reads => "reads and searches are allowed; the rest waits for you",
+        Policy::All => "every request is allowed",
+        Policy::None => "every request is denied",
+    };
+    let lane = match task.lane {
+        0 if task.closed => "none; the task is closed".into(),
+        0 => String::new(),
+        lane => format!("{lane}, {}", task.lane_state().word()),
+    };
+    let facts = [
+        ("Id", task.id.clone()),
+        ("Harness", task.harness.clone()),
+        ("Options", options.collect::<Vec<_>>().join(" ")),
+        ("Directory", task.directory.clone()),
+        ("Checkout", checkout),
+        ("Session", task.session_id.clone()),
+        ("Lane", lane),
+        ("Approvals", approvals.into()),
+        ("Delegates", if task.delegate { "it may start children" } else { "" }.into()),
+        ("Created", text::ago(task.create_time)),
+    ];
+    let facts = facts.into_iter().chain(relatives).filter(|(_, value)| !value.is_empty());
+    let line = |(label, value): (_, String)| {
+        format!("{:<13}{}\n", style(label).dim(), text::inline(&value))
+    };
+    facts.map(line).collect()
+}
+
+fn turns(task: &Task) -> String {
+    let mut table = Table::new(["TURN", "STATE", "STARTED", "TOOK", "PROMPT"]);
+    for turn in &task.turns {
+        table.row([
+            turn.seq.into(),
+            Cell::styled(wording::turn_state(turn), wording::colour(turn.state())),
+            text::ago(turn.start_time).into(),
+            text::between(turn.start_time, turn.end_time).into(),
+            if turn.digest { "(digest of its children)" } else { &turn.title }.into(),
+        ]);
+    }
+    match task.turns.first() {
+        Some(first) if first.seq > 1 => format!("{table}--json also gives the earlier turns."),
+        _ => table.or(""),
+    }
+}
+
+fn children(tree: &[(usize, Task)]) -> String {
+    let mut table = Table::new(["CHILD", "STATE", "HARNESS", "ABOUT"]);
+    for (depth, child) in tree {
+        let name = "  ".repeat(*depth) + &child.name;
+        let state = Cell::styled(wording::task_state(child), wording::colour(child.state()));
+        table.row([name.into(), state, (&child.harness).into(), (&child.title).into()]);
+    }
+    table.or("")
+}
+
+fn notes(task: &Task) -> String {
+    let notes = task.notes.iter().map(|note| {
+        let kind = if note.report { "Report" } else { "Note" };
+        let head = style(format!("{kind}, {}:", text::ago(note.time))).dim();
+        format!("{head} {}\n", text::clean(note.text.trim()).replace('\n', "\n  "))
+    });
+    notes.collect()
+}

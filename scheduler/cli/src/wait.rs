@@ -1,0 +1,74 @@
+//! `wait`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+use clap_complete::ArgValueCandidates;
+use lanes_proto::v1::{Task, WaitRequest};
+
+use super::context::{Context, detachable};
+use super::exit::Exit;
+use super::{args, completions, output, text, wording};
+use lanes_client::Client;
+
+/// Wait until tasks have settled, and exit with their outcome
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lanes wait docs tests && git push
+  lanes wait --any --timeout 10m docs tests
+
+Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted or cancelled, \
+6 session lost, 7 turns are held. Of several tasks, the first that did not complete decides.")]
+pub struct Wait {
+    /// Names, ids or unique id prefixes
+    #[arg(value_name = "TASK", required = true, add = ArgValueCandidates::new(completions::tasks))]
+    tasks: Vec<String>,
+    /// One settled task is enough
+    #[arg(long)]
+    any: bool,
+    /// Give up after this long; the tasks go on
+    #[arg(long, value_name = "DURATION", value_parser = args::duration)]
+    timeout: Option<prost_types::Duration>,
+}
+
+impl Wait {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let exit = detachable(self.wait(cx)).await?;
+        if exit == Exit::Detached {
+            output::remark("Detached; the work goes on. `lanes interrupt TASK` stops it.");
+        }
+        Ok(exit)
+    }
+
+    async fn wait(self, cx: &mut Context) -> Result<Exit> {
+        let start = Instant::now();
+        let timeout = self.timeout.map(Duration::try_from).transpose()?;
+        let request = WaitRequest { tasks: self.tasks, any: self.any, timeout: None };
+        let wait = async |client: &mut Client, request| {
+            // A call that is made again after a restart gets only what is left of the time.
+            let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
+            let timeout = left.and_then(|left| left.max(Duration::from_nanos(1)).try_into().ok());
+            client.wait(WaitRequest { timeout, ..request }).await
+        };
+        let response = cx.call(wait, request).await?;
+        cx.print(&response, |response| response.tasks.iter().map(summary).collect());
+        if response.timed_out {
+            output::remark("lanes: the wait timed out; the work goes on");
+            return Ok(Exit::TimedOut);
+        }
+        let mut exits = response.tasks.iter().filter(|task| task.settled).map(Exit::of_settled);
+        Ok(exits.find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done))
+    }
+}
+
+fn summary(task: &Task) -> String {
+    let state = wording::colour(task.state()).apply_to(wording::task_state(task));
+    let next = match Exit::of_settled(task) {
+        _ if task.held > 0 => format!("\n  {}", wording::held(task)),
+        Exit::Done => String::new(),
+        _ => format!("; see `lanes show {}`", text::word(&task.name)),
+    };
+    format!("{}: {state}{next}\n", text::inline(&task.name))
+}

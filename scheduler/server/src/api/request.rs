@@ -1,0 +1,147 @@
+//! Checks on the parts of a request, made before anything is stored.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lanes_proto::PROMPT_LIMIT;
+use lanes_proto::v1::{Environment, Prompt, Timeouts};
+use prost::Message;
+
+use crate::engine::Result;
+use lanes_core::refuse;
+use lanes_core::{Refused, Request, TaskId};
+use lanes_proto::Timeout;
+use lanes_setup::config::millis;
+
+const NAME_LIMIT: usize = 64;
+const TITLE_LIMIT: usize = 80;
+const REQUEST_ID_LIMIT: usize = 256;
+
+pub fn prompt(prompt: Option<Prompt>) -> Result<Prompt> {
+    let prompt = prompt.unwrap_or_default();
+    if prompt.size() > PROMPT_LIMIT {
+        refuse!(
+            Limit,
+            "the prompt and its files come to {} bytes, and the limit is {} MiB",
+            prompt.size(),
+            PROMPT_LIMIT >> 20
+        );
+    }
+    if prompt.text.trim().is_empty() {
+        refuse!(Invalid, "the prompt is empty");
+    }
+    Ok(prompt)
+}
+
+/// The start of a prompt, on one line.
+pub fn title(prompt: &str) -> String {
+    let mut characters =
+        prompt.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let mut title: String = characters.by_ref().take(TITLE_LIMIT).collect();
+    title.extend(characters.next().map(|_| '…'));
+    title
+}
+
+/// A name must be safe to paste into the commands that Lanes suggests.
+pub fn name(name: &str) -> Result<()> {
+    let plain = |c: char| {
+        c.is_ascii_alphanumeric()
+            || "-_.".contains(c)
+            || !(c.is_ascii() || c.is_control() || c.is_whitespace())
+    };
+    if name.chars().count() > NAME_LIMIT || name.starts_with(['-', '.']) || !name.chars().all(plain)
+    {
+        refuse!(
+            Invalid,
+            "a task's name is at most {NAME_LIMIT} letters, digits, `-`, `_` and `.`, and starts with neither `-` nor `.`"
+        );
+    }
+    Ok(())
+}
+
+/// Names for a task that was given none, the best first. The last holds its id, so it is free.
+pub fn names(title: &str, id: TaskId) -> [String; 3] {
+    // Within a word, many scripts have marks that are not letters.
+    let words = title.split(|c: char| c.is_control() || (c.is_ascii() && !c.is_alphanumeric()));
+    let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let words = words.filter(|word| !word.is_empty()).take(3);
+    let slug: String =
+        words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(24).collect();
+    let slug = if slug.is_empty() { "task" } else { slug.trim_end_matches('-') };
+    let id = id.to_string();
+    [slug.to_owned(), format!("{slug}-{}", &id[..4]), format!("{slug}-{id}")]
+}
+
+/// `content` is the request less what may differ between two tries of it.
+pub fn request_id(id: &str, content: &impl Message) -> Result<Option<Request>> {
+    if id.len() > REQUEST_ID_LIMIT {
+        refuse!(Invalid, "a request id is at most {REQUEST_ID_LIMIT} bytes");
+    }
+    Ok((!id.is_empty()).then(|| Request {
+        id: id.to_owned(),
+        content: xxhash_rust::xxh3::xxh3_64(&content.encode_to_vec()),
+    }))
+}
+
+pub fn duration(duration: Option<prost_types::Duration>, what: &str) -> Result<Option<u64>> {
+    let duration = duration.map(std::time::Duration::try_from).transpose();
+    Ok(duration
+        .map_err(|_| Refused::Invalid.because(format!("`{what}` cannot be negative")))?
+        .map(millis))
+}
+
+pub fn timeouts(timeouts: Option<Timeouts>) -> Result<BTreeMap<Timeout, u64>> {
+    let Timeouts { startup, idle, tool, hard, cancel, warm, background } =
+        timeouts.unwrap_or_default();
+    let named = [
+        (Timeout::Startup, startup),
+        (Timeout::Idle, idle),
+        (Timeout::Tool, tool),
+        (Timeout::Hard, hard),
+        (Timeout::Cancel, cancel),
+        (Timeout::Warm, warm),
+        (Timeout::Background, background),
+    ];
+    let given = named
+        .into_iter()
+        .filter_map(|(name, limit)| Some((name, duration(limit, "timeouts").transpose()?)));
+    given.map(|(name, limit)| Ok((name, limit?))).collect()
+}
+
+pub fn environment(environment: Option<Environment>) -> Result<Option<Environment>> {
+    let unusable = |(name, value): (&std::ffi::OsStr, &std::ffi::OsStr)| {
+        name.as_encoded_bytes().contains(&0) || value.as_encoded_bytes().contains(&0)
+    };
+    if environment.iter().flat_map(Environment::pairs).any(unusable) {
+        refuse!(Invalid, "the environment holds a NUL byte, which no process can be given");
+    }
+    Ok(environment.filter(|environment| environment.pairs().next().is_some()))
+}
+
+/// The real path of a directory that exists.
+pub fn directory(path: &str) -> Result<String> {
+    if !Path::new(path).is_absolute() {
+        refuse!(Invalid, "the directory must be an absolute path, and `{path}` is not");
+    }
+    match Path::new(path)
+        .canonicalize()
+        .map(|real| (real.is_dir(), real.into_os_string().into_string()))
+    {
+        Ok((true, Ok(real))) => Ok(real),
+        Ok((true, Err(_))) => {
+            refuse!(Invalid, "the real path of {path} is not UTF-8, which ACP requires")
+        }
+        Ok((false, _)) => refuse!(Invalid, "{path} is not a directory"),
+        Err(error) => refuse!(Invalid, "cannot use the directory {path}: {error}"),
+    }
+}
+
+/// A size that the client chose, or the default, up to a thousand.
+pub fn page_size(chosen: u32, default: u32) -> u32 {
+    if chosen == 0 { default } else { chosen.min(1000) }
+}
+
+/// A turn's number, where 0 means none.
+pub fn seq(turn: u32) -> Option<u32> {
+    (turn > 0).then_some(turn)
+}

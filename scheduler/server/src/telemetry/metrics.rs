@@ -1,0 +1,131 @@
+//! Metrics for the lanes, the queue and how turns end.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use lanes_proto::Word;
+use lanes_proto::v1::LaneState;
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::{Counter, Gauge, Histogram, MeterProvider};
+use opentelemetry_otlp::MetricExporter;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::metrics::data::ResourceMetrics;
+use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
+use opentelemetry_sdk::metrics::{SdkMeterProvider, Temporality};
+
+use super::{Collector, Signal, describe, resource};
+use crate::engine::Core;
+use lanes_core::{Changed, Millis, Stage, Turn};
+
+/// Histogram bounds, from a warm lane's start to a night's work.
+const SECONDS: [f64; 12] = [0.1, 1., 5., 15., 30., 60., 120., 300., 900., 1800., 3600., 8. * 3600.];
+
+#[derive(Clone)]
+pub struct Metrics {
+    provider: SdkMeterProvider,
+    collector: Collector,
+    lanes: Gauge<u64>,
+    cap: Gauge<u64>,
+    queue: Gauge<u64>,
+    approvals: Gauge<u64>,
+    ended: Counter<u64>,
+    wait: Histogram<f64>,
+    duration: Histogram<f64>,
+}
+
+impl Metrics {
+    pub fn start() -> Result<Self> {
+        let collector = Collector::new(Signal::Metrics);
+        let exporter =
+            Reporting(MetricExporter::builder().with_tonic().build()?, collector.clone());
+        let provider = SdkMeterProvider::builder()
+            .with_resource(resource("", std::process::id()))
+            .with_periodic_exporter(exporter)
+            .build();
+        let meter = provider.meter("lanes");
+        let gauge = |name, unit, about| {
+            meter.u64_gauge(name).with_unit(unit).with_description(about).build()
+        };
+        let seconds = |name, about| {
+            let histogram = meter.f64_histogram(name).with_unit("s").with_description(about);
+            histogram.with_boundaries(SECONDS.into()).build()
+        };
+        let ended = meter.u64_counter("lanes.turns.ended").with_unit("{turn}");
+        let metrics = Self {
+            lanes: gauge("lanes.lanes", "{lane}", "Lanes in use"),
+            cap: gauge("lanes.cap", "{lane}", "The most lanes there may be"),
+            queue: gauge("lanes.queue.length", "{turn}", "Turns that have not started"),
+            approvals: gauge("lanes.approvals.pending", "{approval}", "Requests for a person"),
+            ended: ended.with_description("Turns that ended").build(),
+            wait: seconds("lanes.queue.wait", "From a turn's submission to its start"),
+            duration: seconds("lanes.turn.duration", "From a turn's start to its end"),
+            provider,
+            collector,
+        };
+        // A first export, long before the interval's, shows whether the collector answers.
+        metrics.approvals.record(0, &[]);
+        let provider = metrics.provider.clone();
+        std::thread::spawn(move || provider.force_flush());
+        // Dropping the last provider would wait for the collector.
+        std::mem::forget(metrics.provider.clone());
+        Ok(metrics)
+    }
+
+    pub fn observe(&self, core: &Core, changed: &Changed) {
+        let world = &core.world;
+        for state in (1..).map_while(|number| LaneState::try_from(number).ok()) {
+            let lanes = world.lanes.values().filter(|lane| world.lane_state(lane) == state);
+            self.lanes.record(lanes.count() as u64, &[KeyValue::new("lanes.state", state.word())]);
+        }
+        self.cap.record(world.settings.cap as u64, &[]);
+        for (state, is) in [("queued", Turn::is_due as fn(&Turn) -> bool), ("held", Turn::is_held)]
+        {
+            let turns = world.turns.values().filter(|turn| is(turn));
+            self.queue.record(turns.count() as u64, &[KeyValue::new("lanes.state", state)]);
+        }
+        let pending = world.approvals.values().filter(|approval| approval.is_pending());
+        self.approvals.record(pending.count() as u64, &[]);
+
+        for turn in changed.ended.iter().map(|&key| &world.turns[key]) {
+            let words = describe(core, turn);
+            self.ended.add(1, &words);
+            // Only now is it known which start was the one that counted.
+            if let (Some(started), Stage::Ended { at, .. }) = (turn.started, &turn.stage) {
+                self.wait.record(seconds_between(turn.created, started), &words);
+                self.duration.record(seconds_between(started, *at), &words);
+            }
+        }
+    }
+
+    pub async fn flush(self) -> Option<()> {
+        self.collector.answers().then_some(())?;
+        tokio::task::spawn_blocking(move || self.provider.force_flush()).await.ok()?.ok()
+    }
+}
+
+fn seconds_between(from: Millis, to: Millis) -> f64 {
+    Duration::from_millis(to.0.saturating_sub(from.0)).as_secs_f64()
+}
+
+/// The SDK exports from a thread of its own, and tells nobody how that went.
+struct Reporting(MetricExporter, Collector);
+
+impl PushMetricExporter for Reporting {
+    async fn export(&self, metrics: &ResourceMetrics) -> OTelSdkResult {
+        let export = self.0.export(metrics).await;
+        self.1.report(&export);
+        export
+    }
+
+    fn force_flush(&self) -> OTelSdkResult {
+        self.0.force_flush()
+    }
+
+    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
+        self.0.shutdown_with_timeout(timeout)
+    }
+
+    fn temporality(&self) -> Temporality {
+        self.0.temporality()
+    }
+}

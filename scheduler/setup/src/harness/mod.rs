@@ -1,0 +1,209 @@
+//! How to start each agent, and what has been verified about it.
+
+mod built_in;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use lanes_proto::v1::{Environment, Policy, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub use built_in::built_in;
+
+use crate::config::{Config, HarnessTable};
+
+pub const SHELL: &str = "shell";
+
+#[derive(Clone, Debug, Default)]
+pub struct Harness {
+    pub name: String,
+    pub command: Vec<String>,
+    /// The command that installs it.
+    pub install: String,
+    /// The worker's module for its oddities.
+    pub dialect: String,
+    pub asking: Asking,
+    pub trust_load: bool,
+    /// The verdict that ships with Lanes.
+    pub probed: Option<Probed>,
+    /// What the config says of it.
+    pub table: Option<HarnessTable>,
+}
+
+/// Why a task cannot have the harness that it names, or a default one.
+#[derive(Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("{0}")]
+    Unknown(String),
+    #[error("{0}")]
+    NotInstalled(String),
+    #[error("{0}")]
+    BadChoice(String),
+}
+
+impl From<Unusable> for tonic::Status {
+    fn from(unusable: Unusable) -> Self {
+        match unusable {
+            Unusable::Unknown(message) => Self::not_found(message),
+            Unusable::NotInstalled(message) => Self::failed_precondition(message),
+            Unusable::BadChoice(message) => Self::invalid_argument(message),
+        }
+    }
+}
+
+/// When a harness asks before it acts.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+pub enum Asking {
+    /// As it sees fit: Lanes knows no way to change that.
+    #[default]
+    Unknown,
+    Never,
+    /// Only with these session options and variables.
+    With {
+        #[serde(default)]
+        options: BTreeMap<String, String>,
+        #[serde(default)]
+        env: BTreeMap<String, String>,
+        /// They are what it starts with.
+        #[serde(default)]
+        by_default: bool,
+    },
+}
+
+/// What a probe found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probed {
+    pub verdict: Verdict,
+    pub version: String,
+    pub limit: usize,
+}
+
+/// Whether a policy needs the agent to ask.
+pub fn needs_asking(policy: Policy) -> bool {
+    matches!(policy, Policy::Ask | Policy::Reads | Policy::None)
+}
+
+impl Harness {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    pub fn configure(&mut self, table: HarnessTable) {
+        if let Some(command) = &table.command {
+            (self.command, self.install) = (command.clone(), String::new());
+        }
+        self.trust_load = table.trust_load.unwrap_or(self.trust_load);
+        self.table = Some(table);
+    }
+
+    pub fn max_concurrent(&self) -> Option<usize> {
+        self.table.as_ref()?.max_concurrent
+    }
+
+    /// How many of its adapters may live at once, given the user's own probe if there was one.
+    pub fn limit(&self, probed: Option<&Probed>) -> usize {
+        let earned = probed
+            .or(self.probed.as_ref())
+            .filter(|probed| probed.verdict == Verdict::VerifiedCrossSession);
+        let default =
+            if self.name == SHELL { usize::MAX } else { earned.map_or(1, |probed| probed.limit) };
+        self.max_concurrent().unwrap_or(default)
+    }
+
+    /// Its program, on the `PATH` that its adapter would get.
+    pub fn find(&self, environment: Option<&Environment>, directory: &Path) -> Option<PathBuf> {
+        let own = self.table.as_ref().and_then(|table| table.env.get("PATH")).map(Into::into);
+        let inherited = || {
+            environment
+                .map_or_else(|| std::env::var_os("PATH"), |given| given.get("PATH").map(Into::into))
+        };
+        which::which_in(self.command.first()?, own.or_else(inherited), directory).ok()
+    }
+
+    pub fn require(
+        &self,
+        environment: Option<&Environment>,
+        directory: &Path,
+    ) -> Result<(), Unusable> {
+        if self.find(environment, directory).is_some() {
+            return Ok(());
+        }
+        let (name, program) = (&self.name, &self.command[0]);
+        match self.install.as_str() {
+            "" => Err(Unusable::NotInstalled(format!(
+                "cannot find `{program}`, the program of harness `{name}`: it must be an executable file, on PATH or named by its path. No shell reads `command`, so `~` is not expanded and each argument is its own string"
+            ))),
+            install => Err(Unusable::NotInstalled(format!(
+                "{name} is not installed: `{program}` is not on PATH. Install it with: {install}"
+            ))),
+        }
+    }
+
+    /// Whether a task with this policy and these options acts without asking.
+    pub fn never_asks(
+        &self,
+        policy: Policy,
+        options: &BTreeMap<String, String>,
+    ) -> Result<bool, Unusable> {
+        let name = &self.name;
+        match &self.asking {
+            Asking::Unknown => Ok(false),
+            Asking::Never => Ok(true),
+            Asking::With { options: needed, by_default, .. } => {
+                let differs = needed
+                    .iter()
+                    .find(|(key, value)| options.get(*key).is_some_and(|chosen| chosen != *value));
+                if let Some((key, value)) = differs.filter(|_| needs_asking(policy)) {
+                    return Err(Unusable::BadChoice(format!(
+                        "{name} asks only with {key} `{value}`, so this --approve policy rules out another {key}"
+                    )));
+                }
+                let chosen = !needed.is_empty()
+                    && needed.iter().all(|(key, value)| {
+                        options.get(key).map_or(*by_default, |chosen| chosen == value)
+                    });
+                Ok(!needs_asking(policy) && !chosen)
+            }
+        }
+    }
+}
+
+impl Config {
+    pub fn harness(&self, name: &str) -> Result<&Harness, Unusable> {
+        let unknown = || {
+            Unusable::Unknown(format!(
+                "there is no harness `{name}`; `lanes harness ls` lists them"
+            ))
+        };
+        self.harnesses.get(name).ok_or_else(unknown)
+    }
+
+    /// The harness of a task that names none.
+    pub fn default_harness(
+        &self,
+        environment: Option<&Environment>,
+        directory: &Path,
+    ) -> Result<&Harness, Unusable> {
+        if let Some(name) = &self.default_harness {
+            return self.harness(name);
+        }
+        let agents = self.harnesses.values().filter(|harness| harness.name != SHELL);
+        match agents
+            .filter(|harness| harness.find(environment, directory).is_some())
+            .collect::<Vec<_>>()[..]
+        {
+            [only] => Ok(only),
+            [] => {
+                Err(Unusable::NotInstalled("no agent is installed; `lanes harness ls` says how to get one, and `-a shell` runs a command".into()))
+            }
+            ref several => {
+                let names: Vec<_> = several.iter().map(|harness| harness.name.as_str()).collect();
+                Err(Unusable::BadChoice(format!(
+                    "choose a harness with -a, or set `default_harness` in the config; installed: {}",
+                    names.join(", ")
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! One installation of Lanes, as its clients and its scheduler both see it.
+
+pub mod config;
+pub mod harness;
+pub mod home;
+pub mod programs;
+pub mod subprocess;

@@ -1,0 +1,1 @@
+//! What the worker makes of any agent: choices, modes, loops and attachments.

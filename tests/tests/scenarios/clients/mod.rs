@@ -1,0 +1,1 @@
+//! What the clients show, and what they do with an answer.

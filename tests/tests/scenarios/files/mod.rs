@@ -1,0 +1,1 @@
+//! A person's files and repository: snapshots, diffs and removal.

@@ -1,0 +1,1 @@
+//! What surrounds a turn: its environment, its place, the clock and the state folder.
