@@ -33,6 +33,9 @@ pub struct Approve {
     /// Also allow requests like it from now on, if the agent offers that
     #[arg(long)]
     always: bool,
+    /// Take this one of the agent's options, by its name or id
+    #[arg(long, value_name = "NAME", conflicts_with = "always", requires = "id")]
+    option: Option<String>,
 }
 
 /// Refuse a request
@@ -42,6 +45,9 @@ pub struct Deny {
     task: TaskArg,
     /// From `lanes approvals`; needed when several wait
     id: Option<String>,
+    /// Take this one of the agent's options, by its name or id
+    #[arg(long, value_name = "NAME")]
+    option: Option<String>,
 }
 
 impl Approvals {
@@ -59,6 +65,11 @@ impl Approvals {
 impl Approve {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let allow = if self.always { Decision::AllowAlways } else { Decision::Allow };
+        if let (Some(id), Some(option)) = (&self.id, self.option) {
+            let request =
+                AnswerRequest { task: self.task.task, id: id.clone(), option, decision: 0 };
+            return send(cx, request).await;
+        }
         if let Some(id) = self.id {
             return answer(cx, self.task.task, id, allow).await;
         }
@@ -98,7 +109,12 @@ impl Deny {
                 approvals.remove(0).id
             }
         };
-        answer(cx, self.task.task, id, Decision::Deny).await
+        match self.option {
+            Some(option) => {
+                send(cx, AnswerRequest { task: self.task.task, id, option, decision: 0 }).await
+            }
+            None => answer(cx, self.task.task, id, Decision::Deny).await,
+        }
     }
 }
 
@@ -136,6 +152,10 @@ async fn pending(cx: &mut Context, task: &str) -> Result<Vec<Approval>> {
 
 async fn answer(cx: &mut Context, task: String, id: String, decision: Decision) -> Result<Exit> {
     let request = AnswerRequest { task, id, decision: decision.into(), ..AnswerRequest::default() };
+    send(cx, request).await
+}
+
+async fn send(cx: &mut Context, request: AnswerRequest) -> Result<Exit> {
     let approval = cx.call(Client::answer, request).await?;
     cx.print(&approval, |approval| {
         let title = approval.tool.as_ref().map(|tool| tool.title.as_str()).unwrap_or_default();

@@ -10,8 +10,13 @@ use super::exit::Exit;
 
 /// Ends the program if the text cannot be written, quietly when the reader has left.
 pub fn write(text: &str) {
+    write_bytes(text.as_bytes());
+}
+
+/// As [`write`], for what no terminal gets.
+pub fn write_bytes(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {
             process::exit(Exit::ClosedPipe as i32)

@@ -6,7 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use console::{Style, style};
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{GetResultRequest, ReadTranscriptRequest, State, Task, Turn, WaitingFor};
+use lanes_proto::v1::{
+    Environment, GetResultRequest, ReadTranscriptRequest, State, Task, TaskRequest, Turn,
+    WaitingFor,
+};
 
 use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
@@ -160,12 +163,19 @@ impl ShowResult {
 
 impl Diff {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let diff = cx.call(Client::get_diff, self.task.request()).await?;
+        let environment = Some(Environment::current());
+        let request = TaskRequest { task: self.task.task, environment };
+        let mut diff = cx.call(Client::get_diff, request).await?;
+        // JSON cannot hold its bytes, and `patch` says the same.
+        let raw_patch = std::mem::take(&mut diff.raw_patch);
+        let exact = if raw_patch.is_empty() { diff.patch.as_bytes() } else { &raw_patch };
         if cx.json || io::stdout().is_terminal() {
-            cx.print(&diff, |diff| text::visible(&diff.patch).lines().map(coloured).collect());
+            cx.print(&diff, |_| {
+                text::visible(&String::from_utf8_lossy(exact)).lines().map(coloured).collect()
+            });
         } else {
             // Byte for byte, or it would not apply.
-            output::write(&diff.patch);
+            output::write_bytes(exact);
         }
         if diff.patch.is_empty() && diff.remarks.is_empty() && !cx.json {
             output::remark("Nothing changed.");

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use lanes_proto::v1::{PruneRequest, RemoveRequest, RemoveResponse};
+use lanes_proto::v1::{Environment, PruneRequest, RemoveRequest, RemoveResponse};
 
 use super::args::{self, TaskArg};
 use super::context::Context;
@@ -60,8 +60,11 @@ impl Close {
 
 impl Rm {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let request =
-            RemoveRequest { task: self.task.task, force: self.force, ..RemoveRequest::default() };
+        let request = RemoveRequest {
+            task: self.task.task,
+            force: self.force,
+            environment: Some(Environment::current()),
+        };
         let response = cx.call_once(Client::remove, request).await?;
         cx.print(&response, |response| account(response, "removed"));
         Ok(Exit::Done)
@@ -74,7 +77,12 @@ impl Prune {
         let response = cx
             .call(
                 Client::prune,
-                PruneRequest { older_than, force, dry_run, ..PruneRequest::default() },
+                PruneRequest {
+                    older_than,
+                    force,
+                    dry_run,
+                    environment: Some(Environment::current()),
+                },
             )
             .await?;
         let verb = if dry_run { "would remove" } else { "removed" };

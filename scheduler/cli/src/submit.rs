@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum, ValueHint};
 use clap_complete::ArgValueCandidates;
 use lanes_proto::v1::{
@@ -26,7 +27,7 @@ Examples:
   lanes run 'Fix the flaky test'
   lanes run -d -a codex -n docs --worktree 'Document the public API'
   lanes run -q - < prompt.md > answer.md
-  lanes run -a shell --after docs 'cargo test'")]
+  lanes run -a shell --after docs --in docs 'cargo test'")]
 pub struct Run {
     /// What to do, or - to read it from standard input
     prompt: String,
@@ -53,11 +54,14 @@ pub struct Send {
     /// Interrupt the running turn and run this one next
     #[arg(long)]
     now: bool,
+    /// Keep the running agent and the environment that it has, even if yours differs
+    #[arg(long)]
+    keep_env: bool,
     #[command(flatten)]
     turn: TurnFlags,
 }
 
-/// Start a new task with a settled one's request, result and changed files as its context
+/// Start a new task with a settled one's instructions, result and changed files as its context
 #[derive(Args)]
 #[command(after_help = "Example:\n  lanes handoff docs -a claude 'Review this work'")]
 pub struct Handoff {
@@ -85,7 +89,7 @@ struct TurnFlags {
     /// Make the command safe to repeat: the same id and content give the first turn
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
-    /// Cancel the turn if it is still queued after this long
+    /// Cancel the turn if it is still queued after this long; 0 for no limit
     #[arg(long, value_name = "DURATION", value_parser = args::duration)]
     ttl: Option<Duration>,
 }
@@ -101,6 +105,11 @@ struct TaskFlags {
     /// Where the agent works
     #[arg(short = 'C', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     directory: Option<PathBuf>,
+    /// Work in this task's directory, such as its worktree
+    #[arg(long = "in", value_name = "TASK", conflicts_with = "directory")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    #[arg(add = ArgValueCandidates::new(completions::tasks))]
+    in_task: Option<String>,
     /// The agent's model
     #[arg(long)]
     model: Option<String>,
@@ -166,7 +175,9 @@ impl Run {
         request.prompt = Some(prompt::read(&self.prompt, &self.turn.files)?);
         match self.session {
             Some(session) => request.session_id = session,
-            None if request.directory.is_empty() => request.directory = args::directory(None)?,
+            None if request.directory.is_empty() && request.in_task.is_empty() => {
+                request.directory = args::directory(None)?;
+            }
             None => {}
         }
         self.turn.queue(cx, async |cx| submit(cx, request).await).await
@@ -194,7 +205,7 @@ impl Send {
             request_id: self.turn.request_id(),
             ttl: self.turn.ttl,
             now: self.now,
-            ..SendRequest::default()
+            keep_environment: self.keep_env,
         };
         self.turn.queue(cx, async |cx| cx.call_traced(Client::send, request).await).await
     }
@@ -224,7 +235,9 @@ impl TaskFlags {
         Ok(SubmitRequest {
             harness: self.harness.unwrap_or_default(),
             name: self.name.unwrap_or_default(),
+            directory_is_default: directory.is_none(),
             directory: directory.unwrap_or_default(),
+            in_task: self.in_task.unwrap_or_default(),
             environment: Some(Environment::current()),
             request_id: turn.request_id(),
             ttl: turn.ttl,

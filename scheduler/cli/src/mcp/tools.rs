@@ -36,6 +36,9 @@ struct Spawn {
     /// Where it works. Default: where you do.
     #[serde(default)]
     directory: PathBuf,
+    /// In place of `directory`: the name of a child in whose directory or worktree it works.
+    #[serde(default)]
+    in_task: String,
     /// Give it a git worktree and branch of its own, so that it can run beside others.
     #[serde(default)]
     worktree: bool,
@@ -122,15 +125,18 @@ pub async fn call(cx: &mut Context, tool: &str, arguments: Value) -> Result<Stri
     }
 }
 
-async fn spawn(cx: &mut Context, wish: Spawn) -> Result<String> {
-    let Spawn { prompt, name, harness, model, directory, worktree, after, delegate } = wish;
+async fn spawn(cx: &mut Context, child: Spawn) -> Result<String> {
+    let Spawn { prompt, name, harness, model, directory, in_task, worktree, after, delegate } =
+        child;
     let directory = Some(directory).filter(|path| !path.as_os_str().is_empty());
     let directory = directory.map(|path| args::directory(Some(&path))).transpose()?;
     let request = SubmitRequest {
         prompt: Some(Prompt { text: prompt, files: Vec::new() }),
         name,
         harness,
+        directory_is_default: directory.is_none(),
         directory: directory.unwrap_or_default(),
+        in_task,
         options: (!model.is_empty()).then(|| ("model".to_owned(), model)).into_iter().collect(),
         checkout: if worktree { Checkout::Worktree } else { Checkout::Unspecified }.into(),
         after,
