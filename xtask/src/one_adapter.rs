@@ -69,7 +69,8 @@ struct Adapter {
 
 impl Adapter {
     fn start(rig: &Rig) -> Result<Self> {
-        let (words, mark) = (rig.harness.adapter(), Mark::of(&LaneFolder(rig.project.clone())));
+        let (words, mark) =
+            (rig.harness.facts().command, Mark::of(&LaneFolder(rig.project.clone())));
         let mut command = rig.scratch.command(words[0]);
         command
             .args(&words[1..])

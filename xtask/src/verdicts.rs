@@ -11,8 +11,7 @@ use serde_json::from_value;
 
 use crate::one_adapter;
 
-const FILE: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../scheduler/setup/src/harness/verdicts.json");
+const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../lane-worker/harnesses/verdicts.json");
 
 pub fn run(harness: Harness) -> Result<()> {
     let (name, rig) = (harness.name(), Rig::obedient(harness));

@@ -2,7 +2,33 @@
 
 use serde_json::Value;
 
-use super::{AUTH_REQUIRED, Dialect, Habits, note_last_words};
+use crate::dialect::{Asking, Dialect, Facts};
+use crate::failure::note_last_words;
+use crate::wire::AUTH_REQUIRED;
+
+pub const FACTS: Facts = Facts {
+    name: "claude",
+    command: &["claude-agent-acp"],
+    install: "npm install -g @agentclientprotocol/claude-agent-acp",
+    login: Some(LOGIN),
+    verified: true,
+    replays_first: true,
+    asking: Asking::With {
+        options: &[("mode", "default")],
+        env: &[],
+        by_default: false,
+        as_strict: &[("mode", "plan"), ("mode", "dontAsk")],
+    },
+    nested_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+    ],
+    embeds: &["application/pdf"],
+    dialect: |_| Box::<Claude>::default(),
+    ..Facts::PLAIN
+};
 
 const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
@@ -12,8 +38,8 @@ pub struct Claude {
 }
 
 impl Dialect for Claude {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, login: Some(LOGIN), ..Habits::default() }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn request(&mut self, _method: &str, _params: &mut Value) {

@@ -2,9 +2,29 @@
 
 use serde_json::{Value, json};
 
-use super::{Dialect, Habits, model_error, note_last_words};
+use crate::dialect::{Asking, Dialect, Facts};
+use crate::failure::{model_error, note_last_words};
 
-const LOGIN: &str = "run `codex-acp login`, or set CODEX_API_KEY and, under [harness.codex] in \
+pub const FACTS: Facts = Facts {
+    name: "codex",
+    command: &["codex-acp"],
+    install: "npm install -g @agentclientprotocol/codex-acp",
+    login: Some(LOGIN),
+    verified: true,
+    replays_first: true,
+    // `workspace-write` edits files unasked, and the default asks a reviewer model.
+    asking: Asking::With {
+        options: &[("mode", "read-only")],
+        env: &[],
+        by_default: false,
+        as_strict: &[],
+    },
+    nested_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"],
+    dialect: |_| Box::<Codex>::default(),
+    ..Facts::PLAIN
+};
+
+const LOGIN: &str = "run `codex-acp cli login`, or set CODEX_API_KEY and, under [harness.codex] in \
     the config, `authenticate = \"api-key\"`";
 
 #[derive(Default)]
@@ -14,8 +34,8 @@ pub struct Codex {
 }
 
 impl Dialect for Codex {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, login: Some(LOGIN), ..Habits::default() }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {

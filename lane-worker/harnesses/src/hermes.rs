@@ -1,13 +1,33 @@
 //! Hermes answers `end_turn` whatever happened. Only a turn that ran to its end reports `usage`.
 
-use std::fs::{self, File};
-use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{AUTH_REQUIRED, Dialect, Habits, INTERNAL_ERROR, model_error, note_last_words, text};
+use crate::dialect::{Asking, Dialect, Facts, Setting};
+use crate::failure::{model_error, note_last_words};
+use crate::records::Records;
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, text};
+
+pub const FACTS: Facts = Facts {
+    name: "hermes",
+    command: &["hermes-acp"],
+    install: "pipx install 'hermes-agent[acp,mcp]'",
+    login: Some(LOGIN),
+    verified: true,
+    replays_first: true,
+    asking: Asking::With {
+        options: &[("mode", "default")],
+        env: &[],
+        by_default: true,
+        as_strict: &[],
+    },
+    nested_variables: &["HERMES_SESSION_ID"],
+    dialect: |setting| Box::new(Hermes::new(setting)),
+    ..Facts::PLAIN
+};
 
 const LOGIN: &str = "run `hermes-acp --setup`";
 /// It answers these itself, with no model and so no usage.
@@ -15,8 +35,8 @@ const COMMANDS: [&str; 7] = ["help", "model", "tools", "context", "reset", "comp
 /// How the message starts for the one failure that does report usage.
 const APOLOGY: &str = "I apologize, but I encountered ";
 
-#[derive(Default)]
-pub struct Hermes {
+struct Hermes {
+    records: Rc<dyn Records>,
     /// Where it dumps each request that it gave up on, with the error.
     dumps: PathBuf,
     /// It offers a way to log in that needs no terminal only once it has found credentials.
@@ -33,8 +53,16 @@ struct Dump {
 }
 
 impl Hermes {
-    pub fn new(folder: &Path) -> Self {
-        Self { dumps: folder.join("sessions"), ..Self::default() }
+    fn new(setting: &Setting) -> Self {
+        Self {
+            records: setting.records.clone(),
+            dumps: setting.folder("HERMES_HOME", ".hermes").join("sessions"),
+            lacks_login: false,
+            session: String::new(),
+            earlier_dump: None,
+            is_command: false,
+            last_words: String::new(),
+        }
     }
 
     fn gave_up(&self, result: &Value) -> bool {
@@ -51,16 +79,14 @@ impl Hermes {
     /// Their names end in the time.
     fn latest_dump(&self) -> Option<PathBuf> {
         let start = format!("request_dump_{}_", self.session);
-        let files = fs::read_dir(&self.dumps).ok()?.flatten();
-        let ours = files.filter(|file| file.file_name().to_string_lossy().starts_with(&start));
-        ours.map(|file| file.path()).max()
+        let files = self.records.list(&self.dumps).into_iter();
+        files.filter(|file| file.to_string_lossy().contains(&start)).max()
     }
 
     /// Once a turn has streamed text, its error is told nowhere else.
     fn dumped_error(&self) -> Option<String> {
         let path = self.latest_dump().filter(|path| Some(path) != self.earlier_dump.as_ref())?;
-        let Dump { error } =
-            serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()?;
+        let Dump { error } = self.records.json(&path)?;
         match (error["status_code"].as_u64(), error["body"]["message"].as_str()) {
             (Some(status), Some(message)) => Some(format!("HTTP {status}: {message}")),
             _ => error["message"].as_str().map(str::to_owned),
@@ -69,8 +95,8 @@ impl Hermes {
 }
 
 impl Dialect for Hermes {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, login: Some(LOGIN), ..Habits::default() }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {

@@ -2,15 +2,35 @@
 
 use serde_json::Value;
 
-use super::{Dialect, Habits, model_error, text};
+use crate::dialect::{Asking, Dialect, Facts};
+use crate::failure::model_error;
+use crate::wire::text;
+
+pub const FACTS: Facts = Facts {
+    name: "opencode",
+    command: &["opencode", "acp"],
+    install: "npm install -g opencode-ai",
+    login: Some(LOGIN),
+    verified: true,
+    replays_first: true,
+    asking: Asking::With {
+        options: &[],
+        env: &[("OPENCODE_PERMISSION", r#"{"bash": "ask", "edit": "ask", "webfetch": "ask"}"#)],
+        by_default: false,
+        as_strict: &[],
+    },
+    nested_variables: &["OPENCODE", "OPENCODE_PID"],
+    dialect: |_| Box::new(OpenCode),
+    ..Facts::PLAIN
+};
 
 const LOGIN: &str = "run `opencode auth login`";
 
 pub struct OpenCode;
 
 impl Dialect for OpenCode {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, login: Some(LOGIN), ..Habits::default() }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn response(&mut self, _method: &str, frame: &mut Value) {

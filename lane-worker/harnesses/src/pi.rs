@@ -1,24 +1,39 @@
 //! Pi answers `end_turn` whatever happened, and writes the truth to its session file alone.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::rc::Rc;
 
 use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{AUTH_REQUIRED, Dialect, Habits, model_error, said, text};
-use crate::wire::INVALID_PARAMS;
-use crate::wire::explain;
+use crate::dialect::{Asking, Dialect, Facts, Setting};
+use crate::failure::{model_error, said};
+use crate::records::Records;
+use crate::wire::{AUTH_REQUIRED, INVALID_PARAMS, explain, text};
+
+pub const FACTS: Facts = Facts {
+    name: "pi",
+    command: &["pi-acp"],
+    install: "npm install -g pi-acp @earendil-works/pi-coding-agent",
+    login: Some(LOGIN),
+    verified: true,
+    replays_first: true,
+    asking: Asking::Never,
+    nested_variables: &["PI_CODING_AGENT"],
+    ignores_mcp: true,
+    works_in_child: true,
+    dialect: |setting| Box::new(Pi::new(setting)),
+    ..Facts::PLAIN
+};
 
 const LOGIN: &str = "run `pi` and enter /login, or set your provider's API key";
 /// How the adapter's own remarks start, which it sends as the agent's words.
 const REMARKS: [&str; 2] = ["Retrying (attempt ", "Retry finished, resuming."];
 
-#[derive(Default)]
-pub struct Pi {
+struct Pi {
+    records: Rc<dyn Records>,
     /// The adapter's index of session files.
     index: PathBuf,
     /// Where Pi keeps them unless told otherwise, in a folder for each project.
@@ -44,47 +59,46 @@ struct Reply {
 }
 
 impl Pi {
-    pub fn new(home: &Path, agent_folder: &Path) -> Self {
-        let index = home.join(".pi/pi-acp/session-map.json");
-        Self { index, sessions: agent_folder.join("sessions"), ..Self::default() }
+    fn new(setting: &Setting) -> Self {
+        Self {
+            records: setting.records.clone(),
+            index: setting.home().join(".pi/pi-acp/session-map.json"),
+            sessions: setting.folder("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions"),
+            session: String::new(),
+            turn_start: 0,
+            banner: None,
+        }
     }
 
     /// Adapters rewrite the index with no lock, so it can lack a session.
     fn session_file(&self) -> Option<PathBuf> {
         let indexed = || {
-            let index: Value = serde_json::from_slice(&fs::read(&self.index).ok()?).ok()?;
+            let index: Value = self.records.json(&self.index)?;
             index["sessions"][&self.session]["sessionFile"].as_str().map(PathBuf::from)
         };
         indexed().or_else(|| {
             let end = format!("_{}.jsonl", self.session);
-            let projects = fs::read_dir(&self.sessions).ok()?.flatten();
-            let files = projects.flat_map(|project| fs::read_dir(project.path())).flatten();
-            files
-                .flatten()
-                .map(|file| file.path())
-                .find(|path| path.to_string_lossy().ends_with(&end))
+            let projects = self.records.list(&self.sessions);
+            let mut files = projects.iter().flat_map(|project| self.records.list(project));
+            files.find(|path| path.to_string_lossy().ends_with(&end))
         })
     }
 
     fn last_reply(&self) -> Option<Reply> {
-        let mut file = File::open(self.session_file()?).ok()?;
-        file.seek(SeekFrom::Start(self.turn_start)).ok()?;
-        let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-        let entries = lines.filter_map(|line| serde_json::from_slice::<Entry>(&line).ok());
+        let entries = self.records.json_lines::<Entry>(&self.session_file()?, self.turn_start);
         entries.last().map(|entry| entry.message)
     }
 }
 
 impl Dialect for Pi {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, ignores_mcp: true, works_in_child: true, login: Some(LOGIN) }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
             text(&params["sessionId"]).clone_into(&mut self.session);
-            let file = self.session_file().and_then(|path| path.metadata().ok());
-            self.turn_start = file.map_or(0, |file| file.len());
+            self.turn_start = self.session_file().map_or(0, |file| self.records.length(&file));
         }
     }
 

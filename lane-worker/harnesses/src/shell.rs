@@ -4,14 +4,27 @@ use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
-use super::{Dialect, Habits};
+use crate::dialect::{Asking, Dialect, Facts};
 use crate::wire::explain;
+
+/// Its program is the worker's own, which the scheduler puts before this command.
+pub const FACTS: Facts = Facts {
+    name: "shell",
+    command: &["shell"],
+    asking: Asking::Never,
+    verified: true,
+    runs_commands: true,
+    replays_first: true,
+    trust_load: true,
+    dialect: |_| Box::new(Shell),
+    ..Facts::PLAIN
+};
 
 pub struct Shell;
 
 impl Dialect for Shell {
-    fn habits(&self) -> Habits {
-        Habits { replays_first: true, ..Habits::default() }
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     /// It is the command that failed, not the agent.

@@ -25,6 +25,8 @@ use tokio::sync::oneshot;
 pub use request::{Api, Message, Request, Role, Tool};
 use script::Outcome;
 
+use crate::real::Harness;
+
 type Rule = Box<dyn Fn(&Request) -> Option<String> + Send>;
 
 #[derive(Default)]
@@ -32,6 +34,7 @@ struct Shared {
     requests: Vec<Request>,
     watchers: Vec<mpsc::Sender<Request>>,
     rules: Vec<Rule>,
+    harnesses: Vec<Harness>,
 }
 
 /// Serves on loopback from a thread of its own until it is dropped.
@@ -76,6 +79,11 @@ impl Model {
     /// Without the `/v1`.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// Says who will call, since two harnesses may have shell tools of one name.
+    pub fn serve(&self, harnesses: &[Harness]) {
+        self.shared.lock().unwrap().harnesses = harnesses.to_vec();
     }
 
     /// Adds a rule that may give a script for a prompt that has none. The first to give one wins.
@@ -138,7 +146,8 @@ async fn answer(
 ) -> Response {
     let request = Request::read(api, body);
     let script = shared.lock().unwrap().receive(&request);
-    let reply = match script::play(&script, &request).await {
+    let harnesses = shared.lock().unwrap().harnesses.clone();
+    let reply = match script::play(&script, &request, &harnesses).await {
         Ok(Outcome::Reply(reply)) => reply,
         Ok(Outcome::Fail(status)) => return failure(status, &format!("scripted failure {status}")),
         Err(mistake) => return failure(StatusCode::BAD_REQUEST, &format!("{mistake:#}")),

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use axum::http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::request::{Request, Tool};
+use crate::real::Harness;
 use crate::words::{self, Words};
 
 enum Step {
@@ -50,7 +51,7 @@ fn step(words: &mut Words) -> Result<Step> {
 }
 
 /// Plays the steps after the last tool that has a result, up to the next tool.
-pub async fn play(script: &str, request: &Request) -> Result<Outcome> {
+pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Result<Outcome> {
     let steps = words::parse(script, step)?;
     let results = request.tool_results();
     let is_call = |step: &Step| matches!(step, Step::Shell { .. } | Step::Tool { .. });
@@ -68,7 +69,7 @@ pub async fn play(script: &str, request: &Request) -> Result<Outcome> {
             }
             Step::Sleep(duration) => tokio::time::sleep(*duration).await,
             Step::Fail(status) => return Ok(Outcome::Fail(*status)),
-            Step::Shell { command, ask } => call = Some(shell(request, command, *ask)?),
+            Step::Shell { command, ask } => call = Some(shell(request, harnesses, command, *ask)?),
             Step::Tool { name, arguments } => {
                 call = Some((named(request, name)?, arguments.clone()))
             }
@@ -79,24 +80,19 @@ pub async fn play(script: &str, request: &Request) -> Result<Outcome> {
     Ok(Outcome::Reply(Reply { text, call }))
 }
 
-/// A call of whichever shell tool the harness offers.
-fn shell(request: &Request, command: &str, ask: bool) -> Result<(Tool, Value)> {
-    // Claude and Hermes ask only about what looks dangerous.
-    let alarming = format!("rm -rf ./scripted-model-asks; {command}");
-    let call = |tool: &Tool| {
-        let arguments = match (tool.name.as_str(), ask) {
-            ("Bash" | "terminal", true) => json!({"command": alarming}),
-            ("bash" | "Bash" | "terminal", _) => json!({"command": command}),
-            ("exec_command", false) => json!({"cmd": command, "yield_time_ms": 30_000}),
-            ("exec_command", true) => json!({
-                "cmd": command, "yield_time_ms": 30_000,
-                "sandbox_permissions": "require_escalated", "justification": "The script asks.",
-            }),
-            _ => return None,
-        };
-        Some((tool.clone(), arguments))
+/// A call of the shell tool of the first of `harnesses` whose tool is on offer.
+fn shell(
+    request: &Request,
+    harnesses: &[Harness],
+    command: &str,
+    ask: bool,
+) -> Result<(Tool, Value)> {
+    let call = |harness: &Harness| {
+        let recipe = harness.recipe();
+        let tool = request.tools.iter().find(|tool| tool.name == recipe.shell_tool)?;
+        Some((tool.clone(), (recipe.shell_arguments)(command, ask)))
     };
-    request.tools.iter().find_map(call).context("the harness offers no shell tool")
+    harnesses.iter().chain(&Harness::ALL).find_map(call).context("the harness offers no shell tool")
 }
 
 /// The tool `name`, or else an MCP tool of that name behind the harness's own prefix.

@@ -41,6 +41,7 @@ impl Rig {
         let mut all = vec![harness];
         all.extend(others.iter().filter(|&&other| other != harness));
         let (mut home, model) = (Home::new(), Model::start().expect("a scripted model"));
+        model.serve(&all);
         let root = home.root().join("real");
         let scratch = ScratchHome::create(&root, &all, model.url(), permissions);
         let scratch = scratch.expect("an installed harness");

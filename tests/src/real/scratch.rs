@@ -9,16 +9,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::recipe::recipe;
-use super::{Harness, Tools, namespace};
+use super::{Harness, Permissions, Tools, namespace};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Permissions {
-    /// As the harness comes. Claude and Hermes then ask about some calls.
-    Default,
-    /// It asks the client about the scripted model's `ask` step.
-    Ask,
-}
+/// The processor, as npm packages name it.
+const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 
 pub struct ScratchHome {
     pub home: PathBuf,
@@ -58,10 +52,10 @@ impl ScratchHome {
         scratch.link(&tools.node()?)?;
         for &harness in harnesses {
             let installed = tools.installed(harness)?;
-            for program in harness.programs() {
-                scratch.link(&installed.join(program))?;
+            for program in harness.recipe().programs {
+                scratch.link(&installed.join(program.replace("ARCH", ARCH)))?;
             }
-            let recipe = recipe(harness, url, permissions);
+            let recipe = (harness.recipe().set_up)(url, permissions);
             for (file, content) in recipe.files {
                 let file = scratch.home.join(file);
                 fs::create_dir_all(file.parent().unwrap_or(&scratch.home))?;

@@ -8,7 +8,7 @@ use std::{env, io, iter};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Harness;
+use super::{Harness, Recipe, Registry};
 
 /// A program that is taken from `PATH` if its version will do, else from conda-forge.
 struct Program {
@@ -30,9 +30,9 @@ const NODE: Program = Program {
 const PYTHON: Program = Program {
     name: "python3",
     version_flag: "--version",
-    versions: (3, 11)..(3, 14),
+    versions: (3, 12)..(3, 14),
     conda: "python=3.12",
-    advice: "Python 3.11 to 3.13, with venv",
+    advice: "Python 3.12 or 3.13, with venv",
 };
 
 const GRPCURL: Program = Program {
@@ -84,10 +84,10 @@ impl Tools {
     pub fn install(&self, harness: Harness) -> Result<()> {
         // Every scratch home links it, and is made where nothing can be downloaded.
         self.node()?;
-        let (name, packages) = (harness.name(), harness.packages());
-        match harness {
-            Harness::Hermes => self.pip(name, packages),
-            _ => self.npm(name, packages),
+        let Recipe { name, registry, packages, .. } = harness.recipe();
+        match registry {
+            Registry::PyPi => self.pip(name, packages),
+            Registry::Npm => self.npm(name, packages),
         }
         .map(drop)
     }
@@ -96,7 +96,7 @@ impl Tools {
     pub fn installed(&self, harness: Harness) -> Result<PathBuf> {
         let (name, folder) = (harness.name(), self.0.join(harness.name()));
         ensure!(
-            holds(&folder, harness.packages()),
+            holds(&folder, harness.recipe().packages),
             "{name} is not installed in {}: run `cargo xtask install {name}`",
             self.0.display()
         );

@@ -8,15 +8,15 @@ fn a_missing_harness_is_refused_with_the_command_that_installs_the_tested_packag
     let home = Home::new();
     for harness in Harness::ALL {
         let listed = &home.json(&["harness", "ls", harness.name()])[0];
-        assert_eq!(listed["command"], serde_json::json!(harness.adapter()));
+        assert_eq!(listed["command"], serde_json::json!(harness.facts().command));
         let install = listed["install"].as_str().unwrap();
-        for pinned in harness.packages() {
+        for pinned in harness.recipe().packages {
             let (package, _) = pinned.split_once("==").or(pinned.rsplit_once('@')).unwrap();
             assert!(install.contains(package), "{install} lacks {package}");
         }
         home.run(&["run", "-a", harness.name(), "Hello."]).exits(1).says(install);
     }
-    assert_eq!(home.json(&["harness", "ls", "gemini"])[0]["verdict"], "unverified");
+    assert_eq!(home.json(&["harness", "ls", "auggie"])[0]["verdict"], "unverified");
     assert_eq!(home.json(&["ls"]), serde_json::json!([]));
 }
 

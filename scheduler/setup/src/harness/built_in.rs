@@ -2,41 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use lane_harnesses::{BUILT_IN, Facts, VERDICTS};
 
-use super::{Asking, Harness, Probed, SHELL};
+use super::{Asking, Harness, Probed};
 use crate::programs;
 
-/// A table of `built_in.toml`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Agent {
-    command: Vec<String>,
-    install: String,
-    #[serde(default)]
-    asking: Asking,
+pub fn built_in() -> BTreeMap<String, Harness> {
+    let mut verdicts: BTreeMap<String, Probed> =
+        serde_json::from_str(VERDICTS).expect("a valid verdicts.json");
+    let harnesses = BUILT_IN.iter().map(|facts| Harness {
+        command: command(facts),
+        install: facts.install.to_owned(),
+        dialect: facts.name.to_owned(),
+        asking: asking(facts),
+        trust_load: facts.trust_load,
+        runs_commands: facts.runs_commands,
+        probed: verdicts.remove(facts.name),
+        ..Harness::named(facts.name)
+    });
+    harnesses.map(|harness| (harness.name.clone(), harness)).collect()
 }
 
-pub fn built_in() -> BTreeMap<String, Harness> {
-    let shell = Harness {
-        command: vec![programs::worker().to_string_lossy().into_owned(), SHELL.to_owned()],
-        dialect: SHELL.to_owned(),
-        asking: Asking::Never,
-        trust_load: true,
-        ..Harness::named(SHELL)
+fn command(facts: &Facts) -> Vec<String> {
+    let worker = facts.runs_commands.then(|| programs::worker().to_string_lossy().into_owned());
+    worker.into_iter().chain(facts.command.iter().map(|&word| word.to_owned())).collect()
+}
+
+fn asking(facts: &Facts) -> Asking {
+    let map = |pairs: &[(&str, &str)]| {
+        pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
     };
-    let agents: BTreeMap<String, Agent> =
-        toml::from_str(include_str!("built_in.toml")).expect("a valid built_in.toml");
-    // `cargo xtask harnesses` writes this file.
-    let mut verdicts: BTreeMap<String, Probed> =
-        serde_json::from_str(include_str!("verdicts.json")).expect("a valid verdicts.json");
-    let agents = agents.into_iter().map(|(name, Agent { command, install, asking })| Harness {
-        command,
-        install,
-        asking,
-        dialect: name.clone(),
-        probed: verdicts.remove(&name),
-        ..Harness::named(&name)
-    });
-    agents.chain([shell]).map(|harness| (harness.name.clone(), harness)).collect()
+    match facts.asking {
+        lane_harnesses::Asking::Unknown => Asking::Unknown,
+        lane_harnesses::Asking::Never => Asking::Never,
+        lane_harnesses::Asking::With { options, env, by_default, .. } => {
+            Asking::With { options: map(options), env: map(env), by_default }
+        }
+    }
 }

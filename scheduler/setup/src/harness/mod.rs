@@ -24,6 +24,8 @@ pub struct Harness {
     pub dialect: String,
     pub asking: Asking,
     pub trust_load: bool,
+    /// Its prompts are commands. It has no login, MCP server, probe or limit.
+    pub runs_commands: bool,
     /// The verdict that ships with Lanes.
     pub probed: Option<Probed>,
     /// What the config says of it.
@@ -52,8 +54,7 @@ impl From<Unusable> for tonic::Status {
 }
 
 /// When a harness asks before it acts.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase", deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Asking {
     /// As it sees fit: Lanes knows no way to change that.
     #[default]
@@ -61,12 +62,9 @@ pub enum Asking {
     Never,
     /// Only with these session options and variables.
     With {
-        #[serde(default)]
         options: BTreeMap<String, String>,
-        #[serde(default)]
         env: BTreeMap<String, String>,
         /// They are what it starts with.
-        #[serde(default)]
         by_default: bool,
     },
 }
@@ -91,10 +89,19 @@ impl Harness {
 
     pub fn configure(&mut self, table: HarnessTable) {
         if let Some(command) = &table.command {
-            (self.command, self.install) = (command.clone(), String::new());
+            self.command.clone_from(command);
+            self.install.clear();
         }
         self.trust_load = table.trust_load.unwrap_or(self.trust_load);
         self.table = Some(table);
+    }
+
+    /// What to tell a person who starts a task on it, if the project has not verified it.
+    pub fn caveat(&self) -> Option<String> {
+        let name = &self.name;
+        (!lane_harnesses::facts(&self.dialect).verified).then(|| {
+            format!("Lanes has not been tested with {name}, and may not see its failures: check the result.")
+        })
     }
 
     pub fn max_concurrent(&self) -> Option<usize> {
@@ -107,7 +114,7 @@ impl Harness {
             .or(self.probed.as_ref())
             .filter(|probed| probed.verdict == Verdict::VerifiedCrossSession);
         let default =
-            if self.name == SHELL { usize::MAX } else { earned.map_or(1, |probed| probed.limit) };
+            if self.runs_commands { usize::MAX } else { earned.map_or(1, |probed| probed.limit) };
         self.max_concurrent().unwrap_or(default)
     }
 
@@ -188,7 +195,7 @@ impl Config {
         if let Some(name) = &self.default_harness {
             return self.harness(name);
         }
-        let agents = self.harnesses.values().filter(|harness| harness.name != SHELL);
+        let agents = self.harnesses.values().filter(|harness| !harness.runs_commands);
         match agents
             .filter(|harness| harness.find(environment, directory).is_some())
             .collect::<Vec<_>>()[..]

@@ -42,13 +42,7 @@ pub fn a_deleted_session_is_lost_and_not_replaced(harness: Harness) {
     assert!(rig.ok(&["close", "a"]).contains(session.as_str().unwrap()));
     rig.until("the lane to end", || rig.agent_processes().is_empty());
 
-    let store = rig.scratch.home.join(match harness {
-        Harness::Pi => ".pi/agent/sessions",
-        Harness::Claude => ".claude/projects",
-        Harness::Codex => ".codex/sessions",
-        Harness::OpenCode => ".local/share/opencode",
-        Harness::Hermes => ".hermes/state.db",
-    });
+    let store = rig.scratch.home.join(harness.recipe().sessions);
     if store.is_dir() {
         fs::remove_dir_all(store).unwrap();
     } else {
@@ -70,9 +64,8 @@ pub fn an_outside_session_is_listed_and_adopted(harness: Harness) {
     fs::create_dir(&rig.project).unwrap();
     converse_outside(&rig, &elsewhere, "script: say Aardvark.");
 
-    // OpenCode lists only the checkout that it starts in.
     fs::create_dir(elsewhere.join("src")).unwrap();
-    let from = if harness == Harness::OpenCode { "../elsewhere/src" } else { "." };
+    let from = if harness.recipe().lists_one_checkout { "../elsewhere/src" } else { "." };
     let sessions = rig.json(&["sessions", name, "-C", from]);
     assert_eq!(sessions[0]["directory"].as_str(), elsewhere.to_str(), "{sessions:#}");
     let id = sessions[0]["id"].as_str().unwrap();
@@ -87,17 +80,12 @@ pub fn an_outside_session_is_listed_and_adopted(harness: Harness) {
 
 /// In the harness's own interface.
 fn converse_outside(rig: &Rig, directory: &Path, prompt: &str) {
-    let (program, args) = match rig.harness {
-        Harness::Pi => ("pi", &["--print"][..]),
-        Harness::Claude => ("claude-agent-acp", &["--cli", "--print"][..]),
-        Harness::OpenCode => ("opencode", &["run"][..]),
-        // Their one-shot commands make no session that they list. Another Lanes is the outsider.
-        Harness::Codex | Harness::Hermes => {
-            let mut other = Home::new();
-            other.env.clone_from(&rig.env);
-            other.ok(&["run", "-a", rig.harness.name(), "-C", directory.to_str().unwrap(), prompt]);
-            return;
-        }
+    let Some((program, args)) = rig.harness.recipe().one_shot.split_first() else {
+        // Another Lanes is the outsider.
+        let mut other = Home::new();
+        other.env.clone_from(&rig.env);
+        other.ok(&["run", "-a", rig.harness.name(), "-C", directory.to_str().unwrap(), prompt]);
+        return;
     };
     let file = rig.root().join("prompt");
     fs::write(&file, prompt).unwrap();

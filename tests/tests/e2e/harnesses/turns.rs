@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use lanes_tests::home::Running;
 use lanes_tests::real::{Harness, Permissions, Rig};
 use serde_json::json;
 
@@ -23,7 +24,7 @@ pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
     assert_eq!(result["tool_calls"][0]["status"], "completed", "{result:#}");
     assert_eq!(fs::read_to_string(rig.file("out")).unwrap(), "answer-42\n");
 
-    if harness == Harness::Pi {
+    if harness.facts().ignores_mcp {
         assert_holds(&rig.show("a")["notes"][0]["text"], "lacks `hello`");
     } else {
         assert_holds(&rig.follow_up("a", "tool greet; echo", "completed")["text"], "Ahoy");
@@ -34,19 +35,13 @@ pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
     rig.ok(&["send", "a", "--file", "notes.txt", "--file", "dot.png", "Look at these."]);
     let requests = rig.model.requests();
     let sent = requests.iter().rfind(|request| !request.is_aside()).unwrap().body.to_string();
-    // Pi embeds no documents, and reads them with its own tool.
-    let document = if harness == Harness::Pi { "notes.txt" } else { "swordfish" };
+    let document = if harness.recipe().embeds_documents { "swordfish" } else { "notes.txt" };
     assert!(sent.contains(document), "the model did not get the document");
     assert!(sent.contains("iVBORw0KGgo"), "the model did not get the image");
 }
 
 pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harness) {
-    let (option, model) = match harness {
-        Harness::Pi | Harness::OpenCode => ("mock/m2", "m2"),
-        Harness::Claude => ("sonnet", "sonnet"),
-        Harness::Codex => ("gpt-5.5", "gpt-5.5"),
-        Harness::Hermes => ("custom:scripted", "scripted"),
-    };
+    let (option, model) = harness.recipe().other_model;
     // Pi has no asking mode, only extensions that ask.
     let (rig, policy) = match harness {
         Harness::Pi => (Rig::with(harness, Permissions::Ask), &[][..]),
@@ -71,7 +66,7 @@ pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harne
     rig.ok(&["close", "a"]);
     rig.ok(&["send", "-d", "a", "script: ask 'touch denied'"]);
     answer("deny", "denied");
-    if harness == Harness::Codex {
+    if harness.recipe().gives_up_when_denied {
         assert_eq!(rig.ends("a", "interrupted")["turn"]["cause"], "denied");
     } else {
         rig.ends("a", "completed");
@@ -101,7 +96,7 @@ pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
     rig.begin("a", UNATTENDED, "fail 401");
     let turn = &rig.ends("a", "failed")["turn"];
     assert_eq!(turn["cause"], "auth_required", "{turn:#}");
-    assert_holds(&turn["message"], &format!("To log in: run `{}", harness.name()));
+    assert_holds(&turn["message"], &format!("To log in: {}", harness.facts().login.unwrap()));
     // Codex passes on neither of the provider's messages.
     if harness != Harness::Codex {
         assert_holds(&turn["message"], "scripted failure 401");
@@ -116,4 +111,20 @@ pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
 
     assert_eq!(rig.follow_up("a", "say Better.", "completed")["text"], "Better.");
     assert_eq!(rig.show("a")["session_id"], session);
+}
+
+/// `file`, under `HOME`, holds the login as `key`. `ANTHROPIC_API_KEY` is taken away too.
+pub fn with_no_login_it_says_how_and_the_next_turn_works(harness: Harness, file: &str, key: &str) {
+    let rig = Rig::new(harness);
+    let mut run = rig.command(&["run", "-d", "-n", "a", "script: say Hello."]);
+    let file = rig.scratch.home.join(file);
+    let config = fs::read_to_string(&file).ok();
+    config.iter().for_each(|text| fs::write(&file, text.replace(key, "\"name\"")).unwrap());
+    Running::start(run.env_remove("ANTHROPIC_API_KEY")).finish().exits(0);
+    let turn = &rig.ends("a", "failed")["turn"];
+    assert_eq!(turn["cause"], "auth_required", "{turn:#}");
+    assert_holds(&turn["message"], &format!("To log in: run `{}", harness.name()));
+
+    config.iter().for_each(|text| fs::write(&file, text).unwrap());
+    assert_eq!(rig.follow_up("a", "say Hello.", "completed")["text"], "Hello.");
 }

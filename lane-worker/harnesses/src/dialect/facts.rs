@@ -1,0 +1,75 @@
+//! What is always true of a harness, and ACP has no way to say.
+
+use super::{Dialect, Plain, Setting};
+
+pub struct Facts {
+    pub name: &'static str,
+    /// Starts its adapter.
+    pub command: &'static [&'static str],
+    /// The command that installs it.
+    pub install: &'static str,
+    /// How to log in, if its own list of methods does not say it well.
+    pub login: Option<&'static str>,
+    pub asking: Asking,
+    /// It sets these for its tools, and refuses to start, or acts as a subagent, under them.
+    pub nested_variables: &'static [&'static str],
+    /// It passes the suite and the matrix of `cargo xtask harnesses`, so Lanes sees its failures.
+    pub verified: bool,
+    /// Its prompts are commands. It has no login, MCP server, probe or limit.
+    pub runs_commands: bool,
+    /// All history comes before the answer to `session/load`, so none is waited for.
+    pub replays_first: bool,
+    /// It loads a session without replaying the history.
+    pub trust_load: bool,
+    /// It accepts MCP servers and never starts them.
+    pub ignores_mcp: bool,
+    /// The agent is a child of the adapter, which does not notice its death.
+    pub works_in_child: bool,
+    /// The types of file, beside text and images, that reach its model when embedded.
+    pub embeds: &'static [&'static str],
+    pub dialect: fn(&Setting) -> Box<dyn Dialect>,
+}
+
+/// When a harness asks before it acts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Asking {
+    /// As it sees fit: Lanes knows no way to change that.
+    Unknown,
+    Never,
+    /// Only with these session options and variables, and what its [`Dialect::start`] adds.
+    With {
+        options: &'static [(&'static str, &'static str)],
+        env: &'static [(&'static str, &'static str)],
+        /// They are what it starts with.
+        by_default: bool,
+        /// Other values of those options with which it does nothing unasked, such as a plan mode.
+        as_strict: &'static [(&'static str, &'static str)],
+    },
+}
+
+impl Facts {
+    /// An agent that is taken at its word.
+    pub const PLAIN: Self = Self {
+        name: "",
+        command: &[],
+        install: "",
+        login: None,
+        asking: Asking::Unknown,
+        nested_variables: &[],
+        verified: false,
+        runs_commands: false,
+        replays_first: false,
+        trust_load: false,
+        ignores_mcp: false,
+        works_in_child: false,
+        embeds: &[],
+        dialect: |setting| Box::new(Plain(crate::facts(&setting.launch.dialect))),
+    };
+
+    /// Whether it asks once `option` has this value; `None` if that option is not known to matter.
+    pub fn asks_with(&self, option: &str, value: &str) -> Option<bool> {
+        let Asking::With { options, as_strict, .. } = self.asking else { return None };
+        let matters = options.iter().any(|(name, _)| *name == option);
+        matters.then(|| options.iter().chain(as_strict).any(|&known| known == (option, value)))
+    }
+}

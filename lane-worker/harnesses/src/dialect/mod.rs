@@ -1,0 +1,148 @@
+//! The points at which a harness's module may step in. None of them does I/O of its own.
+
+mod facts;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use lanes_proto::v1::{Environment, Policy};
+use lanes_proto::worker::{Launch, Outcome};
+use serde_json::Value;
+
+pub use facts::{Asking, Facts};
+
+use crate::records::Records;
+
+/// What a dialect is made from.
+pub struct Setting<'a> {
+    pub launch: &'a Launch,
+    /// The adapter's, before [`Dialect::start`].
+    pub environment: &'a Environment,
+    pub records: Rc<dyn Records>,
+}
+
+impl Setting<'_> {
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = self.environment.get(name).filter(|value| !value.is_empty());
+        value.map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub fn home(&self) -> PathBuf {
+        PathBuf::from(self.environment.get("HOME").unwrap_or_default())
+    }
+
+    /// The folder that `variable` names, or else the `usual` one under the home folder.
+    pub fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+        match self.environment.get(variable).filter(|folder| !folder.is_empty()) {
+            Some(folder) => PathBuf::from(&self.launch.directory).join(folder),
+            None => self.home().join(usual),
+        }
+    }
+
+    /// Whether the task's policy needs the agent to ask.
+    pub fn must_ask(&self) -> bool {
+        matches!(self.launch.policy(), Policy::Ask | Policy::Reads | Policy::None)
+    }
+}
+
+/// What a harness needs beyond its command and the task's environment.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// They follow the command's own.
+    pub arguments: Vec<String>,
+    /// Set on top of all others.
+    pub variables: Vec<(String, String)>,
+    /// Written first, with their folders, for the person's eyes only. Each is in the task's folder.
+    pub files: Vec<(PathBuf, String)>,
+}
+
+/// What choosing one option of a permission request does.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Effect {
+    /// What it covers, and how long it lasts.
+    pub words: String,
+    /// It is one of several alternatives, or changes the mode: only a person may choose it.
+    pub by_name_only: bool,
+}
+
+/// What an adapter should have sent, and never will.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Interjection {
+    /// A request or notification, to be taken as the adapter's own.
+    Message(Value),
+    /// The response to the open prompt, less its id. The adapter can take no further prompt.
+    Settle(Value),
+}
+
+/// Sees the raw messages of one adapter. The defaults take an agent at its word.
+pub trait Dialect {
+    fn facts(&self) -> &'static Facts;
+
+    fn habits(&self) -> Habits {
+        let &Facts { replays_first, ignores_mcp, works_in_child, login, .. } = self.facts();
+        Habits { replays_first, ignores_mcp, works_in_child, login }
+    }
+
+    /// Asked once, before the adapter is started.
+    fn start(&self) -> Start {
+        Start::default()
+    }
+
+    /// Sees, and may change, a request before it is sent. `session/prompt` begins a turn.
+    fn request(&mut self, _method: &str, _params: &mut Value) {}
+
+    /// Sees, and may change, the whole response to that request. An `error` outranks a `result`.
+    fn response(&mut self, _method: &str, _frame: &mut Value) {}
+
+    /// Sees, and may change, each request and notification of the agent's, before anything else
+    /// does. `null` is dropped.
+    fn incoming(&mut self, _frame: &mut Value) {}
+
+    /// Sees, and may change, an update of the session, replays included. `null` is dropped.
+    fn update(&mut self, _update: &mut Value) {}
+
+    /// The result for a request of the agent's that Lanes does not serve.
+    fn serve(&mut self, _method: &str, _params: &Value) -> Option<Value> {
+        None
+    }
+
+    /// The effect of one of the `options` in a permission request, where its kind does not say it.
+    fn effect(&self, _request: &Value, _option: &Value) -> Option<Effect> {
+        None
+    }
+
+    /// Learns which of its `options` answered a permission request; `null` if it was cancelled.
+    fn answered(&mut self, _request: &Value, _option: &Value) {}
+
+    /// Whether to call [`Self::tick`] about once a second, while a prompt is open.
+    fn wants_ticks(&self) -> bool {
+        false
+    }
+
+    fn tick(&mut self) -> Vec<Interjection> {
+        Vec::new()
+    }
+
+    /// The outcome of a JSON-RPC error, where the usual reading would be wrong.
+    fn error(&mut self, _method: &str, _error: &Value) -> Option<Outcome> {
+        None
+    }
+}
+
+/// Some of the [`Facts`].
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    pub replays_first: bool,
+    pub ignores_mcp: bool,
+    pub works_in_child: bool,
+    pub login: Option<&'static str>,
+}
+
+/// The dialect of a harness with no oddities.
+pub struct Plain(pub &'static Facts);
+
+impl Dialect for Plain {
+    fn facts(&self) -> &'static Facts {
+        self.0
+    }
+}

@@ -1,0 +1,3 @@
+//! The suite on Cline, and what only it does.
+
+suite!(Cline, ignore);

@@ -1,0 +1,27 @@
+//! The suite on Codex, and what only it does.
+
+use std::fs;
+
+use lanes_tests::real::{Harness, Rig};
+
+use super::assert_holds;
+
+suite!(Codex, cfg(test));
+
+#[test]
+fn a_configured_method_logs_in() {
+    let rig = Rig::new(Harness::Codex);
+    let config = rig.scratch.home.join(".codex/config.toml");
+    let keyless = fs::read_to_string(&config).unwrap();
+    fs::write(config, keyless.replace("env_key = \"MOCK_KEY\"", "requires_openai_auth = true"))
+        .unwrap();
+    rig.begin("a", &["--mode", "read-only"], "say Hello.");
+    let turn = &rig.ends("a", "failed")["turn"];
+    assert_eq!(turn["cause"], "auth_required", "{turn:#}");
+    assert_holds(&turn["message"], "authenticate = \"api-key\"");
+
+    rig.write_config("[harness.codex]\nauthenticate = 'api-key'\nenv.CODEX_API_KEY = 'dummy'");
+    assert_eq!(rig.follow_up("a", "say Hello.", "completed")["text"], "Hello.");
+    let request = rig.model.request_for("Hello.").unwrap();
+    assert!(request.mentions("`sandbox_mode` is `read-only`"), "--mode did not reach Codex");
+}

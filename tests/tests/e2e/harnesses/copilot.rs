@@ -1,0 +1,3 @@
+//! The suite on Copilot, and what only it does.
+
+suite!(Copilot, ignore);

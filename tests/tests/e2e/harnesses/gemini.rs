@@ -1,0 +1,3 @@
+//! The suite on Gemini, and what only it does.
+
+suite!(Gemini, ignore);

@@ -1,0 +1,3 @@
+//! The suite on Kimi, and what only it does.
+
+suite!(Kimi, ignore);

@@ -1,0 +1,3 @@
+//! The suite on Qwen, and what only it does.
+
+suite!(Qwen, ignore);

@@ -1,0 +1,3 @@
+//! The suite on Vibe, and what only it does.
+
+suite!(Vibe, ignore);
