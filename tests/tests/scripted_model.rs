@@ -81,6 +81,48 @@ fn failures_and_mistakes_are_http_errors() {
     assert!(mistake.starts_with("HTTP/1.0 400") && mistake.contains("sya hi"), "{mistake}");
 }
 
+/// The raw answer to a script in each wire format: chat, messages, responses.
+fn in_each_format(script: &str) -> [String; 3] {
+    let model = Model::start().unwrap();
+    model.force(Some(script));
+    let said = json!([{"role": "user", "content": "Go on."}]);
+    let body =
+        json!({"stream": true, "messages": said, "input": said, "tools": [{"name": "bash"}]});
+    ["chat/completions", "messages", "responses"]
+        .map(|path| response(send(&model, path, body.clone())))
+}
+
+#[test]
+fn each_wire_format_fails_in_its_own_words() {
+    for (script, words) in [
+        ("fail overloaded", ["server_is_overloaded", "overloaded_error", "server_is_overloaded"]),
+        (
+            "fail overflow",
+            ["context_length_exceeded", "prompt is too long", "context_length_exceeded"],
+        ),
+        ("say Half; end limit", ["length", "max_tokens", "max_output_tokens"]),
+        ("say Half; end filtered", ["content_filter", "refusal", "content_filter"]),
+    ] {
+        for (answer, word) in in_each_format(script).iter().zip(words) {
+            assert!(answer.contains(word), "{script} lacks {word}: {answer}");
+        }
+    }
+    let ends = ["[DONE]", "message_stop", "response.completed"];
+    for (cut, end) in in_each_format("say Half; end cut").iter().zip(ends) {
+        assert!(cut.contains("Half") && !cut.contains(end), "{cut}");
+    }
+    for (empty, end) in in_each_format("say ''").iter().zip(ends) {
+        assert!(empty.contains(end) && !empty.contains("Done."), "{empty}");
+    }
+}
+
+#[test]
+fn a_script_that_starts_again_never_ends() {
+    let model = Model::start().unwrap();
+    let reply = delta(chat(&model, "script: sh one; sh two; again", &[""; 7]));
+    assert_eq!(reply["tool_calls"][0]["function"]["arguments"], r#"{"command":"two"}"#);
+}
+
 #[test]
 fn a_rule_scripts_prose_while_a_gate_holds_another_request() {
     let (dir, model) = (tempfile::tempdir().unwrap(), Model::start().unwrap());

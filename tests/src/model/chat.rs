@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::request::{Message, items};
-use super::script::Reply;
+use super::script::{Ending, Reply};
 
 pub fn read(body: &Value) -> Vec<Message> {
     let read = |message: &Value| {
@@ -26,7 +26,12 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
         message["tool_calls"] =
             json!([{"index": 0, "id": call.id, "type": "function", "function": function}]);
     }
-    let finish = if reply.call.is_some() { "tool_calls" } else { "stop" };
+    let finish = match reply.ending {
+        Ending::Limit => "length",
+        Ending::Filtered => "content_filter",
+        _ if reply.call.is_some() => "tool_calls",
+        _ => "stop",
+    };
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
     let id = super::id("chatcmpl");
     let body = |object: &str, choice: Value, usage: &Value| {
@@ -39,7 +44,10 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
         let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
         body("chat.completion.chunk", choice, usage)
     };
-    let events = vec![chunk(&message, None, &Value::Null), chunk(&json!({}), Some(finish), &usage)];
+    let mut events = vec![chunk(&message, None, &Value::Null)];
+    if reply.ending != Ending::Cut {
+        events.push(chunk(&json!({}), Some(finish), &usage));
+    }
     let choice = json!({"index": 0, "message": message, "finish_reason": finish});
     (body("chat.completion", choice, &usage), events)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::request::{Message, items};
-use super::script::Reply;
+use super::script::{Ending, Reply};
 
 pub fn read(body: &Value) -> Vec<Message> {
     let mut history = Message::spoken(&Value::Null, &body["system"]);
@@ -49,11 +49,20 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
             json!({"type": "content_block_stop", "index": index}),
         ]);
     }
-    let stop = if reply.call.is_some() { "tool_use" } else { "end_turn" };
-    events.extend([
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ]);
+    let stop = match reply.ending {
+        Ending::Limit => "max_tokens",
+        Ending::Filtered => "refusal",
+        _ if reply.call.is_some() => "tool_use",
+        _ => "end_turn",
+    };
+    if reply.ending == Ending::Cut {
+        events.pop_if(|event| event["type"] == "content_block_stop");
+    } else {
+        events.extend([
+            json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+            json!({"type": "message_stop"}),
+        ]);
+    }
     message["content"] = content.into();
     message["stop_reason"] = stop.into();
     (message, events)

@@ -4,6 +4,7 @@
 //! history in each request, so retries, reloads and concurrent sessions need no special care.
 
 mod chat;
+mod failure;
 mod messages;
 mod request;
 mod responses;
@@ -15,15 +16,16 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
+use failure::Failure;
 pub use request::{Api, Message, Request, Role, Tool};
-use script::Outcome;
+use script::{Ending, Outcome};
 
 use crate::real::Harness;
 
@@ -35,6 +37,7 @@ struct Shared {
     watchers: Vec<mpsc::Sender<Request>>,
     rules: Vec<Rule>,
     harnesses: Vec<Harness>,
+    forced: Option<String>,
 }
 
 /// Serves on loopback from a thread of its own until it is dropped.
@@ -91,6 +94,16 @@ impl Model {
         self.shared.lock().unwrap().rules.push(Box::new(rule));
     }
 
+    /// Plays this script whatever the prompt, so that a harness's own "go on" meets it too.
+    pub fn force(&self, script: Option<&str>) {
+        self.shared.lock().unwrap().forced = script.map(Into::into);
+    }
+
+    /// How many requests have come, less those that [`Request::is_aside`].
+    pub fn request_count(&self) -> usize {
+        self.shared.lock().unwrap().requests.iter().filter(|request| !request.is_aside()).count()
+    }
+
     /// Every request so far, recorded on arrival.
     pub fn requests(&self) -> Vec<Request> {
         self.shared.lock().unwrap().requests.clone()
@@ -135,7 +148,8 @@ impl Shared {
             return "say Scripted".into();
         }
         let ruled = || self.rules.iter().find_map(|rule| rule(request));
-        request.script().map(Into::into).or_else(ruled).unwrap_or("say Noted.".into())
+        let given = self.forced.as_deref().or(request.script());
+        given.map(Into::into).or_else(ruled).unwrap_or("say Noted.".into())
     }
 }
 
@@ -149,8 +163,8 @@ async fn answer(
     let harnesses = shared.lock().unwrap().harnesses.clone();
     let reply = match script::play(&script, &request, &harnesses).await {
         Ok(Outcome::Reply(reply)) => reply,
-        Ok(Outcome::Fail(status)) => return failure(status, &format!("scripted failure {status}")),
-        Err(mistake) => return failure(StatusCode::BAD_REQUEST, &format!("{mistake:#}")),
+        Ok(Outcome::Fail(failure)) => return failure.response(api),
+        Err(mistake) => return Failure::Mistake(format!("{mistake:#}")).response(api),
     };
     let (whole, events) = match api {
         Api::Chat => chat::write(&reply),
@@ -158,27 +172,19 @@ async fn answer(
         Api::Responses => responses::write(&reply),
     };
     if request.body["stream"] != true {
-        return Json(whole).into_response();
+        let mut body = whole.to_string();
+        if reply.ending == Ending::Cut {
+            body.truncate(body.floor_char_boundary(body.len() / 2));
+        }
+        return ([(header::CONTENT_TYPE, "application/json")], body).into_response();
     }
     let events = events.iter().map(|event| match event["type"].as_str() {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     });
-    let end = if api == Api::Chat { "data: [DONE]\n\n" } else { "" };
+    let end = if api == Api::Chat && reply.ending != Ending::Cut { "data: [DONE]\n\n" } else { "" };
     ([(header::CONTENT_TYPE, "text/event-stream")], events.collect::<String>() + end)
         .into_response()
-}
-
-/// One body that the clients of all three APIs understand.
-fn failure(status: StatusCode, message: &str) -> Response {
-    let kind = match status.as_u16() {
-        401 => "authentication_error",
-        429 => "rate_limit_error",
-        500.. => "api_error",
-        _ => "invalid_request_error",
-    };
-    let body = json!({"type": "error", "error": {"type": kind, "message": message}});
-    (status, Json(body)).into_response()
 }
 
 /// A new id for a reply or a tool call.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::request::{Message, items};
-use super::script::Reply;
+use super::script::{Ending, Reply};
 
 pub fn read(body: &Value) -> Vec<Message> {
     let mut history = Message::spoken(&Value::Null, &body["instructions"]);
@@ -37,9 +37,21 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
             "namespace": call.tool.namespace, "arguments": call.arguments.to_string(),
         })
     }));
+    let unfinished = events.clone();
     events.extend(output.iter().map(|it| json!({"type": "response.output_item.done", "item": it})));
     let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
-    let response = json!({"id": id, "status": "completed", "output": output, "usage": usage});
-    events.push(json!({"type": "response.completed", "response": response}));
+    let mut response = json!({"id": id, "status": "completed", "output": output, "usage": usage});
+    let reason = match reply.ending {
+        Ending::Cut => return (response, unfinished),
+        Ending::Normal => None,
+        Ending::Limit => Some("max_output_tokens"),
+        Ending::Filtered => Some("content_filter"),
+    };
+    if let Some(reason) = reason {
+        response["status"] = "incomplete".into();
+        response["incomplete_details"] = json!({"reason": reason});
+    }
+    let last = if reason.is_some() { "response.incomplete" } else { "response.completed" };
+    events.push(json!({"type": last, "response": response}));
     (response, events)
 }

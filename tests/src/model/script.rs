@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use axum::http::StatusCode;
 use serde_json::Value;
 
+use super::failure::Failure;
 use super::request::{Request, Tool};
 use crate::real::Harness;
 use crate::words::{self, Words};
@@ -16,19 +16,40 @@ enum Step {
     Echo,
     Gate(PathBuf),
     Sleep(Duration),
-    Fail(StatusCode),
-    Shell { command: String, ask: bool },
-    Tool { name: String, arguments: Value },
+    Fail(Failure),
+    End(Ending),
+    /// Starts the script over.
+    Again,
+    Shell {
+        command: String,
+        ask: bool,
+    },
+    Tool {
+        name: String,
+        arguments: Value,
+    },
 }
 
 pub enum Outcome {
     Reply(Reply),
-    Fail(StatusCode),
+    Fail(Failure),
 }
 
 pub struct Reply {
     pub text: Option<String>,
     pub call: Option<Call>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Normal,
+    /// At the limit of output tokens.
+    Limit,
+    /// By the provider's content filter.
+    Filtered,
+    /// The stream closes with no finish reason.
+    Cut,
 }
 
 pub struct Call {
@@ -43,7 +64,14 @@ fn step(words: &mut Words) -> Result<Step> {
         "echo" => Step::Echo,
         "gate" => Step::Gate(words.word("a file")?.into()),
         "sleep" => Step::Sleep(humantime::parse_duration(&words.word("a duration")?)?),
-        "fail" => Step::Fail(words.word("an HTTP status")?.parse()?),
+        "fail" => Step::Fail(Failure::parse(&words.word("an HTTP status")?)?),
+        "end" => Step::End(match words.word("an ending")?.as_str() {
+            "limit" => Ending::Limit,
+            "filtered" => Ending::Filtered,
+            "cut" => Ending::Cut,
+            _ => bail!("there is no such ending"),
+        }),
+        "again" => Step::Again,
         verb @ ("sh" | "ask") => Step::Shell { command: words.text(), ask: verb == "ask" },
         "tool" => Step::Tool { name: words.word("a tool")?, arguments: words.json()? },
         _ => bail!("there is no such step"),
@@ -56,7 +84,11 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
     let results = request.tool_results();
     let is_call = |step: &Step| matches!(step, Step::Shell { .. } | Step::Tool { .. });
     let (mut text, mut call) = (None::<String>, None);
-    for step in steps.split_inclusive(is_call).nth(results.len()).unwrap_or_default() {
+    let mut ending = Ending::Normal;
+    let calls = steps.iter().filter(|step| is_call(step)).count();
+    let repeats = calls > 0 && matches!(steps.last(), Some(Step::Again));
+    let done = if repeats { results.len() % calls } else { results.len() };
+    for step in steps.split_inclusive(is_call).nth(done).unwrap_or_default() {
         match step {
             Step::Say(more) => text.get_or_insert_default().push_str(more),
             Step::Echo => {
@@ -68,7 +100,9 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
                 }
             }
             Step::Sleep(duration) => tokio::time::sleep(*duration).await,
-            Step::Fail(status) => return Ok(Outcome::Fail(*status)),
+            Step::Fail(failure) => return Ok(Outcome::Fail(failure.clone())),
+            Step::End(chosen) => ending = *chosen,
+            Step::Again => bail!("`again` comes last, right after a tool call"),
             Step::Shell { command, ask } => call = Some(shell(request, harnesses, command, *ask)?),
             Step::Tool { name, arguments } => {
                 call = Some((named(request, name)?, arguments.clone()))
@@ -77,7 +111,8 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
     }
     let call = call.map(|(tool, arguments)| Call { id: super::id("call"), tool, arguments });
     let text = text.or_else(|| call.is_none().then(|| "Done.".into()));
-    Ok(Outcome::Reply(Reply { text, call }))
+    let text = text.filter(|text| !text.is_empty());
+    Ok(Outcome::Reply(Reply { text, call, ending }))
 }
 
 /// A call of the shell tool of the first of `harnesses` whose tool is on offer.

@@ -32,6 +32,13 @@ impl Rig {
         Self::with(harness, Permissions::Default)
     }
 
+    /// With the harness retrying for as long as it does by default.
+    pub fn patient(harness: Harness) -> Self {
+        let mut rig = Self::new(harness);
+        rig.home.env.retain(|name, _| !harness.recipe().hurried_by.iter().any(|cut| name == cut));
+        rig
+    }
+
     pub fn with(harness: Harness, permissions: Permissions) -> Self {
         Self::beside(harness, &[], permissions)
     }

@@ -14,6 +14,7 @@ pub const RECIPE: Recipe = Recipe {
     sessions: ".claude/projects",
     other_model: ("sonnet", "sonnet"),
     one_shot: &["claude-agent-acp", "--cli", "--print"],
+    hurried_by: &["CLAUDE_CODE_MAX_RETRIES"],
     ..Recipe::USUAL
 };
 

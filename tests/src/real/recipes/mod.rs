@@ -15,6 +15,8 @@ mod vibe;
 use lane_harnesses::Facts;
 use serde_json::Value;
 
+use super::Fault;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "lower")]
 pub enum Harness {
@@ -96,6 +98,12 @@ pub struct Recipe {
     pub embeds_documents: bool,
     /// A denial ends its turn.
     pub gives_up_when_denied: bool,
+    /// The variables of [`Self::set_up`] that shorten its retries. The matrix runs without them.
+    pub hurried_by: &'static [&'static str],
+    /// The turn fails, but neither the wire nor its record says why.
+    pub hides_cause: &'static [Fault],
+    /// Neither the wire nor its record tells these from a success.
+    pub hides_failure: &'static [Fault],
 }
 
 impl Recipe {
@@ -113,6 +121,9 @@ impl Recipe {
         lists_one_checkout: false,
         embeds_documents: true,
         gives_up_when_denied: false,
+        hurried_by: &[],
+        hides_cause: &[],
+        hides_failure: &[],
     };
 }
 

@@ -1,0 +1,75 @@
+//! The errors that a provider answers with, in the words and the shape of each API.
+
+use anyhow::Result;
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use super::request::Api;
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Status(StatusCode),
+    Overloaded,
+    /// The request does not fit the context window.
+    Overflow,
+    /// The script makes no sense.
+    Mistake(String),
+}
+
+impl Failure {
+    pub fn parse(word: &str) -> Result<Self> {
+        Ok(match word {
+            "overloaded" => Self::Overloaded,
+            "overflow" => Self::Overflow,
+            status => Self::Status(status.parse()?),
+        })
+    }
+
+    pub fn response(&self, api: Api) -> Response {
+        let (status, message) = (self.status(api), self.message(api));
+        let kind = match status.as_u16() {
+            401 => "authentication_error",
+            403 => "permission_error",
+            429 => "rate_limit_error",
+            529 => "overloaded_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        let mut error = json!({"type": kind, "message": message});
+        match self {
+            _ if api == Api::Messages => {}
+            Self::Overloaded => error["code"] = "server_is_overloaded".into(),
+            Self::Overflow => error["code"] = "context_length_exceeded".into(),
+            Self::Status(_) | Self::Mistake(_) => {}
+        }
+        (status, Json(json!({"type": "error", "error": error}))).into_response()
+    }
+
+    fn status(&self, api: Api) -> StatusCode {
+        match self {
+            Self::Status(status) => *status,
+            Self::Overloaded if api == Api::Messages => {
+                StatusCode::from_u16(529).expect("a status of three digits")
+            }
+            Self::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Overflow | Self::Mistake(_) => StatusCode::BAD_REQUEST,
+        }
+    }
+
+    /// Harnesses know an overflow by its wording, so that follows the providers'.
+    fn message(&self, api: Api) -> String {
+        match self {
+            Self::Status(status) => format!("scripted failure {}", status.as_u16()),
+            Self::Overloaded => "Overloaded".into(),
+            Self::Overflow if api == Api::Messages => {
+                "prompt is too long: 2500000 tokens > 200000 maximum".into()
+            }
+            Self::Overflow => "This model's maximum context length is 200000 tokens. However, \
+                your messages resulted in 2500000 tokens."
+                .into(),
+            Self::Mistake(mistake) => mistake.clone(),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The ways in which a model fails, and what a turn must then say.
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Fault {
+    #[value(name = "400")]
+    BadRequest,
+    #[value(name = "401")]
+    Unauthorized,
+    #[value(name = "403")]
+    Forbidden,
+    #[value(name = "429")]
+    RateLimited,
+    #[value(name = "500")]
+    ServerError,
+    Overloaded,
+    CutStream,
+    OutputLimit,
+    Filtered,
+    Empty,
+    Overflow,
+    Loop,
+}
+
+impl Fault {
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no fault is hidden").get_name().to_owned()
+    }
+
+    /// What the scripted model plays for every request.
+    pub fn script(self) -> &'static str {
+        match self {
+            Self::BadRequest => "fail 400",
+            Self::Unauthorized => "fail 401",
+            Self::Forbidden => "fail 403",
+            Self::RateLimited => "fail 429",
+            Self::ServerError => "fail 500",
+            Self::Overloaded => "fail overloaded",
+            Self::CutStream => "say 'The first half '; end cut",
+            Self::OutputLimit => "say 'The first half '; end limit",
+            Self::Filtered => "say 'The first half '; end filtered",
+            Self::Empty => "say ''",
+            Self::Overflow => "fail overflow",
+            Self::Loop => "sh 'echo same'; again",
+        }
+    }
+
+    /// Whether a failed turn has this fault's own cause, or one of its words in the message.
+    pub fn is_named_by(self, turn: &Value) -> bool {
+        let (cause, words): (_, &[&str]) = match self {
+            Self::BadRequest => (None, &["400"]),
+            Self::Unauthorized => (Some("auth_required"), &[]),
+            Self::Forbidden => (None, &["403"]),
+            Self::RateLimited => (None, &["429", "rate limit"]),
+            Self::ServerError => (None, &["500"]),
+            Self::Overloaded => (None, &["overloaded", "at capacity"]),
+            Self::CutStream => (None, &["stream", "connection", "cut off"]),
+            Self::OutputLimit => (Some("max_tokens"), &[]),
+            Self::Filtered => (Some("refusal"), &["filter"]),
+            Self::Empty => (Some("no_output"), &["empty"]),
+            Self::Overflow => (None, &["context", "too long"]),
+            Self::Loop => (Some("looping"), &[]),
+        };
+        let message = turn["message"].as_str().unwrap_or_default().to_lowercase();
+        cause.is_some_and(|cause| turn["cause"] == cause)
+            || words.iter().any(|word| message.contains(word))
+    }
+}
