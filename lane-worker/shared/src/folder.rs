@@ -1,8 +1,8 @@
 //! Where the scheduler and a worker find each other's files.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// What lasts as long as one worker.
@@ -23,6 +23,11 @@ impl LaneFolder {
         self.0.join("sock")
     }
 
+    /// Random bytes that go into the lane's mark.
+    pub fn salt(&self) -> PathBuf {
+        self.0.join("salt")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.0.join("log")
     }
@@ -38,10 +43,32 @@ impl TaskFolder {
         self.0.join("sessions")
     }
 
+    /// Holds the copies of attachments that went to the agent as links.
+    pub fn attachments(&self) -> PathBuf {
+        self.0.join("attachments")
+    }
+
     /// Holds the segments of one turn's transcript.
     pub fn turn(&self, seq: u32) -> PathBuf {
         self.0.join("turns").join(seq.to_string())
     }
+}
+
+/// Whether `path` has stopped leading to a file that is held open: it was deleted, moved or
+/// replaced. Not being able to tell is no such proof.
+pub fn has_left(held: &File, path: &Path) -> bool {
+    match (held.metadata(), path.metadata()) {
+        (Ok(held), Ok(found)) => held.dev() != found.dev() || held.ino() != found.ino(),
+        (_, Err(error)) => {
+            matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        }
+        (Err(_), Ok(_)) => false,
+    }
+}
+
+/// Makes a folder and those above it, owner-only where they are new.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Opens a file to append to, making it owner-only if it is new.

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use lanes_proto::worker::{Record, record::Fact};
+use lanes_proto::WORKER_PROTOCOL;
+use lanes_proto::worker::{Ability, Record, record::Fact};
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -74,7 +75,17 @@ impl Writer {
 
     pub fn push(&mut self, fact: Fact) {
         self.needs_sync |= must_outlive_power_cut(&fact);
-        let body = Record { fact: Some(fact), ..Record::default() }.encode_to_vec();
+        self.push_record(&Record { fact: Some(fact), ..Record::default() });
+    }
+
+    /// The first record of a journal.
+    pub fn push_hello(&mut self, abilities: &[Ability]) {
+        let abilities = abilities.iter().map(|&ability| ability.into()).collect();
+        self.push_record(&Record { fact: Some(Fact::Hello(WORKER_PROTOCOL)), abilities });
+    }
+
+    fn push_record(&mut self, record: &Record) {
+        let body = record.encode_to_vec();
         let length = (body.len() as u32).to_le_bytes();
         let record = [&length[..], &xxh3_64(&body).to_le_bytes(), &body].concat();
         self.pushed += record.len() as u64;

@@ -4,15 +4,19 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use file_rotate::compression::Compression;
 use file_rotate::suffix::AppendCount;
 use file_rotate::{ContentLimit, FileRotate};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::prelude::*;
 
 /// A log is rotated past this size, and one older file is kept.
 const LOG_BYTES: usize = 2 << 20;
+
+static CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// Call [`Guard::finish`] before the process exits.
 #[must_use]
@@ -32,9 +36,16 @@ pub fn init(service: &'static str, log: Option<&Path>) -> Guard {
         layer.with_span_list(false).log_internal_errors(false).with_writer(Mutex::new(file))
     });
     // A second call in one process keeps the first log.
-    let _ = tracing_subscriber::registry().with(file).with(LevelFilter::INFO).try_init();
+    let while_open = dynamic_filter_fn(|_, _| !CLOSED.load(Ordering::Relaxed));
+    let layers = tracing_subscriber::registry().with(file).with(while_open);
+    let _ = layers.with(LevelFilter::INFO).try_init();
     tracing::info!(service, version = env!("CARGO_PKG_VERSION"), "started");
     Guard { service }
+}
+
+/// Logs nothing more. For when the log's folder has gone, since a rotation would make it again.
+pub fn close() {
+    CLOSED.store(true, Ordering::Relaxed);
 }
 
 impl Guard {

@@ -1,16 +1,15 @@
 //! Appends to transcripts, keeping in memory what the disk refuses.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::time::SystemTime;
 
 use lanes_proto::v1::{Entry, entry::Item};
 use prost::Message;
 
 use super::{KEPT_SEGMENTS, PAGE_BYTES, SEGMENT_BYTES, segments};
-use crate::folder::{TaskFolder, append_to, drain_into};
+use crate::folder::{TaskFolder, append_to, drain_into, make_private};
 
 const TEXT_BYTES: usize = 64 << 10;
 /// Room for an entry's length, time and flag.
@@ -97,7 +96,7 @@ impl Segment {
     /// Always a new file, so that nothing follows a tail that an earlier worker tore.
     fn begin(task: &TaskFolder, seq: u32) -> io::Result<Self> {
         let folder = task.turn(seq);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        make_private(&folder)?;
         let existing = segments(&folder)?;
         let number = existing.iter().max().map_or(0, |last| last + 1);
         for old in existing {

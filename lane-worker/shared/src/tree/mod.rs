@@ -4,15 +4,18 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
 
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, memory};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::folder::LaneFolder;
+use crate::folder::{LaneFolder, append_to};
 
 /// Carries the mark on macOS, so whoever clears an environment passes it on.
 pub const MARK_VARIABLE: &str = "LANES_MARK";
@@ -22,10 +25,33 @@ pub const MARK_VARIABLE: &str = "LANES_MARK";
 pub struct Mark(u64);
 
 impl Mark {
-    /// The folder's path must be canonical.
+    /// Gives a new lane's folder a mark that no other folder at that path has had, or will have.
+    /// Here and below, the folder's path must be canonical.
+    pub fn create(folder: &LaneFolder) -> io::Result<Self> {
+        let salt = RandomState::new().hash_one(SystemTime::now()).to_le_bytes();
+        append_to(&folder.salt())?.write_all(&salt)?;
+        Self::read(folder)
+    }
+
+    /// Read it once and keep it: another lane's folder may come to stand at the same path.
+    pub fn read(folder: &LaneFolder) -> io::Result<Self> {
+        match fs::read(folder.salt()) {
+            Ok(salt) => Ok(Self::salted(folder, &salt)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::salted(folder, &[])),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// As [`Self::read`], for an onlooker. A salt that cannot be read counts as none.
     pub fn of(folder: &LaneFolder) -> Self {
+        Self::read(folder).unwrap_or_else(|_| Self::salted(folder, &[]))
+    }
+
+    /// The path counts too, so that a copy of a state folder does not share the original's marks.
+    fn salted(folder: &LaneFolder, salt: &[u8]) -> Self {
+        let hash = xxh3_64(&[folder.0.as_os_str().as_bytes(), salt].concat());
         // Far above any real limit, and below "unlimited".
-        Self(xxh3_64(folder.0.as_os_str().as_bytes()) >> 2 | 1 << 61)
+        Self(hash >> 2 | 1 << 61)
     }
 
     /// Makes the command start marked, in a process session of its own.
