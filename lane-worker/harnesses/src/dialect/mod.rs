@@ -101,6 +101,9 @@ pub trait Dialect {
     /// Sees, and may change, an update of the session, replays included. `null` is dropped.
     fn update(&mut self, _update: &mut Value) {}
 
+    /// Sees a line of the adapter's standard error, before any output that was written after it.
+    fn logged(&mut self, _line: &str) {}
+
     /// The result for a request of the agent's that Lanes does not serve.
     fn serve(&mut self, _method: &str, _params: &Value) -> Option<Value> {
         None
