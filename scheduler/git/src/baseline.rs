@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{git, overlooked};
+use crate::old::{git, overlooked};
 use lanes_setup::home::Home;
 
 /// Untracked files are copied into the repository, so a stray data set must not be.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use lanes_proto::v1::Worktree;
 
-use super::{git, overlooked};
+use crate::old::{git, overlooked};
 
 /// The commit that a name stands for, abbreviated.
 pub async fn commit(root: &str, name: &str) -> Result<Option<String>> {

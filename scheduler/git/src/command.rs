@@ -1,0 +1,192 @@
+//! Running git as a person's shell would.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use lanes_proto::v1::Environment;
+use lanes_setup::subprocess::{self, Bounds, Output};
+use nix::sys::stat::{Mode, umask};
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+/// No hook runs, no daemon starts, a scratch index stays in one file, and line ends refuse nothing.
+const SETTINGS: [&str; 4] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+];
+
+/// Git, with the variables and the umask of one shell.
+#[derive(Clone)]
+pub struct Git {
+    variables: Arc<[(OsString, OsString)]>,
+    pub(crate) umask: u32,
+}
+
+impl Git {
+    pub fn new(environment: &Environment) -> Self {
+        let mut environment = environment.clone();
+        environment.forget_repository();
+        // It can take the context out of a patch, which then does not apply.
+        environment.retain(|name| name != "GIT_DIFF_OPTS");
+        let mut variables = Vec::new();
+        if environment.pairs().next().is_none() {
+            let own = ["HOME", "PATH", "XDG_CONFIG_HOME"];
+            variables.extend(env::vars_os().filter(|(name, _)| own.iter().any(|own| name == own)));
+        }
+        variables.extend(environment.pairs().map(|(name, value)| (name.into(), value.into())));
+        Self { variables: variables.into(), umask: environment.umask.unwrap_or(0o022) }
+    }
+
+    /// A command in the checkout whose top folder is `root`.
+    pub(crate) fn at(&self, root: impl AsRef<Path>, args: &[&str]) -> Command {
+        let root = root.as_ref();
+        let command = Command {
+            folder: root.to_owned(),
+            variables: self.variables.to_vec(),
+            settings: SETTINGS.map(OsString::from).into(),
+            args: args.iter().map(OsString::from).collect(),
+            input: Vec::new(),
+            umask: self.umask,
+            limit: usize::MAX,
+        };
+        // A checkout that has lost its `.git` must not be taken for part of one further up.
+        command
+            .env("GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root))
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_TERMINAL_PROMPT", "0")
+    }
+
+    /// A command in a repository's own folder, which needs no checkout.
+    pub(crate) fn inside(&self, repository: &Path, args: &[&str]) -> Command {
+        self.at(repository, args).env("GIT_DIR", repository)
+    }
+}
+
+pub(crate) struct Command {
+    folder: PathBuf,
+    variables: Vec<(OsString, OsString)>,
+    settings: Vec<OsString>,
+    args: Vec<OsString>,
+    input: Vec<u8>,
+    umask: u32,
+    limit: usize,
+}
+
+impl Command {
+    pub fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn set(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        self.settings.push(OsString::from_iter([key.as_ref(), "=".as_ref(), value.as_ref()]));
+        self
+    }
+
+    /// Git LFS keeps a copy of each file that git reads, by default in the repository.
+    pub fn lfs_storage(self, folder: &Path) -> Self {
+        self.set("lfs.storage", folder)
+    }
+
+    /// What it writes is for its owner alone.
+    pub fn private(self) -> Self {
+        Self { umask: 0o077, ..self }.set("core.sharedRepository", "false")
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    pub fn input_lines(self, lines: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.input(
+            lines.into_iter().map(|line| line.as_ref().to_owned() + "\n").collect::<String>(),
+        )
+    }
+
+    /// Keeps only this many bytes of the output.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Fails unless the exit code is one of `codes`.
+    pub async fn expect(self, codes: &[i32]) -> Result<Output> {
+        let mut command = tokio::process::Command::new("git");
+        command.env_clear().envs(self.variables);
+        for setting in &self.settings {
+            command.arg("-c").arg(setting);
+        }
+        command.arg("-C").arg(&self.folder).args(&self.args);
+        set_umask(&mut command, self.umask);
+        // One that outlived a killed scheduler would write beside its successor's.
+        lane_shared::tree::bind_to_parent(command.as_std_mut());
+        let bounds = Bounds { time: TIME_LIMIT, output: self.limit };
+        let output = subprocess::run(&mut command, &self.input, bounds).await?;
+        ensure!(
+            output.status.code().is_some_and(|code| codes.contains(&code)),
+            "`git {}` failed in {}: {}",
+            self.args[0].display(),
+            self.folder.display(),
+            output.stderr
+        );
+        Ok(output)
+    }
+
+    pub async fn run(self) -> Result<()> {
+        self.bytes().await.map(drop)
+    }
+
+    /// Runs to its end even if the caller is dropped, since a git that is killed leaves its locks.
+    pub async fn run_to_end(self) -> Result<()> {
+        tokio::spawn(self.run()).await?
+    }
+
+    pub async fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.expect(&[0]).await?.stdout)
+    }
+
+    pub async fn text(self) -> Result<String> {
+        Ok(text(&self.bytes().await?))
+    }
+
+    /// For a question that git answers "no" to with exit code 1.
+    pub async fn answer(self) -> Result<Option<String>> {
+        let output = self.expect(&[0, 1]).await?;
+        Ok(output.status.success().then(|| text(&output.stdout)))
+    }
+}
+
+/// The arguments that ask which object a name stands for, for [`Command::answer`].
+pub(crate) fn resolve(name: &str) -> [&str; 4] {
+    ["rev-parse", "--quiet", "--verify", name]
+}
+
+/// The records of an output that was asked for with `-z`.
+pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+fn text(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end_matches('\n').to_owned()
+}
+
+#[allow(unsafe_code)]
+fn set_umask(command: &mut tokio::process::Command, mask: u32) {
+    let mask = Mode::from_bits_truncate(mask as _);
+    let set = move || {
+        umask(mask);
+        Ok(())
+    };
+    // SAFETY: the closure makes one plain system call and allocates nothing.
+    unsafe { command.pre_exec(set) };
+}

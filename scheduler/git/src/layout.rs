@@ -1,0 +1,46 @@
+//! Where git keeps things, read from the disk without running it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+/// The git checkout that a real path is in.
+pub fn checkout_root(directory: &str) -> Option<String> {
+    // A worktree's `.git` is a file; a folder of that name with no `HEAD` means nothing to git.
+    let is_root =
+        |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
+    let root = Path::new(directory).ancestors().find(is_root)?;
+    Some(root.to_string_lossy().into_owned())
+}
+
+/// The folder that all worktrees of a checkout's repository share.
+pub fn repository(root: &str) -> Option<PathBuf> {
+    shared_folder(&git_folder(Path::new(root))?)
+}
+
+/// The folder that holds a checkout's own `HEAD` and index.
+pub(crate) fn git_folder(root: &Path) -> Option<PathBuf> {
+    let dot_git = root.join(".git");
+    let folder = if dot_git.is_dir() { dot_git } else { pointer(&dot_git, "gitdir: ")? };
+    folder.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
+}
+
+pub(crate) fn shared_folder(git_folder: &Path) -> Option<PathBuf> {
+    let shared = pointer(&git_folder.join("commondir"), "");
+    shared.as_deref().unwrap_or(git_folder).canonicalize().ok()
+}
+
+/// The path that a file of git's holds after `prefix`. It need not exist.
+pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let content = fs::read(file).ok()?;
+    let target = OsStr::from_bytes(content.strip_prefix(prefix.as_bytes())?.trim_ascii_end());
+    let mut path = file.parent()?.to_owned();
+    for part in Path::new(target).components() {
+        match part {
+            Component::ParentDir => _ = path.pop(),
+            part => path.push(part),
+        }
+    }
+    Some(path)
+}

@@ -1,0 +1,22 @@
+//! A lock for each path, so that work on one repository or task never waits for another.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, Weak};
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+static LOCKS: std::sync::Mutex<BTreeMap<PathBuf, Weak<Mutex<()>>>> =
+    std::sync::Mutex::new(BTreeMap::new());
+
+pub async fn lock(path: &Path) -> OwnedMutexGuard<()> {
+    mutex(path).lock_owned().await
+}
+
+fn mutex(path: &Path) -> Arc<Mutex<()>> {
+    let mut locks = LOCKS.lock().unwrap_or_else(PoisonError::into_inner);
+    locks.retain(|_, lock| lock.strong_count() > 0);
+    let mutex = locks.get(path).and_then(Weak::upgrade).unwrap_or_default();
+    locks.insert(path.to_owned(), Arc::downgrade(&mutex));
+    mutex
+}

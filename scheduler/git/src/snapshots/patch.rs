@@ -1,0 +1,97 @@
+//! The patch between two trees, as text that applies byte for byte.
+
+use anyhow::Result;
+
+use super::Diff;
+use super::capture::Comparison;
+use super::workspace::Workspace;
+use crate::command::Command;
+use crate::disk;
+
+const PATCH_LIMIT: usize = 32 << 20;
+
+pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff> {
+    let Comparison { before, after, remarks } = comparison;
+    let args = ["diff-tree", "-p", "--binary", "--find-renames", &before, &after];
+    let run = |command: Command| command.limit(PATCH_LIMIT + 1).bytes();
+    let mut raw = run(workspace.git(&args)).await?;
+    let mut binary = None;
+    if raw.len() <= PATCH_LIMIT && str::from_utf8(&raw).is_err() {
+        // Outside the checkout no attribute calls a file text, so this setting holds for them all.
+        let as_binary = (workspace.checkout.git.inside(&workspace.scratch, &args))
+            .env("GIT_ATTR_NOSYSTEM", "1")
+            .set("core.attributesFile", "/dev/null")
+            .set("diff.default.binary", "true");
+        binary = Some(run(as_binary.set("core.quotePath", "true")).await?);
+        raw = run(workspace.git(&args).set("core.quotePath", "true")).await?;
+    }
+
+    let store = workspace.store.clone();
+    let lfs = workspace.checkout.repository.join("lfs");
+    disk::with(&workspace.scratch, move |_| {
+        let mut diff = Diff { remarks, ..assemble(raw, binary) };
+        if lfs_objects(&diff.patch).any(|file| store.lfs().join(&file).exists() && !lfs.join(&file).exists()) {
+            let objects = store.objects().to_string_lossy().into_owned();
+            diff.remarks.push(format!(
+                "It points to uncommitted Git LFS content, so apply it with `GIT_ALTERNATE_OBJECT_DIRECTORIES={} git apply`.",
+                shlex::try_quote(&objects)?
+            ));
+        }
+        Ok(diff)
+    })
+    .await
+}
+
+/// `binary` is the same patch as `raw`, with every file in git's binary form.
+fn assemble(mut raw: Vec<u8>, binary: Option<Vec<u8>>) -> Diff {
+    let is_text = str::from_utf8(&raw).is_ok();
+    let text = match &binary {
+        Some(binary) if !is_text => splice(&raw, binary),
+        _ => raw.clone(),
+    };
+    let mut patch = String::from_utf8_lossy(&text).into_owned();
+    let truncated = raw.len().max(patch.len()) > PATCH_LIMIT;
+    patch.truncate(patch.floor_char_boundary(PATCH_LIMIT));
+    if is_text || truncated {
+        raw = Vec::new();
+    }
+    Diff { patch, raw_patch: raw, truncated, remarks: Vec::new() }
+}
+
+/// Takes from `binary` the files that are not UTF-8 in `raw`.
+fn splice(raw: &[u8], binary: &[u8]) -> Vec<u8> {
+    let raw_files = sections(raw);
+    let binary_files = sections(binary);
+    // Git may pair renamed files differently when it takes them for binary.
+    let is_whole = binary.len() <= PATCH_LIMIT;
+    if !is_whole || !raw_files.iter().map(first_line).eq(binary_files.iter().map(first_line)) {
+        return binary.to_vec();
+    }
+    let pairs = raw_files.into_iter().zip(binary_files);
+    pairs
+        .flat_map(|(raw, binary)| if str::from_utf8(&raw).is_ok() { raw } else { binary })
+        .collect()
+}
+
+/// The part of a patch for each file.
+fn sections(patch: &[u8]) -> Vec<Vec<u8>> {
+    let mut sections: Vec<Vec<u8>> = Vec::new();
+    for line in patch.split_inclusive(|&byte| byte == b'\n') {
+        match sections.last_mut() {
+            Some(section) if !line.starts_with(b"diff --git ") => section.extend(line),
+            _ => sections.push(line.to_vec()),
+        }
+    }
+    sections
+}
+
+fn first_line(section: &impl AsRef<[u8]>) -> Option<&[u8]> {
+    section.as_ref().split(|&byte| byte == b'\n').next()
+}
+
+/// Where Git LFS keeps the content that the pointers in a patch stand for.
+fn lfs_objects(patch: &str) -> impl Iterator<Item = String> {
+    let ids = patch.lines().filter_map(|line| line.get(1..)?.strip_prefix("oid sha256:"));
+    let ids = ids.filter(|id| id.len() == 64 && id.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    ids.map(|id| format!("objects/{}/{}/{id}", &id[..2], &id[2..4]))
+}

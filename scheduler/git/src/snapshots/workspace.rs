@@ -1,0 +1,155 @@
+//! Running git in a person's checkout so that all it writes lands in a scratch folder.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::store::Store;
+use crate::command::{Command, Git, resolve};
+use crate::{disk, layout};
+
+const EMPTY_SHA1_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+const EMPTY_SHA256_TREE: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
+
+#[derive(Clone)]
+pub struct Checkout {
+    pub git: Git,
+    pub root: PathBuf,
+    pub repository: PathBuf,
+    /// `sha1` or `sha256`.
+    hash: String,
+}
+
+impl Checkout {
+    pub async fn open(git: &Git, root: &str) -> Result<Self> {
+        let hash = git.at(root, &["rev-parse", "--show-object-format"]).text().await?;
+        let repository = disk::with(root, |root| {
+            layout::repository(&root.to_string_lossy()).context("there is no repository")
+        });
+        Ok(Self { git: git.clone(), root: root.into(), repository: repository.await?, hash })
+    }
+
+    /// The same for all worktrees of a repository.
+    pub fn store_name(&self) -> String {
+        format!("{}-{:016x}", self.hash, xxh3_64(self.repository.as_os_str().as_bytes()))
+    }
+
+    pub fn empty_tree(&self) -> &'static str {
+        if self.hash == "sha256" { EMPTY_SHA256_TREE } else { EMPTY_SHA1_TREE }
+    }
+
+    /// Makes a bare repository that can hold this one's objects, and reads those of `alternates`.
+    pub async fn make_bare(&self, folder: &Path, alternates: Vec<PathBuf>) -> Result<()> {
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {}\n",
+            self.hash
+        );
+        disk::with(folder, move |folder| {
+            for part in ["refs", "objects/pack", "objects/info"] {
+                disk::make_private(&folder.join(part))?;
+            }
+            let alternates = alternates.iter().filter(|objects| objects.exists());
+            let lines: String = alternates.map(|objects| quoted(objects) + "\n").collect();
+            fs::write(folder.join("objects/info/alternates"), lines)?;
+            fs::write(folder.join("config"), config)?;
+            Ok(fs::write(folder.join("HEAD"), "ref: refs/heads/none\n")?)
+        })
+        .await
+    }
+
+    /// A command in the checkout that writes its objects into a bare repository of [`Self::make_bare`].
+    pub fn writing_to(&self, bare: &Path, args: &[&str]) -> Command {
+        let command = self.git.at(&self.root, args).private().lfs_storage(&bare.join("lfs"));
+        command.env("GIT_OBJECT_DIRECTORY", bare.join("objects")).set("core.looseCompression", "0")
+    }
+
+    /// A command that copies the objects on its input into a new pack in `objects`.
+    pub fn pack(&self, bare: &Path, objects: &Path) -> Command {
+        let args = ["pack-objects", "--quiet", "--window=0", "--compression=1", "--non-empty"];
+        self.writing_to(bare, &args).args([objects.join("pack/pack")])
+    }
+}
+
+/// For one call on one task, whose lock the caller holds.
+pub struct Workspace {
+    pub checkout: Checkout,
+    pub store: Store,
+    pub scratch: PathBuf,
+}
+
+impl Workspace {
+    pub async fn open(checkout: &Checkout, store: &Store) -> Result<Self> {
+        // What a call that was killed left behind.
+        disk::delete(store.task.join("scratch")).await?;
+        let index = store.index();
+        let scratch = disk::with(store.task.join("scratch"), move |folder| {
+            disk::make_private(folder)?;
+            let scratch = tempfile::tempdir_in(folder)?.keep();
+            copy_index(&index, &scratch.join("index"))?;
+            Ok(scratch)
+        });
+        let scratch = scratch.await?;
+        let alternates = vec![
+            checkout.repository.join("objects"),
+            store.objects(),
+            store.committed().join("objects"),
+        ];
+        checkout.make_bare(&scratch, alternates).await?;
+        Ok(Self { checkout: checkout.clone(), store: store.clone(), scratch })
+    }
+
+    pub async fn close(self) -> Result<()> {
+        disk::delete(self.store.task.join("scratch")).await
+    }
+
+    pub fn git(&self, args: &[&str]) -> Command {
+        self.checkout.writing_to(&self.scratch, args)
+    }
+
+    /// A command on the scratch index, which holds only uncommitted files.
+    pub fn on_index(&self, args: &[&str]) -> Command {
+        self.git(args)
+            .env("GIT_INDEX_FILE", self.scratch.join("index"))
+            .lfs_storage(&self.store.lfs())
+            .set("core.ignoreStat", "false")
+            .set("core.sparseCheckout", "false")
+            .set("index.sparse", "false")
+    }
+
+    pub async fn keep_index(&self) -> Result<()> {
+        let kept = self.store.index();
+        let keep = move |index: &Path| Ok(disk::optional(fs::rename(index, kept)).map(drop)?);
+        disk::with(self.scratch.join("index"), keep).await
+    }
+
+    pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
+        self.git(&resolve(name)).answer().await
+    }
+
+    /// A commit's tree. With no commit, the empty tree.
+    pub async fn tree_of(&self, commit: Option<&str>) -> Result<String> {
+        let Some(commit) = commit else { return Ok(self.checkout.empty_tree().to_owned()) };
+        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
+    }
+}
+
+/// Git judges by the index's own time which files it must read again.
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let Some(mut index) = disk::optional(File::open(from))? else { return Ok(()) };
+    let mut copy = File::create(to)?;
+    io::copy(&mut index, &mut copy)?;
+    copy.set_modified(index.metadata()?.modified()?)
+}
+
+/// A path in git's quoting, which can hold any byte.
+fn quoted(path: &Path) -> String {
+    let escape = |&byte: &u8| match byte {
+        b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", path.as_os_str().as_bytes().iter().map(escape).collect::<String>())
+}

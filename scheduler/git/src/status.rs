@@ -1,0 +1,132 @@
+//! How a checkout's files differ from its `HEAD`.
+
+use std::env;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::command::{Git, records};
+use crate::disk;
+
+pub const FOLDER: u32 = 0o040000;
+pub const SUBMODULE: u32 = 0o160000;
+
+/// What a tree or an index holds for one name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub mode: u32,
+    pub id: String,
+}
+
+impl Entry {
+    /// `None` for the mode 0, which git prints for a file that is absent.
+    pub fn parse(mode: &str, id: &str) -> Result<Option<Self>> {
+        let mode = u32::from_str_radix(mode, 8).context("git printed an unknown mode")?;
+        Ok((mode != 0).then(|| Self { mode, id: id.to_owned() }))
+    }
+}
+
+/// A file that git tracks, and that may differ from `HEAD`.
+pub struct Tracked {
+    pub path: PathBuf,
+    /// Its mode as git sees it now, with its last known content. `None` if it is deleted.
+    pub entry: Option<Entry>,
+}
+
+#[derive(Default)]
+pub struct Status {
+    /// `None` before the first commit.
+    pub head: Option<String>,
+    pub changed: Vec<Tracked>,
+    /// Files, and repositories within the checkout.
+    pub untracked: Vec<PathBuf>,
+    /// Files, and folders that are ignored whole.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Status {
+    pub const COMMAND: &[&str] = &[
+        "status",
+        "--porcelain=v2",
+        "-z",
+        "--branch",
+        "--no-ahead-behind",
+        "--no-renames",
+        "--untracked-files=all",
+        "--ignored=matching",
+    ];
+
+    pub fn parse(output: &[u8]) -> Result<Self> {
+        let mut status = Self::default();
+        for record in records(output) {
+            match record {
+                [b'?', b' ', path @ ..] => status.untracked.push(disk::path(path)),
+                [b'!', b' ', path @ ..] => status.ignored.push(disk::path(path)),
+                [b'1', ..] => {
+                    let ([_, _, _, _, _, mode, _, id], path) = fields(record)?;
+                    status.changed.push(Tracked { path, entry: Entry::parse(mode, id)? });
+                }
+                [b'u', ..] => {
+                    let ([_, _, _, _, _, _, mode, _, ours, _], path) = fields(record)?;
+                    status.changed.push(Tracked { path, entry: Entry::parse(mode, ours)? });
+                }
+                b"# branch.oid (initial)" => {}
+                header => {
+                    if let Some(head) = header.strip_prefix(b"# branch.oid ") {
+                        status.head = Some(str::from_utf8(head)?.to_owned());
+                    }
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.changed.is_empty() && self.untracked.is_empty()
+    }
+}
+
+/// Lists the index, for [`overlooked`].
+pub const LIST_INDEX: &[&str] = &["ls-files", "-z", "-v", "--stage"];
+
+/// The files whose edits git is told to overlook, by `assume-unchanged` or `skip-worktree`.
+pub fn overlooked(root: &Path, listing: &[u8]) -> Result<Vec<Tracked>> {
+    let mut overlooked = Vec::new();
+    for record in records(listing).filter(|record| matches!(record[0], b'h' | b's' | b'S')) {
+        let ([tag, mode, id, _], path) = fields(record)?;
+        // A sparse checkout marks what it leaves out in the same way.
+        if tag == "h" || root.join(&path).symlink_metadata().is_ok() {
+            overlooked.push(Tracked { path, entry: Entry::parse(mode, id)? });
+        }
+    }
+    Ok(overlooked)
+}
+
+/// The words at the start of a record, and the path that follows them.
+pub fn fields<const N: usize>(record: &[u8]) -> Result<([&str; N], PathBuf)> {
+    let mut parts = record.splitn(N + 1, |&byte| byte == b' ' || byte == b'\t');
+    let mut next = || parts.next().context("git printed a record that is too short");
+    let mut words = [""; N];
+    for word in &mut words {
+        *word = str::from_utf8(next()?)?;
+    }
+    Ok((words, disk::path(next()?)))
+}
+
+/// A checkout's status, with edits inside its submodules.
+pub async fn read(git: &Git, root: &Path) -> Result<Status> {
+    let lfs = disk::with(env::temp_dir(), |folder| {
+        let owner_only = Permissions::from_mode(0o700);
+        Ok(tempfile::Builder::new()
+            .prefix("lanes-lfs-")
+            .permissions(owner_only)
+            .tempdir_in(folder)?)
+    });
+    let lfs = lfs.await?;
+    let command = git.at(root, Status::COMMAND).args(["--ignore-submodules=none"]);
+    let output = command.lfs_storage(lfs.path()).bytes().await;
+    disk::delete(lfs.keep()).await?;
+    Status::parse(&output?)
+}

@@ -1,0 +1,102 @@
+//! Making a worktree. Git's lock on it says that it is not whole yet.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Tree;
+use super::registry::Registry;
+use crate::command::Git;
+use crate::{disk, layout, locks};
+
+/// Makes the worktree that was planned, on a new branch at `start`. One that is whole is left alone.
+pub async fn create(git: &Git, tree: &Tree, start: &str) -> Result<()> {
+    let _lock = locks::lock(Path::new(&tree.path)).await;
+    let registry = Registry::read(tree).await?;
+    let own = registry.as_ref().and_then(|registry| registry.own.as_ref());
+    if own.is_some_and(|record| record.lock != Some(tree.mark())) {
+        return Ok(());
+    }
+    let made = make(git, tree, start).await;
+    if made.is_err() {
+        // The first error is the one to tell.
+        let _ = undo(git, tree, start).await;
+    }
+    made
+}
+
+async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
+    let Tree { path, branch, origin, .. } = tree;
+    let registry =
+        clear(tree).await?.with_context(|| format!("{origin} is no longer a checkout"))?;
+    let mode = 0o777 & !git.umask;
+    disk::with(path, move |path| {
+        disk::make_private(path)?;
+        ensure!(disk::entries(path)?.is_empty(), "there are files that Lanes did not make");
+        Ok(fs::set_permissions(path, Permissions::from_mode(mode))?)
+    })
+    .await?;
+
+    let mark = tree.mark();
+    if registry.tip(git, tree).await?.is_none() {
+        let args = ["update-ref", "--create-reflog", "-m", &mark, &tree.reference(), start, ""];
+        git.at(origin, &args).run_to_end().await?;
+    } else {
+        let is_ours = registry.branch_origin(git, tree).await? == mark;
+        ensure!(is_ours, "the branch {branch} has meanwhile been made by something else");
+    }
+    {
+        // Git fails if it reads the record of another worktree that is being added.
+        let _lock = locks::lock(&registry.repository).await;
+        let add = ["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", &mark];
+        git.at(origin, &add).args([path, branch]).run().await?;
+    }
+    let origin = PathBuf::from(origin);
+    let own = disk::with(path, move |path| {
+        let own = layout::git_folder(path).context("git made no worktree")?;
+        let sources = [layout::git_folder(&origin), Some(registry.repository)];
+        copy_keys(sources.into_iter().flatten(), &own)?;
+        Ok(own)
+    });
+    let own = own.await?;
+    git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]).run().await?;
+    disk::with(own.join("locked"), |lock| Ok(fs::remove_file(lock)?)).await
+}
+
+/// git-crypt looks for its keys in each worktree's own git folder. They are copied and not linked to,
+/// since `git-crypt lock` deletes them.
+fn copy_keys(git_folders: impl Iterator<Item = PathBuf>, own: &Path) -> Result<()> {
+    const KEYS: &str = "git-crypt/keys";
+    let Some(keys) = git_folders.map(|folder| folder.join(KEYS)).find(|keys| keys.is_dir()) else {
+        return Ok(());
+    };
+    disk::make_private(&own.join(KEYS))?;
+    for key in disk::entries(&keys)? {
+        fs::copy(key.path(), own.join(KEYS).join(key.file_name()))?;
+    }
+    Ok(())
+}
+
+/// Deletes a worktree that is half made. Its folder stays, empty, and so keeps the name reserved.
+async fn clear(tree: &Tree) -> Result<Option<Registry>> {
+    let Some(registry) = Registry::read(tree).await? else { return Ok(None) };
+    if registry.own.is_some() {
+        disk::delete(&tree.path).await?;
+        disk::with(&tree.path, |path| Ok(disk::make_private(path)?)).await?;
+        registry.erase().await?;
+    }
+    Ok(Some(registry))
+}
+
+async fn undo(git: &Git, tree: &Tree, start: &str) -> Result<()> {
+    if let Some(registry) = clear(tree).await?
+        && registry.tip(git, tree).await?.is_some()
+        && registry.branch_origin(git, tree).await? == tree.mark()
+    {
+        let delete = ["update-ref", "-d", &tree.reference(), start];
+        git.inside(&registry.repository, &delete).run_to_end().await?;
+    }
+    disk::with(&tree.path, |path| Ok(fs::remove_dir(path)?)).await
+}
