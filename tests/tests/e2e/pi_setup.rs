@@ -33,7 +33,8 @@ fn the_extension_that_makes_pi_ask_type_checks() {
     let (dir, tools) = (tempfile::tempdir().unwrap(), Tools::locate());
     let packages = tools.installed(Harness::Pi).unwrap().join("node_modules");
     symlink(packages, dir.path().join("node_modules")).unwrap();
-    fs::write(dir.path().join("ask.mts"), include_str!("../../src/real/pi-ask.ts")).unwrap();
+    fs::write(dir.path().join("ask.mts"), include_str!("../../src/real/recipes/pi-ask.ts"))
+        .unwrap();
     let flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "ask.mts"];
     let mut tsc = Command::new(tools.node().unwrap());
     stdout(tsc.arg(tools.tsc().unwrap()).args(flags).current_dir(&dir));
