@@ -3,6 +3,7 @@
 #![no_main]
 
 // The two files stand alone, which spares instrumenting the worker's gRPC stack.
+#[allow(dead_code)]
 #[path = "../../lane-worker/src/acp/frame.rs"]
 mod frame;
 #[allow(dead_code)]

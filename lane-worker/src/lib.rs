@@ -2,6 +2,7 @@
 
 pub mod acp;
 pub mod driver;
+mod exit;
 pub mod machine;
 pub mod shell;
 mod spans;

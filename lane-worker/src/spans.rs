@@ -2,9 +2,7 @@
 //! them, so a worker never waits for a collector.
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -15,7 +13,7 @@ use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::machine::Effect;
-use lane_shared::folder::{TaskFolder, append_to};
+use lane_shared::folder::{TaskFolder, append_to, make_private};
 use lane_shared::spans::{FILE, is_failure};
 
 /// The most that a turn records. They fit in one message to a collector.
@@ -56,8 +54,9 @@ impl Recorder {
             self.task = Some(TaskFolder(launch.task_folder.clone().into()));
         }
         if let (Some(turn), Some(task)) = (&orders.turn, &self.task)
-            && std::mem::replace(&mut self.seq, turn.seq) != turn.seq
+            && self.seq != turn.seq
         {
+            self.seq = turn.seq;
             self.turn = turn.traced.then(|| Recording {
                 folder: task.turn(turn.seq),
                 open: BTreeMap::new(),
@@ -98,13 +97,15 @@ impl Recording {
     fn begin(&mut self, work: Work, name: &str) {
         if self.begun < SPANS_A_TURN && !self.open.contains_key(&work) {
             self.begun += 1;
-            let (pid, start_time) = (std::process::id(), Some(SystemTime::now().into()));
+            let pid = std::process::id();
+            let start_time = Some(SystemTime::now().into());
             self.open.insert(work, Span { name: name.into(), pid, start_time, ..Span::default() });
         }
     }
 
     fn track(&mut self, change: &ToolCall) {
-        let (work, status) = (Work::Tool(xxh3_64(change.id.as_bytes())), change.status());
+        let work = Work::Tool(xxh3_64(change.id.as_bytes()));
+        let status = change.status();
         if status != ToolStatus::Unspecified {
             self.begin(work, "tool");
         }
@@ -135,7 +136,7 @@ impl Recording {
     }
 
     fn write(&self, span: &Span) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        make_private(&self.folder)?;
         append_to(&self.folder.join(FILE))?.write_all(&span.encode_length_delimited_to_vec())
     }
 }

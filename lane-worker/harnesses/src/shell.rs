@@ -29,6 +29,10 @@ impl Dialect for Shell {
 
     /// It is the command that failed, not the agent.
     fn error(&mut self, method: &str, error: &Value) -> Option<Outcome> {
-        (method == "session/prompt").then(|| Outcome::failed(Cause::AgentError, explain(error)))
+        let status = error["data"]["exitStatus"].as_i64();
+        (method == "session/prompt").then(|| Outcome {
+            exit_status: status.and_then(|status| status.try_into().ok()),
+            ..Outcome::failed(Cause::AgentError, explain(error))
+        })
     }
 }

@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-pub use lane_harnesses::wire::{LABEL_BYTES, MESSAGE_BYTES, cut, label, list, text};
-use lanes_proto::v1::{File, Prompt};
-use serde_json::{Value, json};
+use agent_client_protocol_schema::v1::{ContentBlock, TextContent};
+use lane_harnesses::wire::{LABEL_BYTES, cut};
+use serde_json::Value;
+
+pub fn text_block(text: &str) -> ContentBlock {
+    ContentBlock::Text(TextContent::new(text))
+}
 
 /// A block's text, or a mention of a block that has none.
 pub fn block_text(block: &Value) -> Cow<'_, str> {
@@ -21,36 +24,11 @@ pub fn block_text(block: &Value) -> Cow<'_, str> {
     }
 }
 
-/// SVG is text to a model.
-pub fn is_image(file: &File) -> bool {
-    file.mime_type.starts_with("image/") && !file.mime_type.starts_with("image/svg")
-}
-
-/// The machine has refused images already if the agent takes none.
-pub fn blocks(prompt: &Prompt, embeds: bool) -> Vec<Value> {
-    let files = prompt.files.iter().map(|file| {
-        let (uri, mime) = (file_uri(&file.path), &file.mime_type);
-        let encoded = || BASE64_STANDARD.encode(&file.data);
-        if is_image(file) {
-            json!({"type": "image", "mimeType": mime, "data": encoded()})
-        } else if embeds {
-            let resource = match std::str::from_utf8(&file.data) {
-                Ok(text) => json!({"uri": uri, "mimeType": mime, "text": text}),
-                Err(_) => json!({"uri": uri, "mimeType": mime, "blob": encoded()}),
-            };
-            json!({"type": "resource", "resource": resource})
-        } else {
-            let name = file.path.rsplit('/').next();
-            json!({"type": "resource_link", "uri": uri, "name": name, "mimeType": mime})
-        }
-    });
-    let words = (!prompt.text.is_empty()).then(|| json!({"type": "text", "text": prompt.text}));
-    words.into_iter().chain(files).collect()
-}
-
-fn file_uri(path: &str) -> String {
-    use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-    const ESCAPED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    format!("file://{}", utf8_percent_encode(path, ESCAPED))
+/// Stores `new`, and returns it if it differs from what was known.
+pub fn changed<T: Clone + PartialEq>(known: &mut T, new: T) -> Option<T> {
+    if *known == new {
+        return None;
+    }
+    known.clone_from(&new);
+    Some(new)
 }

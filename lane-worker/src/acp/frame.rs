@@ -33,12 +33,31 @@ pub fn frames(line: &[u8], mut each: impl FnMut(Value)) -> bool {
     clean
 }
 
+/// Whether a part of a message is so large or so deep that some of it may have been dropped.
+pub fn may_be_cut(part: &Value) -> bool {
+    // The rest of the message takes a few values, and a few levels.
+    const MARGIN: usize = 8;
+    let mut unseen = vec![(part, 0)];
+    let mut count = 0;
+    while let Some((value, depth)) = unseen.pop() {
+        count += 1;
+        if count + MARGIN >= NODES || depth + MARGIN >= DEPTH {
+            return true;
+        }
+        let items = value.as_array().into_iter().flatten();
+        let fields = value.as_object().into_iter().flat_map(Map::values);
+        unseen.extend(items.chain(fields).map(|child| (child, depth + 1)));
+    }
+    false
+}
+
 /// Where the object that ends the line begins, whatever the order of its keys.
 fn last_object(line: &[u8]) -> Option<usize> {
     let line = line.trim_ascii_end().strip_suffix(b"}")?;
     let is_escaped =
         |at: usize| line[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1;
-    let (mut depth, mut quoted) = (1, false);
+    let mut depth = 1;
+    let mut quoted = false;
     (0..line.len()).rev().find(|&at| {
         match line[at] {
             b'"' if !is_escaped(at) => quoted = !quoted,

@@ -29,7 +29,8 @@ impl Lines {
             let part = &bytes[..end.unwrap_or(bytes.len())];
             bytes = &bytes[end.map_or(bytes.len(), |end| end + 1)..];
             if !self.dropping && self.partial.len() + part.len() > self.limit {
-                (self.partial, self.dropping) = (Vec::new(), true);
+                self.partial = Vec::new();
+                self.dropping = true;
                 each(Line::TooLong);
             }
             if self.dropping {

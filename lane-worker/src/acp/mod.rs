@@ -1,86 +1,114 @@
 //! The client's side of ACP v1, with no I/O: bytes come in, events and bytes go out.
+//!
+//! What Lanes writes is built from the schema's types. What it reads is taken as loose JSON, since
+//! one odd field must not cost a whole message.
 
+mod attachments;
+mod calls;
+mod changes;
 mod content;
+mod errors;
 mod frame;
 mod lines;
 mod opening;
 mod options;
 mod outbox;
+mod permissions;
 mod tools;
 mod updates;
 
 use std::collections::BTreeMap;
 
-use lanes_proto::v1::{Cause, Environment, Prompt};
+use agent_client_protocol_schema::v1 as schema;
+use lane_harnesses::wire::{AUTH_REQUIRED, LABEL_BYTES, MESSAGE_BYTES, cut, explain, list, text};
+use lane_harnesses::{Dialect, Interjection};
+use lanes_proto::v1::{Cause, File, Prompt, entry::Item};
 use lanes_proto::worker::{Launch, Outcome};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use content::is_image;
-pub(crate) use content::{MESSAGE_BYTES, text};
+pub use attachments::KeptCopy;
+pub use errors::cause_in;
 pub use frame::frames;
 pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 
-use self::content::{LABEL_BYTES, cut, list};
-use crate::machine::{AskId, Event, Stop, failed};
-use lane_harnesses::Dialect;
-use lane_harnesses::wire::{AUTH_REQUIRED, METHOD_NOT_FOUND, explain};
+use crate::machine::{Event, Stop};
 
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
-const OPTION_KINDS: [&str; 4] = ["allow_once", "allow_always", "reject_once", "reject_always"];
+const DIALECT_TICK: u64 = 1000;
+/// How many notices from before the first prompt are kept for its turn.
+const EARLY_NOTICES: usize = 16;
 
 /// One adapter's connection, and the one session on it.
 pub struct Session {
     pub outbox: Outbox,
     events: Vec<Event>,
     lines: Lines,
+    log_line: Vec<u8>,
     now: u64,
     skipped: u64,
 
     launch: Launch,
     dialect: Box<dyn Dialect>,
+    dialect_ticked_at: u64,
     /// The answer to `initialize`.
     agent: Value,
     id: String,
     opening: opening::Progress,
+    offer: options::Offer,
+    /// From when the session is open.
+    changes: Option<changes::Changes>,
     /// Until the first prompt, every update is a replay or a banner.
     prompted: bool,
+    early_notices: Vec<String>,
     updates: updates::Updates,
+    permissions: permissions::Permissions,
 
-    /// At most one request is open at a time: the last one sent.
-    requests: u64,
-    awaiting: Option<&'static str>,
-    asks: BTreeMap<AskId, Ask>,
-    asks_seen: u64,
+    requests_sent: u64,
+    /// The requests that the agent has not answered, by id.
+    open_requests: BTreeMap<u64, Request>,
 }
 
-struct Ask {
-    request: Value,
-    /// Each kind on offer, with its first `optionId`.
-    options: Vec<(&'static str, Value)>,
+struct Request {
+    method: &'static str,
+    purpose: Purpose,
+}
+
+/// Who takes a request's answer.
+#[derive(PartialEq)]
+enum Purpose {
+    Opening,
+    Prompt,
+    /// It undoes the agent's own change of this option.
+    SetBack(String),
 }
 
 impl Session {
-    /// Starts to open the session that `launch` describes. `environment` is the adapter's.
-    pub fn new(launch: Launch, environment: &Environment) -> Self {
+    /// Starts to open the session that `launch` describes.
+    pub fn new(launch: Launch, dialect: Box<dyn Dialect>) -> Self {
         let mut session = Self {
             outbox: Outbox::default(),
             events: Vec::new(),
             lines: Lines::new(LINE_LIMIT),
+            log_line: Vec::new(),
             now: 0,
             skipped: 0,
-            dialect: lane_harnesses::of(&launch, environment),
             launch,
+            dialect,
+            dialect_ticked_at: 0,
             agent: Value::Null,
             id: String::new(),
             opening: opening::Progress::default(),
+            offer: options::Offer::default(),
+            changes: None,
             prompted: false,
+            early_notices: Vec::new(),
             updates: updates::Updates::default(),
-            requests: 0,
-            awaiting: None,
-            asks: BTreeMap::new(),
-            asks_seen: 0,
+            permissions: permissions::Permissions::default(),
+            requests_sent: 0,
+            open_requests: BTreeMap::new(),
         };
         session.initialize();
         session
@@ -98,137 +126,208 @@ impl Session {
             }
             Line::TooLong => {
                 let detail = "The agent sent a line longer than the limit of 64 MiB.";
-                self.fail(failed(Cause::AgentError, detail));
+                self.fail(Outcome::failed(Cause::AgentError, detail));
             }
         });
         self.lines = lines;
         std::mem::take(&mut self.events)
     }
 
+    /// Takes what the adapter wrote to stderr, where some say what they say nowhere else.
+    pub fn receive_log(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let room = MESSAGE_BYTES - self.log_line.len();
+            self.log_line.extend(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.dialect.logged(String::from_utf8_lossy(&self.log_line).trim_end());
+                self.log_line.clear();
+            }
+        }
+    }
+
     /// Due at [`Self::deadline`], and harmless at any other time.
     pub fn tick(&mut self, now: u64) -> Vec<Event> {
         self.now = now;
-        if self.deadline().is_some_and(|deadline| deadline <= now) {
+        let due = |deadline: Option<u64>| deadline.is_some_and(|deadline| deadline <= now);
+        if due(self.opening.replay_deadline) {
             self.replay_ended();
+        }
+        if due(self.set_back_deadline()) {
+            self.set_back_unanswered();
+        }
+        if due(self.dialect_deadline()) {
+            self.dialect_ticked_at = now;
+            for interjection in self.dialect.tick() {
+                self.interject(interjection);
+            }
         }
         std::mem::take(&mut self.events)
     }
 
-    /// Whether an adapter with no child process has lost its agent.
-    pub fn needs_child(&self) -> bool {
-        self.prompted && self.dialect.habits().works_in_child
+    pub fn deadline(&self) -> Option<u64> {
+        let all = [self.opening.replay_deadline, self.set_back_deadline(), self.dialect_deadline()];
+        all.into_iter().flatten().min()
     }
 
-    pub fn deadline(&self) -> Option<u64> {
-        self.opening.replay_deadline
+    fn dialect_deadline(&self) -> Option<u64> {
+        let ticking = self.open_prompt().is_some() && self.dialect.wants_ticks();
+        ticking.then_some(self.dialect_ticked_at + DIALECT_TICK)
+    }
+
+    /// Whether an adapter with no child process has lost its agent.
+    pub fn needs_child(&self) -> bool {
+        self.prompted && self.dialect.facts().works_in_child
+    }
+
+    /// The copies that must be on disk before a prompt with these files is sent.
+    pub fn copies_to_keep(&self, files: Vec<File>) -> Vec<KeptCopy> {
+        self.intake().copies(files)
     }
 
     pub fn prompt(&mut self, prompt: &Prompt, briefing: &str) {
-        let embeds = self.capability("/promptCapabilities/embeddedContext");
-        (self.prompted, self.updates) = (true, updates::Updates::default());
-        let mut blocks = content::blocks(prompt, embeds);
-        blocks.extend((!briefing.is_empty()).then(|| json!({"type": "text", "text": briefing})));
-        self.request("session/prompt", json!({"sessionId": self.id, "prompt": blocks}));
+        self.prompted = true;
+        self.updates = updates::Updates::default();
+        self.permissions.begin_turn();
+        self.changes.iter_mut().for_each(changes::Changes::begin_turn);
+        let notices = self.early_notices.drain(..);
+        self.events.extend(notices.map(|notice| Event::Output(Item::Note(notice))));
+
+        let words = |text: &str| (!text.is_empty()).then(|| content::text_block(text));
+        let mut blocks = Vec::from_iter(words(&prompt.text));
+        blocks.extend(self.intake().blocks(&prompt.files));
+        blocks.extend(words(briefing));
+        let request = schema::PromptRequest::new(self.id.clone(), blocks);
+        self.request("session/prompt", request, Purpose::Prompt);
     }
 
     pub fn cancel(&mut self) {
         // A cancel with no prompt open wedges some agents.
-        if self.awaiting == Some("session/prompt") {
-            self.outbox.send(json!({"method": "session/cancel", "params": {"sessionId": self.id}}));
+        if self.open_prompt().is_some() {
+            let params = schema::CancelNotification::new(self.id.clone());
+            self.outbox.send(json!({"method": "session/cancel", "params": params}));
         }
     }
 
-    /// Chooses the option of this kind, or else answers `cancelled`.
-    pub fn answer(&mut self, ask: AskId, kind: Option<&str>) {
-        let Some(Ask { request, options }) = self.asks.remove(&ask) else { return };
-        let outcome = match options.into_iter().find(|option| Some(option.0) == kind) {
-            Some((_, id)) => json!({"outcome": "selected", "optionId": id}),
-            None => json!({"outcome": "cancelled"}),
-        };
-        self.outbox.reply(json!({"id": request, "result": {"outcome": outcome}}));
+    fn intake(&self) -> attachments::Intake<'_> {
+        attachments::Intake {
+            task_folder: &self.launch.task_folder,
+            takes_images: self.capability("/promptCapabilities/image"),
+            takes_documents: self.capability("/promptCapabilities/embeddedContext"),
+            takes_pdf: self.dialect.facts().embeds.contains(&attachments::PDF),
+        }
     }
 
-    fn request(&mut self, method: &'static str, mut params: Value) {
+    fn open_prompt(&self) -> Option<u64> {
+        let mut open = self.open_requests.iter();
+        open.find(|(_, request)| request.purpose == Purpose::Prompt).map(|(&id, _)| id)
+    }
+
+    fn request(&mut self, method: &'static str, params: impl Serialize, purpose: Purpose) {
+        let mut params = json!(params);
         self.dialect.request(method, &mut params);
-        self.requests += 1;
-        self.awaiting = Some(method);
-        self.outbox.send(json!({"id": self.requests, "method": method, "params": params}));
+        self.requests_sent += 1;
+        self.open_requests.insert(self.requests_sent, Request { method, purpose });
+        self.outbox.send(json!({"id": self.requests_sent, "method": method, "params": params}));
+    }
+
+    fn interject(&mut self, interjection: Interjection) {
+        match interjection {
+            Interjection::Message(frame) => self.dispatch(frame),
+            Interjection::Settle(frame) => {
+                if let Some(prompt) = self.open_prompt() {
+                    self.events.push(Event::LastTurn);
+                    self.responded(prompt, frame);
+                }
+            }
+        }
     }
 
     fn dispatch(&mut self, mut frame: Value) {
+        if !frame["method"].is_string() {
+            let id = frame["id"].as_f64().or_else(|| text(&frame["id"]).parse().ok());
+            return match id.filter(|id| id.fract() == 0.0) {
+                Some(id) => self.responded(id as u64, frame),
+                None => self.skip(b"a response with no usable id"),
+            };
+        }
+        self.dialect.incoming(&mut frame);
         let mut params = frame.get_mut("params").map(Value::take).unwrap_or_default();
         let id = &frame["id"];
         match frame["method"].as_str() {
-            Some("session/request_permission") if !id.is_null() => self.ask(id, &params),
+            None => {}
             Some(method) if id.is_null() => self.notified(method, &mut params),
-            Some(_) => {
-                let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
-                self.outbox.reply(json!({"id": id, "error": error}));
+            Some("session/request_permission") => self.asked(id, params),
+            Some(method) => {
+                let reply = match self.dialect.serve(method, &params) {
+                    Some(result) => json!({"id": id, "result": result}),
+                    None => json!({"id": id, "error": schema::Error::method_not_found()}),
+                };
+                self.outbox.reply(reply);
             }
-            None if id.as_f64().or_else(|| text(id).parse().ok()) == Some(self.requests as f64) => {
-                self.responded(frame);
-            }
-            None => self.skip(b"a response to no open request"),
         }
     }
 
     fn notified(&mut self, method: &str, params: &mut Value) {
-        let ours = params["sessionId"].as_str().is_none_or(|id| id == self.id);
+        // The id of a new session is known only once `session/new` is answered.
+        let ours = |id: &str| id == self.id || self.id.is_empty();
         match method {
-            "session/update" if ours => {
-                let Some(update) = params.get_mut("update") else { return };
-                self.dialect.update(update);
-                if self.prompted {
-                    self.events.extend(self.updates.translate(update));
-                } else {
-                    self.replayed(update);
+            "session/update" if params["sessionId"].as_str().is_none_or(ours) => {
+                if let Some(update) = params.get_mut("update") {
+                    self.dialect.update(update);
+                    self.updated(update);
                 }
             }
-            "$/cancel_request" => {
-                let withdrawn =
-                    self.asks.iter().find(|(_, ask)| ask.request == params["requestId"]);
-                self.events.extend(withdrawn.map(|(&ask, _)| Event::Withdrawn(ask)));
-            }
+            "$/cancel_request" => self.withdrawn(&params["requestId"]),
             _ => {}
         }
     }
 
-    fn ask(&mut self, request: &Value, params: &Value) {
-        let options: Vec<_> = (OPTION_KINDS.into_iter())
-            .filter_map(|kind| {
-                let option =
-                    list(&params["options"]).iter().find(|option| option["kind"] == kind)?;
-                Some((kind, option["optionId"].clone()))
-            })
-            .collect();
-        self.asks_seen += 1;
-        let ask = AskId(self.asks_seen);
-        let tool = self.updates.tools.describe(&params["toolCall"]);
-        let kinds = options.iter().map(|option| option.0.to_owned()).collect();
-        self.asks.insert(ask, Ask { request: request.clone(), options });
-        self.events.push(Event::Asked { ask, tool, options: kinds });
+    fn updated(&mut self, update: &mut Value) {
+        match text(&update["sessionUpdate"]) {
+            "current_mode_update" | "config_option_update" => self.options_updated(update),
+            _ if self.prompted => {
+                for event in self.updates.translate(update) {
+                    self.permissions.observe(&event);
+                    self.events.push(event);
+                }
+            }
+            "notice" if self.early_notices.len() < EARLY_NOTICES && !self.is_replaying() => {
+                self.early_notices.extend(updates::notice(update));
+            }
+            _ => self.replayed(update),
+        }
     }
 
-    fn responded(&mut self, mut frame: Value) {
-        let Some(method) = self.awaiting.take() else { return };
+    fn responded(&mut self, id: u64, mut frame: Value) {
+        let Some(Request { method, purpose }) = self.open_requests.remove(&id) else {
+            return self.skip(b"a response to no open request");
+        };
         self.dialect.response(method, &mut frame);
-        let result = match frame["error"].take() {
+        let answer = match frame["error"].take() {
             Value::Null => Ok(frame["result"].take()),
-            error => Err(error),
+            error => Err(errors::AgentError::new(error)),
         };
-        if method != "session/prompt" {
-            return self.open_further(method, result);
-        }
-        let stop = match result {
-            Ok(result) => {
+        match (purpose, answer) {
+            (Purpose::Opening, Ok(result)) => self.open_further(method, result),
+            (Purpose::Opening, Err(error)) => self.refused(method, error),
+            (Purpose::SetBack(option), answer) => self.set_back_answered(&option, answer),
+            (Purpose::Prompt, Ok(result)) => {
                 self.events.extend(self.updates.tokens(&result["usage"]));
-                stop_of(&result["stopReason"])
+                let stop = match stop_of(&result) {
+                    Stop::EndTurn if self.permissions.ended_on_denial() => Stop::Cancelled,
+                    stop => stop,
+                };
+                self.events.push(Event::Finished(stop));
             }
-            Err(error) => Stop::Failed(self.known_error(method, &error).unwrap_or_else(|| {
-                failed(Cause::AgentError, format!("The agent failed: {}", explain(&error)))
-            })),
-        };
-        self.events.push(Event::Finished(stop));
+            (Purpose::Prompt, Err(error)) => {
+                let outcome = self.known_error(method, &error.json).unwrap_or_else(|| {
+                    let detail = format!("The agent failed: {}", explain(&error.json));
+                    Outcome::failed(Cause::AgentError, detail)
+                });
+                let outcome = Outcome { stderr_tail: error.trace, ..outcome };
+                self.events.push(Event::Finished(Stop::Failed(outcome)));
+            }
+        }
     }
 
     /// The outcome of an error that means the same whatever was asked.
@@ -245,8 +344,9 @@ impl Session {
         });
         let ways = cut(&ways.collect::<Vec<_>>().join("; or "), MESSAGE_BYTES);
         let ways = if ways.is_empty() { "use the harness's own command" } else { &ways };
-        let ways = self.dialect.habits().login.unwrap_or(ways);
-        failed(Cause::AuthRequired, format!("The agent needs a login: {reason} To log in: {ways}."))
+        let ways = self.dialect.facts().login.unwrap_or(ways);
+        let detail = format!("The agent needs a login: {reason} To log in: {ways}.");
+        Outcome::failed(Cause::AuthRequired, detail)
     }
 
     /// An omitted capability is absent.
@@ -268,19 +368,26 @@ impl Session {
     }
 }
 
-fn stop_of(reason: &Value) -> Stop {
-    let (cause, detail) = match text(reason) {
+/// Reads the answer to a prompt. A dialect may have added what it knows of the cause.
+fn stop_of(result: &Value) -> Stop {
+    let reason = &result["stopReason"];
+    let mut outcome = match text(reason) {
         "end_turn" => return Stop::EndTurn,
         "cancelled" => return Stop::Cancelled,
-        "refusal" => (Cause::Refusal, "The agent refused to go on.".into()),
-        "max_tokens" => (Cause::MaxTokens, "The agent reached its limit of tokens.".into()),
+        "refusal" => Outcome::failed(Cause::Refusal, "The agent refused to go on."),
+        "max_tokens" => Outcome::failed(Cause::MaxTokens, "The agent reached its limit of tokens."),
         "max_turn_requests" => {
-            (Cause::MaxTurnRequests, "The agent reached its limit of requests in a turn.".into())
+            let detail = "The agent reached its limit of requests in a turn.";
+            Outcome::failed(Cause::MaxTurnRequests, detail)
         }
         _ => {
             let reason = cut(&reason.to_string(), LABEL_BYTES);
-            (Cause::AgentError, format!("The agent stopped for an unknown reason: {reason}."))
+            let detail = format!("The agent stopped for an unknown reason: {reason}.");
+            Outcome::failed(Cause::AgentError, detail)
         }
     };
-    Stop::Failed(failed(cause, detail))
+    if let Some(more) = result["_meta"]["lanes"]["detail"].as_str() {
+        outcome.detail += &format!(" {}", cut(more, MESSAGE_BYTES));
+    }
+    Stop::Failed(outcome)
 }

@@ -1,17 +1,20 @@
 //! From `initialize` to a session that is ready for a prompt, or to a list of sessions.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use lanes_proto::v1::{self, Cause, State};
-use lanes_proto::worker::{McpServer, Opened};
-use serde_json::{Value, json};
+use agent_client_protocol_schema::{ProtocolVersion, v1 as schema};
+use lane_harnesses::wire::{LABEL_BYTES, cut, explain, label, list, text};
+use lanes_proto::v1::{self, Cause, Policy, State};
+use lanes_proto::worker::{McpServer, Opened, Outcome};
+use serde_json::Value;
 
-use super::content::{LABEL_BYTES, cut, label, list, text};
-use super::{Session, explain, options};
-use crate::machine::{Event, failed, outcome};
+use super::changes::Changes;
+use super::errors::AgentError;
+use super::options::{MODEL, Setting};
+use super::{Purpose, Session};
+use crate::machine::Event;
 
-const PROTOCOL: u64 = 1;
 /// A replay that follows the load's answer is over after this much quiet.
 const REPLAY_QUIET: u64 = 300;
 /// How long history that must exist may take to begin.
@@ -22,81 +25,92 @@ const SESSIONS: usize = 10_000;
 pub struct Progress {
     pub replay_deadline: Option<u64>,
     replayed: bool,
-    /// The session's modes, models and config options.
-    offer: Value,
-    /// The options that are not set yet, the next one last.
-    unset: Vec<(String, String)>,
-    replaced: Option<String>,
+    /// How each option stands.
+    pub settings: BTreeMap<String, String>,
+    /// The options that are not set yet, and the one that is being set.
+    unset: VecDeque<Wanted>,
+    setting: Option<Wanted>,
+    notes: Vec<String>,
     sessions: Vec<v1::Session>,
     listed: HashSet<String>,
 }
 
+struct Wanted {
+    setting: Setting,
+    /// It changed in an earlier lane. The task does not depend on it, as on what it was given.
+    is_restored: bool,
+}
+
 impl Session {
     pub(super) fn initialize(&mut self) {
-        let client = json!({"name": "lanes", "version": env!("CARGO_PKG_VERSION")});
-        let params =
-            json!({"protocolVersion": PROTOCOL, "clientCapabilities": {}, "clientInfo": client});
-        self.request("initialize", params);
+        // An agent that may not send notices puts its warnings among its own words.
+        let notices = schema::NoticeCapabilities::new();
+        let session = schema::ClientSessionCapabilities::new().notices(notices);
+        let request = schema::InitializeRequest::new(ProtocolVersion::V1)
+            .client_capabilities(schema::ClientCapabilities::new().session(session))
+            .client_info(schema::Implementation::new("lanes", env!("CARGO_PKG_VERSION")));
+        self.request("initialize", request, Purpose::Opening);
     }
 
-    /// Takes the answer to any request but a prompt.
-    pub(super) fn open_further(&mut self, method: &str, answer: Result<Value, Value>) {
-        let mut result = match answer {
-            Ok(result) => result,
-            Err(error) => return self.refused(method, &error),
-        };
+    /// Takes the result of a request that opens the session.
+    pub(super) fn open_further(&mut self, method: &str, result: Value) {
         match method {
             "initialize" => self.initialized(result),
             "authenticate" => self.choose_session(),
             "session/list" => self.take_page(&result),
             "session/new" => {
                 self.id = text(&result["sessionId"]).to_owned();
-                self.opening.offer = result;
+                self.take_offer(result);
                 if self.id.is_empty() || self.id.len() > LABEL_BYTES {
                     let detail = "The agent gave its new session no usable id.";
-                    return self.fail(failed(Cause::StartupFailed, detail));
+                    return self.fail(Outcome::failed(Cause::StartupFailed, detail));
                 }
                 self.set_options();
             }
             "session/load" => {
-                self.opening.offer = result;
-                if self.dialect.habits().replays_first {
+                self.take_offer(result);
+                if self.dialect.facts().replays_first {
                     return self.replay_ended();
                 }
                 let wait = if self.lacks_history() { REPLAY_PATIENCE } else { REPLAY_QUIET };
                 self.opening.replay_deadline = Some(self.now + wait);
             }
-            _ => {
-                // One option can change what the others offer.
-                if let Some(configs) = result.get_mut("configOptions").filter(|c| c.is_array()) {
-                    self.opening.offer["configOptions"] = configs.take();
-                }
-                self.set_next_option();
-            }
+            _ => self.option_set(result),
         }
     }
 
-    fn refused(&mut self, method: &str, error: &Value) {
-        let reason = explain(error);
-        let outcome = match (self.known_error(method, error), method) {
+    pub(super) fn refused(&mut self, method: &str, error: AgentError) {
+        let reason = explain(&error.json);
+        // A session with no history can be replaced, whatever keeps it from loading.
+        let is_lost = match self.launch.has_history {
+            true => error.says_session_is_gone(&self.launch.session),
+            false => !error.speaks_of_a_lock(),
+        };
+        let outcome = match (self.known_error(method, &error.json), method) {
             (Some(outcome), _) => outcome,
             (None, "authenticate") => self.login_needed(&reason),
-            (None, "session/load") if !speaks_of_a_lock(&reason) => {
+            (None, "session/load") if is_lost => {
                 return self.cannot_load(format!("The agent refused to load it: {reason}"));
             }
-            (None, _) if method.starts_with("session/set_") => {
-                failed(Cause::Unsupported, format!("The agent refused an option: {reason}"))
+            (None, "session/load") => {
+                let detail = format!("The agent could not load the session: {reason}");
+                Outcome::failed(Cause::StartupFailed, detail)
             }
-            (None, _) => failed(Cause::StartupFailed, format!("`{method}` failed: {reason}")),
+            (None, _) if self.opening.setting.is_some() => {
+                return self.cannot_set(format!("The agent refused an option: {reason}"));
+            }
+            (None, _) => {
+                Outcome::failed(Cause::StartupFailed, format!("`{method}` failed: {reason}"))
+            }
         };
-        self.fail(outcome);
+        self.fail(Outcome { stderr_tail: error.trace, ..outcome });
     }
 
     fn initialized(&mut self, agent: Value) {
         self.agent = agent;
-        if let Some(version) = self.agent["protocolVersion"].as_u64().filter(|&v| v != PROTOCOL) {
-            let detail = format!("The agent speaks ACP version {version}, and Lanes {PROTOCOL}.");
-            return self.fail(failed(Cause::StartupFailed, detail));
+        if let Some(version) = self.agent["protocolVersion"].as_u64().filter(|&v| v != 1) {
+            let detail = format!("The agent speaks ACP version {version}, and Lanes 1.");
+            return self.fail(Outcome::failed(Cause::StartupFailed, detail));
         }
         let chosen = self.launch.authenticate.clone();
         let method = list(&self.agent["authMethods"]).iter().find(|method| method["id"] == *chosen);
@@ -104,7 +118,10 @@ impl Session {
             _ if chosen.is_empty() => return self.choose_session(),
             None => "is not one that it offers",
             Some(method) if method["type"] == "terminal" => "needs a terminal",
-            Some(_) => return self.request("authenticate", json!({"methodId": chosen})),
+            Some(_) => {
+                let request = schema::AuthenticateRequest::new(chosen);
+                return self.request("authenticate", request, Purpose::Opening);
+            }
         };
         self.fail(self.login_needed(&format!("the configured method `{chosen}` {problem}.")));
     }
@@ -112,29 +129,34 @@ impl Session {
     fn choose_session(&mut self) {
         if self.launch.list_sessions {
             if !self.capability("/sessionCapabilities/list") {
-                return self
-                    .fail(failed(Cause::Unsupported, "The agent cannot list its sessions."));
+                return self.fail(Outcome::failed(
+                    Cause::Unsupported,
+                    "The agent cannot list its sessions.",
+                ));
             }
-            self.request("session/list", json!({}));
+            self.request("session/list", schema::ListSessionsRequest::new(), Purpose::Opening);
         } else if self.launch.session.is_empty() {
-            self.set_up("session/new", json!({}));
+            self.create();
         } else if self.capability("/loadSession") {
             self.id.clone_from(&self.launch.session);
-            self.set_up("session/load", json!({"sessionId": self.id}));
+            let request = schema::LoadSessionRequest::new(self.id.clone(), &self.launch.directory);
+            self.request("session/load", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
         } else {
             self.cannot_load("The agent cannot load sessions.".into());
         }
     }
 
-    fn set_up(&mut self, method: &'static str, mut params: Value) {
-        let servers = self.launch.mcp_servers.iter().filter(|server| self.takes(server));
-        params["mcpServers"] = servers.map(mcp_server).collect();
-        params["cwd"] = self.launch.directory.clone().into();
-        self.request(method, params);
+    fn create(&mut self) {
+        let request = schema::NewSessionRequest::new(&self.launch.directory);
+        self.request("session/new", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
+    }
+
+    fn mcp_servers(&self) -> Vec<schema::McpServer> {
+        self.launch.mcp_servers.iter().filter(|server| self.takes(server)).map(mcp_server).collect()
     }
 
     fn takes(&self, server: &McpServer) -> bool {
-        !self.dialect.habits().ignores_mcp
+        !self.dialect.facts().ignores_mcp
             && (server.url.is_empty() || self.capability("/mcpCapabilities/http"))
     }
 
@@ -143,30 +165,40 @@ impl Session {
             return self.lose_session(Cause::LoadRefused, &reason);
         }
         let old = &self.launch.session;
-        self.opening.replaced =
-            Some(format!("A new session replaced {old}, which had no output. {reason}"));
-        self.set_up("session/new", json!({}));
+        let note = format!("A new session replaced {old}, which had no output. {reason}");
+        self.opening.notes.push(note);
+        self.create();
     }
 
     fn lose_session(&mut self, cause: Cause, reason: &str) {
         let detail = format!("Session {} is lost. {reason}", self.launch.session);
-        self.fail(outcome(State::SessionLost, cause, detail));
+        self.fail(Outcome::new(State::SessionLost, cause, detail));
     }
 
     /// Takes an update that came before any prompt.
     pub(super) fn replayed(&mut self, update: &Value) {
-        if matches!(
-            text(&update["sessionUpdate"]),
-            "user_message_chunk"
-                | "agent_message_chunk"
-                | "agent_thought_chunk"
-                | "tool_call"
-                | "tool_call_update"
-        ) {
+        if self.is_replaying()
+            && matches!(
+                text(&update["sessionUpdate"]),
+                "user_message_chunk"
+                    | "agent_message_chunk"
+                    | "agent_thought_chunk"
+                    | "tool_call"
+                    | "tool_call_update"
+            )
+        {
             let opening = &mut self.opening;
             opening.replayed = true;
             opening.replay_deadline = opening.replay_deadline.and(Some(self.now + REPLAY_QUIET));
+            if self.events.last() != Some(&Event::Replaying) {
+                self.events.push(Event::Replaying);
+            }
         }
+    }
+
+    pub(super) fn is_replaying(&self) -> bool {
+        self.opening.replay_deadline.is_some()
+            || self.open_requests.values().any(|request| request.method == "session/load")
     }
 
     fn lacks_history(&self) -> bool {
@@ -182,22 +214,73 @@ impl Session {
         }
     }
 
+    fn take_offer(&mut self, offer: Value) {
+        self.offer.0 = offer;
+        self.learn(self.offer.settings());
+    }
+
+    fn learn(&mut self, settings: Vec<Setting>) {
+        let pairs = settings.into_iter().map(|setting| (setting.option, setting.value));
+        self.opening.settings.extend(pairs);
+    }
+
+    /// First what the task was given, then what has changed since.
     fn set_options(&mut self) {
-        self.opening.unset = self.launch.options.clone().into_iter().collect();
-        // The model goes first, since it decides which other choices there are.
-        self.opening.unset.sort_by_key(|(option, _)| option == "model");
+        for (options, is_restored) in
+            [(&self.launch.options, false), (&self.launch.changed_options, true)]
+        {
+            let settings = options.clone().into_iter();
+            let mut settings: Vec<_> =
+                settings.map(|(option, value)| Setting { option, value }).collect();
+            // The model goes first, since it decides which other choices there are.
+            settings.sort_by_key(|setting| setting.option != MODEL);
+            let wanted = settings.into_iter().map(|setting| Wanted { setting, is_restored });
+            self.opening.unset.extend(wanted);
+        }
         self.set_next_option();
     }
 
     fn set_next_option(&mut self) {
-        let Some((option, value)) = self.opening.unset.pop() else { return self.opened() };
-        match options::request(&self.opening.offer, &option, &value) {
-            Ok((method, mut params)) => {
-                params["sessionId"] = self.id.clone().into();
-                self.request(method, params);
+        self.opening.setting = self.opening.unset.pop_front();
+        let Some(Wanted { setting, .. }) = &mut self.opening.setting else { return self.opened() };
+        match self.offer.setter(&self.id, &setting.option, &setting.value) {
+            Ok(setter) => {
+                setting.value = setter.value;
+                self.request(setter.method, setter.params, Purpose::Opening);
             }
-            Err(detail) => self.fail(failed(Cause::Unsupported, detail)),
+            Err(detail) => self.cannot_set(detail),
         }
+    }
+
+    fn option_set(&mut self, mut result: Value) {
+        if let Some(Wanted { setting, .. }) = self.opening.setting.take() {
+            let option = self.offer.name_of(&setting.option).to_owned();
+            self.opening.settings.insert(option, setting.value);
+        }
+        let listed = self.offer.renew(&mut result);
+        self.learn(listed);
+        self.set_next_option();
+    }
+
+    fn cannot_set(&mut self, detail: String) {
+        let Some(Wanted { setting: Setting { option, value }, is_restored: true }) =
+            self.opening.setting.take()
+        else {
+            return self.fail(Outcome::failed(Cause::Unsupported, detail));
+        };
+        let Some(actual) = self.opening.settings.get(&option).cloned() else {
+            return self.set_next_option();
+        };
+        let asks = self.dialect.facts().asks_with(&option, &actual);
+        if asks == Some(false) && self.launch.policy() != Policy::All {
+            // What stands instead may be wider than what could not be set.
+            return self.fail(Outcome::failed(Cause::Unsupported, detail));
+        }
+        if actual != value {
+            self.opening.notes.push(format!("The {option} is now `{actual}`. {detail}"));
+            self.keep_across_reloads(Setting { option, value: actual }, asks.map(|asks| !asks));
+        }
+        self.set_next_option();
     }
 
     fn opened(&mut self) {
@@ -208,15 +291,16 @@ impl Session {
                 format!("The agent takes no MCP server{kind}, so it lacks `{}`.", server.name)
             })
             .collect();
-        notes.extend(std::mem::take(&mut self.opening).replaced);
+        let progress = std::mem::take(&mut self.opening);
+        notes.extend(progress.notes);
+        self.changes = Some(Changes::new(progress.settings));
         let opened = Opened {
             session: self.id.clone(),
             reloadable: self.capability("/loadSession"),
             agent_version: label(&self.agent["agentInfo"]["version"]),
         };
-        let takes_images = self.capability("/promptCapabilities/image");
         self.events.extend(notes.into_iter().map(Event::Note));
-        self.events.push(Event::Opened { opened, takes_images });
+        self.events.push(Event::Opened(opened));
     }
 
     fn take_page(&mut self, page: &Value) {
@@ -234,7 +318,8 @@ impl Session {
         // A page with nothing new ends the list, or a cursor that repeats never would.
         let more = (before + 1..SESSIONS).contains(&sessions.len());
         if let Some(cursor) = page["nextCursor"].as_str().filter(|_| more) {
-            return self.request("session/list", json!({"cursor": cursor}));
+            let request = schema::ListSessionsRequest::new().cursor(cursor.to_owned());
+            return self.request("session/list", request, Purpose::Opening);
         }
         sessions.sort_by_key(|session| Reverse(session.update_time.map(|t| (t.seconds, t.nanos))));
         sessions.truncate(SESSIONS);
@@ -242,22 +327,18 @@ impl Session {
     }
 }
 
-/// ACP has no code for a session that exists and is busy, which is not a lost one.
-fn speaks_of_a_lock(reason: &str) -> bool {
-    let words = format!(" {} ", reason.to_lowercase().replace(|c: char| !c.is_alphabetic(), " "));
-    let signs =
-        [" lock ", " locked ", " in use ", " busy ", " active writer ", " another process "];
-    signs.iter().any(|sign| words.contains(sign))
-}
-
-fn mcp_server(server: &McpServer) -> Value {
-    let McpServer { name, command, url, values } = server;
-    let values: Value =
-        values.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+fn mcp_server(McpServer { name, command, url, values }: &McpServer) -> schema::McpServer {
     match command.split_first() {
         Some((program, args)) => {
-            json!({"name": name, "command": program, "args": args, "env": values})
+            let env = values.iter().map(|(name, value)| schema::EnvVariable::new(name, value));
+            let server = schema::McpServerStdio::new(name, program).args(args.to_vec());
+            schema::McpServer::Stdio(server.env(env.collect()))
         }
-        None => json!({"type": "http", "name": name, "url": url, "headers": values}),
+        None => {
+            let headers = values.iter().map(|(name, value)| schema::HttpHeader::new(name, value));
+            schema::McpServer::Http(
+                schema::McpServerHttp::new(name, url).headers(headers.collect()),
+            )
+        }
     }
 }

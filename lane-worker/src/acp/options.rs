@@ -1,67 +1,152 @@
-//! Checks a session option against what the agent offers, and words the request that sets it.
+//! What a session offers to set, how each option stands, and the request that sets it.
 
+use std::collections::HashSet;
+
+use agent_client_protocol_schema::v1::{
+    SessionConfigOptionValue, SetSessionConfigOptionRequest, SetSessionModeRequest,
+};
+use lane_harnesses::wire::{MESSAGE_BYTES, cut, label, list, text};
 use serde_json::{Value, json};
 
-use super::content::{MESSAGE_BYTES, cut, list, text};
+pub const MODE: &str = "mode";
+pub const MODEL: &str = "model";
+/// Any further config options of an agent's are not followed.
+const FOLLOWED: usize = 64;
 
-/// One value that an option may take.
-struct Choice<'a> {
-    value: &'a str,
-    name: &'a str,
-    method: &'static str,
-    params: Value,
+/// The answer to `session/new` or `session/load`, kept up to date.
+#[derive(Default)]
+pub struct Offer(pub Value);
+
+/// One value that an option may take, and the request that sets it.
+pub struct Setter {
+    pub value: String,
+    name: String,
+    pub method: &'static str,
+    pub params: Value,
 }
 
-/// `offer` is the answer to `session/new` or `session/load`. An error lists the choices.
-pub fn request(offer: &Value, option: &str, value: &str) -> Result<(&'static str, Value), String> {
-    let choices: Vec<_> =
-        config_choices(offer, option).chain(older_choices(offer, option)).collect();
-    let by_value = choices.iter().find(|choice| choice.value == value);
-    let by_name = || choices.iter().find(|choice| choice.name.eq_ignore_ascii_case(value));
-    if let Some(choice) = by_value.or_else(by_name) {
-        return Ok((choice.method, choice.params.clone()));
+/// An option by Lanes' name for it, with its value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub option: String,
+    pub value: String,
+}
+
+impl Offer {
+    /// Takes the config options that a message lists, if it does: one can change what others
+    /// offer. Returns how they stand.
+    pub fn renew(&mut self, message: &mut Value) -> Vec<Setting> {
+        let Some(configs) = message.get_mut("configOptions").filter(|c| c.is_array()) else {
+            return Vec::new();
+        };
+        if !self.0.is_object() {
+            self.0 = json!({});
+        }
+        self.0["configOptions"] = configs.take();
+        self.config_settings().collect()
     }
-    let (problem, mut offered): (_, Vec<_>) = if choices.is_empty() {
-        let ids = list(&offer["configOptions"]).iter().map(|config| text(&config["id"]));
-        let older = ["mode", "model"].into_iter().filter(|id| older_choices(offer, id).count() > 0);
-        (format!("The agent has no option `{option}`"), ids.chain(older).collect())
-    } else {
-        let values = choices.iter().map(|choice| choice.value);
-        (format!("The agent has no {option} `{value}`"), values.collect())
-    };
-    let mut seen = std::collections::HashSet::new();
-    offered.retain(|&word| seen.insert(word));
-    let offered = if offered.is_empty() { "none".into() } else { offered.join(", ") };
-    Err(format!("{problem}; it offers {}.", cut(&offered, MESSAGE_BYTES)))
-}
 
-fn config_choices<'a>(offer: &'a Value, option: &str) -> impl Iterator<Item = Choice<'a>> {
-    let find = |key| list(&offer["configOptions"]).iter().find(|config| config[key] == option);
-    let config = find("id").or_else(|| find("category")).unwrap_or(&Value::Null);
-    // An entry is a choice, or a group of them.
-    let entries = list(&config["options"]).iter();
-    let entries = entries.flat_map(|entry| std::iter::once(entry).chain(list(&entry["options"])));
-    entries.filter_map(move |entry| {
-        let value = entry["value"].as_str()?;
-        let params = json!({"configId": config["id"], "value": value});
-        Some(Choice {
-            value,
-            name: text(&entry["name"]),
-            method: "session/set_config_option",
-            params,
+    /// How each option stood when the agent last listed it.
+    pub fn settings(&self) -> Vec<Setting> {
+        let older = [
+            setting(MODE, &self.0["modes"]["currentModeId"]),
+            setting(MODEL, &self.0["models"]["currentModelId"]),
+        ];
+        older.into_iter().flatten().chain(self.config_settings()).collect()
+    }
+
+    fn config_settings(&self) -> impl Iterator<Item = Setting> {
+        let configs = list(&self.0["configOptions"]).iter().take(FOLLOWED);
+        configs.filter_map(|config| {
+            setting(self.name_of(text(&config["id"])), &config["currentValue"])
         })
-    })
+    }
+
+    /// The mode and the model go by those names, whatever id the agent gives them.
+    pub fn name_of<'a>(&self, option: &'a str) -> &'a str {
+        let id = &self.config(option)["id"];
+        let is_it = |name: &&str| id.is_string() && self.config(name)["id"] == *id;
+        [MODE, MODEL].into_iter().find(is_it).unwrap_or(option)
+    }
+
+    fn config(&self, option: &str) -> &Value {
+        let find = |key| list(&self.0["configOptions"]).iter().find(|config| config[key] == option);
+        find("id").or_else(|| find("category")).unwrap_or(&Value::Null)
+    }
+
+    /// Finds a value by its id or its name. An error lists the choices.
+    pub fn setter(&self, session: &str, option: &str, value: &str) -> Result<Setter, String> {
+        let mut setters = self.config_setters(session, option);
+        setters.extend(self.older_setters(session, option));
+        let by_value = setters.iter().position(|setter| setter.value == value);
+        let by_name = || setters.iter().position(|setter| setter.name.eq_ignore_ascii_case(value));
+        if let Some(found) = by_value.or_else(by_name) {
+            return Ok(setters.swap_remove(found));
+        }
+        if !setters.is_empty() {
+            let values = listed(setters.iter().map(|setter| setter.value.as_str()));
+            return Err(format!("The agent has no {option} `{value}`; it offers {values}."));
+        }
+        let ids = list(&self.0["configOptions"]).iter().map(|config| text(&config["id"]));
+        let has_older = |option: &&str| !self.older_setters(session, option).is_empty();
+        let options = listed(ids.chain([MODE, MODEL].into_iter().filter(has_older)));
+        Err(format!("The agent has no option `{option}`; it offers {options}."))
+    }
+
+    fn config_setters(&self, session: &str, option: &str) -> Vec<Setter> {
+        let config = self.config(option);
+        // An entry is a choice, or a group of them.
+        let entries = list(&config["options"]).iter();
+        let entries =
+            entries.flat_map(|entry| std::iter::once(entry).chain(list(&entry["options"])));
+        setters(entries, "value", "session/set_config_option", |value| {
+            let id = text(&config["id"]).to_owned();
+            let value = SessionConfigOptionValue::value_id(value);
+            json!(SetSessionConfigOptionRequest::new(session.to_owned(), id, value))
+        })
+    }
+
+    /// Modes and models had methods of their own before there were config options.
+    fn older_setters(&self, session: &str, option: &str) -> Vec<Setter> {
+        let modes = list(&self.0["modes"]["availableModes"]).iter();
+        let models = list(&self.0["models"]["availableModels"]).iter();
+        match option {
+            MODE => setters(modes, "id", "session/set_mode", |mode| {
+                json!(SetSessionModeRequest::new(session.to_owned(), mode))
+            }),
+            // The schema no longer has this request, which agents still serve.
+            MODEL => setters(
+                models,
+                "modelId",
+                "session/set_model",
+                |model| json!({"sessionId": session, "modelId": model}),
+            ),
+            _ => Vec::new(),
+        }
+    }
 }
 
-/// Modes and models had methods of their own before there were config options.
-fn older_choices<'a>(offer: &'a Value, option: &str) -> impl Iterator<Item = Choice<'a>> {
-    let (entries, id, method, key) = match option {
-        "mode" => (&offer["modes"]["availableModes"], "id", "session/set_mode", "modeId"),
-        "model" => (&offer["models"]["availableModels"], "modelId", "session/set_model", "modelId"),
-        _ => (&Value::Null, "", "", ""),
+pub fn setting(option: &str, value: &Value) -> Option<Setting> {
+    let named = value.is_string() && !option.is_empty();
+    named.then(|| Setting { option: label(&option.into()), value: label(value) })
+}
+
+fn setters<'a>(
+    entries: impl Iterator<Item = &'a Value>,
+    value_key: &str,
+    method: &'static str,
+    params: impl Fn(String) -> Value,
+) -> Vec<Setter> {
+    let setter = |entry: &Value| {
+        let value = entry[value_key].as_str()?.to_owned();
+        let name = text(&entry["name"]).to_owned();
+        Some(Setter { params: params(value.clone()), value, name, method })
     };
-    list(entries).iter().filter_map(move |entry| {
-        let value = entry[id].as_str()?;
-        Some(Choice { value, name: text(&entry["name"]), method, params: json!({key: value}) })
-    })
+    entries.filter_map(setter).collect()
+}
+
+fn listed<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let mut seen = HashSet::new();
+    let words: Vec<_> = words.filter(|&word| seen.insert(word)).collect();
+    if words.is_empty() { "none".into() } else { cut(&words.join(", "), MESSAGE_BYTES) }
 }

@@ -1,9 +1,10 @@
 //! Turns a turn's `session/update` notifications into transcript items, less the keep-alives.
 
+use lane_harnesses::wire::{MESSAGE_BYTES, cut, label, list, text};
 use lanes_proto::v1::{Plan, PlanStep, Usage, entry::Item};
 use serde_json::Value;
 
-use super::content::{block_text, label, list, text};
+use super::content::{block_text, changed};
 use super::tools::Tools;
 use crate::machine::Event;
 
@@ -14,17 +15,25 @@ pub struct Updates {
     pub tools: Tools,
     plan: Plan,
     usage: Usage,
+    message_id: String,
 }
 
 impl Updates {
-    pub fn translate(&mut self, update: &Value) -> Option<Event> {
+    pub fn translate(&mut self, update: &Value) -> impl Iterator<Item = Event> + use<> {
+        let is_message = update["sessionUpdate"] == "agent_message_chunk";
+        let id = Some(&update["messageId"]).filter(|id| is_message && id.is_string());
+        let new_id = id.and_then(|id| changed(&mut self.message_id, label(id)));
+        new_id.map(|_| Event::NewMessage).into_iter().chain(self.content(update))
+    }
+
+    fn content(&mut self, update: &Value) -> Option<Event> {
         let words = || Some(block_text(&update["content"]).into_owned()).filter(|w| !w.is_empty());
         let item = match text(&update["sessionUpdate"]) {
             "agent_message_chunk" => Item::Text(words()?),
             "agent_thought_chunk" => Item::Thought(words()?),
             "tool_call" => return self.tools.change(update, true),
             "tool_call_update" => return self.tools.change(update, false),
-            "notice" => Item::Note(label(&update["title"])),
+            "notice" => Item::Note(notice(update)?),
             "plan" => {
                 let steps = list(&update["entries"]).iter().take(PLAN_STEPS).map(|entry| {
                     PlanStep { text: label(&entry["content"]), status: label(&entry["status"]) }
@@ -36,7 +45,8 @@ impl Updates {
                 usage.context_used = update["used"].as_u64().unwrap_or(usage.context_used);
                 usage.context_size = update["size"].as_u64().unwrap_or(usage.context_size);
                 if let Some(cost) = update["cost"]["amount"].as_f64() {
-                    (usage.cost, usage.currency) = (cost, label(&update["cost"]["currency"]));
+                    usage.cost = cost;
+                    usage.currency = label(&update["cost"]["currency"]);
                 }
                 Item::Usage(changed(&mut self.usage, usage)?)
             }
@@ -56,10 +66,14 @@ impl Updates {
     }
 }
 
-/// Stores `new`, and returns it if it differs from what was known.
-pub fn changed<T: Clone + PartialEq>(known: &mut T, new: T) -> Option<T> {
-    (*known != new).then(|| {
-        known.clone_from(&new);
-        new
-    })
+/// A remark by the harness, which is no part of the agent's message.
+pub fn notice(update: &Value) -> Option<String> {
+    let title = label(&update["title"]);
+    let description = cut(text(&update["description"]), MESSAGE_BYTES);
+    let whole = match description.trim() {
+        description if description.contains(title.trim()) => description.to_owned(),
+        "" => title,
+        description => format!("{}: {description}", title.trim().trim_end_matches(['.', ':'])),
+    };
+    (!whole.is_empty()).then_some(whole)
 }

@@ -4,18 +4,22 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::rc::Rc;
 use std::task::Poll;
 
-use lanes_proto::worker::Launch;
+use lane_harnesses::Disk;
+use lane_shared::{inherited, tree};
+use lanes_proto::v1::{Cause, Environment};
+use lanes_proto::worker::{Launch, Outcome};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::environment;
-use crate::acp::Session;
+use super::store::write_private;
+use crate::acp::{Session, cause_in};
+use crate::exit::ending;
 use crate::machine::{Event, Input};
-use lane_shared::tree;
 
 const STDERR_TAIL: usize = 8 << 10;
 const READ_BYTES: usize = 64 << 10;
@@ -30,23 +34,32 @@ pub struct Adapter {
     stderr: Option<Receiver>,
     stderr_tail: VecDeque<u8>,
     buffer: Vec<u8>,
+    stderr_buffer: Vec<u8>,
     search_path: String,
+    has_exited: bool,
 }
 
 impl Adapter {
     /// The error is a sentence for the turn's outcome.
-    pub fn spawn(launch: Launch) -> Result<Self, String> {
-        let environment = environment::of(&launch)
-            .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
+    pub fn spawn(launch: Launch, submitted: &Environment) -> Result<Self, String> {
+        let environment = environment::for_adapter(&launch, submitted);
         let search_path = environment.get("PATH").unwrap_or_default().display().to_string();
         let (program, arguments) =
             launch.command.split_first().ok_or("The harness's command is empty.")?;
         if !Path::new(&launch.directory).is_dir() {
             return Err(format!("The directory {} does not exist.", launch.directory));
         }
+        let dialect = lane_harnesses::dialect(&launch, &environment, Rc::new(Disk));
+        let start = dialect.start();
+        for (path, content) in &start.files {
+            write_private(path, content.as_bytes())
+                .map_err(|error| format!("{} cannot be written: {error}.", path.display()))?;
+        }
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&launch.directory);
-        command.env_clear().envs(environment.pairs());
+        command.args(arguments).args(start.arguments).current_dir(&launch.directory);
+        environment::apply(&environment, &mut command);
+        command.envs(start.variables);
+        inherited::reset_signals(&mut command);
         // This also keeps the lane's lock and socket, the worker's stdin and stdout, from it.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         tree::in_own_session(&mut command);
@@ -69,19 +82,21 @@ impl Adapter {
             stderr: receiver(child.stderr.take().map(Into::into)).map_err(cannot)?,
             stderr_tail: VecDeque::new(),
             buffer: vec![0; READ_BYTES],
+            stderr_buffer: vec![0; READ_BYTES],
             search_path,
-            session: Session::new(launch, &environment),
+            has_exited: false,
+            session: Session::new(launch, dialect),
         })
     }
 
     /// Waits until a pipe has work. Stdout counts only while `reading`.
     pub async fn ready(&self, reading: bool) {
         poll_fn(|cx| {
-            let stdin = self.stdin.iter().filter(|_| !self.session.outbox.front().is_empty());
+            let mut stdin = self.stdin.iter().filter(|_| !self.session.outbox.front().is_empty());
             let mut outputs = self.stdout.iter().filter(|_| reading).chain(&self.stderr);
-            let ready = outputs.any(|pipe| pipe.poll_read_ready(cx).is_ready()) || { stdin }
-                .any(|pipe| pipe.poll_write_ready(cx).is_ready());
-            if ready { Poll::Ready(()) } else { Poll::Pending }
+            let can_read = outputs.any(|pipe| pipe.poll_read_ready(cx).is_ready());
+            let can_write = stdin.any(|pipe| pipe.poll_write_ready(cx).is_ready());
+            if can_read || can_write { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
     }
@@ -101,6 +116,8 @@ impl Adapter {
     }
 
     fn take_output(&mut self, now: u64, count: usize) -> Vec<Event> {
+        // What it logged before it wrote this is seen first.
+        self.drain_stderr();
         if count == 0 {
             self.stdout = None;
             // The last line may lack its end.
@@ -111,7 +128,7 @@ impl Adapter {
 
     /// Reads stderr once, and returns how many bytes came.
     pub fn read_stderr(&mut self) -> usize {
-        match self.stderr.as_ref().map(|pipe| pipe.try_read(&mut self.buffer)) {
+        match self.stderr.as_ref().map(|pipe| pipe.try_read(&mut self.stderr_buffer)) {
             Some(Ok(count @ 1..)) => return self.keep_stderr(count),
             Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
             _ => self.stderr = None,
@@ -120,17 +137,40 @@ impl Adapter {
     }
 
     fn keep_stderr(&mut self, count: usize) -> usize {
-        self.stderr_tail.extend(&self.buffer[count.saturating_sub(STDERR_TAIL)..count]);
+        let bytes = &self.stderr_buffer[..count];
+        self.session.receive_log(bytes);
+        self.stderr_tail.extend(&bytes[count.saturating_sub(STDERR_TAIL)..]);
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
         count
     }
 
-    pub fn stderr_tail(&mut self) -> String {
+    fn drain_stderr(&mut self) {
         for _ in 0..DRAIN_READS {
-            let Some(count) = read_now(&self.stderr, &mut self.buffer) else { break };
+            let Some(count) = read_now(&self.stderr, &mut self.stderr_buffer) else { break };
             self.keep_stderr(count);
         }
-        String::from_utf8_lossy(self.stderr_tail.make_contiguous()).into_owned()
+    }
+
+    /// Adds the end of standard error to a failure, and the line of it that tells the cause where
+    /// the agent has told none.
+    pub fn explain(&mut self, outcome: &mut Outcome) {
+        self.drain_stderr();
+        let tail = String::from_utf8_lossy(self.stderr_tail.make_contiguous());
+        let is_unexplained = match outcome.cause() {
+            Cause::AgentCrashed | Cause::NoOutput | Cause::StartupTimeout => true,
+            Cause::StartupFailed if self.stdout.is_none() || self.has_exited => true,
+            _ => outcome.detail.ends_with(": Internal error."),
+        };
+        let cause = cause_in(&tail).filter(|cause| !outcome.detail.contains(cause));
+        if let Some(cause) = cause.filter(|_| is_unexplained) {
+            // The first sentence says how it ended. Hints may follow it.
+            let detail = outcome.detail.trim_end_matches('.');
+            outcome.detail = match detail.split_once(". ") {
+                Some((ended, hints)) => format!("{ended}. It printed \"{cause}\". {hints}."),
+                None => format!("{detail}. It printed \"{cause}\"."),
+            };
+        }
+        outcome.stderr_tail.insert_str(0, &tail);
     }
 
     /// Writes as much as the pipe takes.
@@ -163,6 +203,7 @@ impl Adapter {
 
     /// What it wrote before it exited comes first.
     pub fn exited(&mut self, now: u64, status: ExitStatus, inputs: &mut VecDeque<Input>) {
+        self.has_exited = true;
         for _ in 0..DRAIN_READS {
             let Some(count) = read_now(&self.stdout, &mut self.buffer) else { break };
             inputs.extend(self.take_output(now, count).into_iter().map(Input::Agent));
@@ -181,14 +222,4 @@ impl Adapter {
 /// Asks the kernel, where `try_read` would trust readiness that tokio has not updated yet.
 fn read_now(pipe: &Option<Receiver>, buffer: &mut [u8]) -> Option<usize> {
     nix::unistd::read(pipe.as_ref()?, buffer).ok().filter(|&count| count > 0)
-}
-
-/// How a process ended, as the rest of a sentence.
-pub(crate) fn ending(status: ExitStatus) -> String {
-    let signal = status.signal().and_then(|number| nix::sys::signal::Signal::try_from(number).ok());
-    match (status.code(), signal) {
-        (Some(code), _) => format!("exited with status {code}"),
-        (None, Some(signal)) => format!("was killed by {signal}"),
-        (None, None) => format!("ended with {status}"),
-    }
 }

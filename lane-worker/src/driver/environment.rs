@@ -2,38 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::{env, fs, io};
 
-use lanes_proto::v1::Environment;
+use lane_shared::tree::MARK_VARIABLE;
+use lanes_proto::LIMITS;
+use lanes_proto::v1::{Environment, ResourceLimit};
 use lanes_proto::worker::Launch;
+use nix::sys::resource::{RLIM_INFINITY, getrlimit, setrlimit};
+use nix::sys::stat::{Mode, umask};
 use prost::Message;
 
-use lane_shared::tree::MARK_VARIABLE;
+const USUAL_UMASK: u32 = 0o022;
 
-/// Agents set these for their tools, and refuse to start, or act as a subagent, under them.
-const NESTED_AGENT: [&str; 13] = [
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_SSE_PORT",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_THREAD_ID",
-    "CURSOR_AGENT",
-    "GEMINI_CLI",
-    "HERMES_SESSION_ID",
-    "OPENCODE",
-    "OPENCODE_PID",
-    "PI_CODING_AGENT",
-];
+/// What the turn was submitted with.
+pub fn submitted(launch: &Launch) -> io::Result<Environment> {
+    match fs::read(&launch.environment_file) {
+        Ok(bytes) => Ok(Environment::decode(&bytes[..])?),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(env::vars_os().collect()),
+        Err(error) => Err(error),
+    }
+}
 
-pub fn of(launch: &Launch) -> io::Result<Environment> {
-    let base = match fs::read(&launch.environment_file) {
-        Ok(bytes) => Environment::decode(&bytes[..])?,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Environment::current(),
-        Err(error) => return Err(error),
-    };
-    let kept = base.pairs().filter(|(name, _)| !NESTED_AGENT.iter().any(|marker| name == marker));
+/// That, less what would mislead an agent, and with what the harness and the lane add.
+pub fn for_adapter(launch: &Launch, submitted: &Environment) -> Environment {
+    let is_nested = |name: &OsStr| name.to_str().is_some_and(lane_harnesses::marks_a_nested_agent);
+    let kept = submitted.pairs().filter(|(name, _)| !is_nested(name));
     let mut vars: BTreeMap<OsString, OsString> =
         kept.map(|(name, value)| (name.into(), value.into())).collect();
     vars.insert("PWD".into(), (&launch.directory).into());
@@ -45,5 +40,41 @@ pub fn of(launch: &Launch) -> io::Result<Environment> {
         path.push(format!(":{}", launch.extra_path));
         vars.insert("PATH".into(), path);
     }
-    Ok(vars.into_iter().collect())
+    let mut environment = Environment {
+        umask: submitted.umask,
+        limits: submitted.limits.clone(),
+        ..vars.into_iter().collect()
+    };
+    environment.forget_repository();
+    environment
+}
+
+/// Makes the command start with these variables and no others, this umask and these limits.
+#[allow(unsafe_code)]
+pub fn apply(environment: &Environment, command: &mut Command) {
+    command.env_clear().envs(environment.pairs());
+    let mask = Mode::from_bits_truncate((environment.umask.unwrap_or(USUAL_UMASK) & 0o777) as _);
+    let given = LIMITS.iter().filter_map(|&(name, resource)| {
+        let &ResourceLimit { soft, hard } = environment.limits.get(name)?;
+        Some((resource, native(soft), native(hard)))
+    });
+    let limits: Vec<_> = given.collect();
+    let set = move || {
+        umask(mask);
+        for &(resource, soft, hard) in &limits {
+            // Only a privileged process may raise a hard limit. Others get as near as they can.
+            if setrlimit(resource, soft.min(hard), hard).is_err() {
+                let ceiling = getrlimit(resource)?.1.min(hard);
+                let _ = setrlimit(resource, soft.min(ceiling), ceiling);
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes plain system calls and allocates nothing.
+    unsafe { command.pre_exec(set) };
+}
+
+/// "No limit" is a lower number on macOS than on the wire.
+fn native(limit: u64) -> u64 {
+    if limit == u64::MAX { RLIM_INFINITY } else { limit }
 }

@@ -1,6 +1,6 @@
 //! The worker's one loop: it turns the world into the machine's inputs and carries out its effects.
 
-pub(crate) mod adapter;
+mod adapter;
 mod census;
 mod environment;
 mod pace;
@@ -8,6 +8,7 @@ mod service;
 mod store;
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::future::pending;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
@@ -15,22 +16,23 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
+use lanes_proto::Word;
 use lanes_proto::v1::{Cause, State};
-use lanes_proto::worker::{Health, Phase, record::Fact};
-use lanes_proto::{WORKER_PROTOCOL, Word};
+use lanes_proto::worker::{Health, Launch, Outcome, Phase, record::Fact};
 use nix::errno::Errno;
 use nix::libc;
+use nix::sys::signal::SigSet;
 use prost::Message;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use self::{adapter::Adapter, census::Census, service::Link, store::Store};
-use crate::machine::{Effect, Event, Input, Machine, Moment, failed};
+use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
-use lane_shared::folder::{LaneFolder, TaskFolder};
-use lane_shared::{journal, log, rpc, tree};
+use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
+use lane_shared::{inherited, log, rpc, tree};
 
 /// The least time before a health message that only shows other activity, or only a later time of it.
 const ACTIVITY_GAP: u64 = 500;
@@ -43,6 +45,10 @@ const FAREWELL: Duration = Duration::from_millis(50);
 pub async fn hold(folder: LaneFolder) -> Result<()> {
     let listener = UnixListener::from(std::io::stdout().as_fd().try_clone_to_owned()?);
     listener.local_addr().context("stdout is no socket; only `lanes` can start a lane")?;
+    let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    ensure!(!has_left(&lock, &folder.lock()), "stdin is not the lock of {}", folder.0.display());
+    inherited::close_descriptors();
+    SigSet::empty().thread_set_mask()?;
     let signals = Signals {
         child: signal(SignalKind::child())?,
         terminate: signal(SignalKind::terminate())?,
@@ -52,9 +58,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     };
     let telemetry = log::init("lane-worker", Some(&folder.log()));
     tree::adopt_orphans().context("cannot become a subreaper")?;
-    let mut journal =
-        journal::Writer::open(&folder.journal()).context("cannot open the journal")?;
-    journal.push(Fact::Hello(WORKER_PROTOCOL));
+    let store = Store::open(folder, lock).context("cannot open the journal")?;
 
     let (link, routes) = service::new();
     let (stop, stopped) = oneshot::channel::<()>();
@@ -66,7 +70,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         traffic: pace::Traffic::default(),
         adapter: None,
         census: Census::default(),
-        store: Store { journal, transcript: None, task: None, ending: None },
+        store,
         spans: Recorder::default(),
         stored: false,
         link,
@@ -107,13 +111,19 @@ struct Driver {
 
 impl Driver {
     async fn run(mut self, mut signals: Signals) {
-        let (mut caller, mut watched) = (None::<oneshot::Sender<()>>, false);
+        let mut caller = None::<oneshot::Sender<()>>;
+        let mut watched = false;
         loop {
             self.settle();
             self.publish(caller.is_some());
-            caller.take().map(|caller| caller.send(()));
+            if let Some(caller) = caller.take() {
+                let _ = caller.send(());
+            }
             if self.exiting && self.stored {
                 return;
+            }
+            if self.exiting && self.machine.gives_up_storing() {
+                return self.store.give_up();
             }
             // A flood keeps the pipe ready, and the gRPC tasks share this thread.
             tokio::task::yield_now().await;
@@ -125,7 +135,8 @@ impl Driver {
                     None => pending().await,
                 }
             };
-            let (mut child_ended, mut quiet) = (false, false);
+            let mut child_ended = false;
+            let mut quiet = false;
             tokio::select! {
                 Some(call) = self.link.calls.recv() => {
                     self.traffic.count(call.orders.as_ref().map_or(0, |orders| orders.encoded_len()));
@@ -141,6 +152,7 @@ impl Driver {
             }
             self.clock.advance(planned);
             self.machine.epoch = self.clock.epoch();
+            self.check_folder();
             // What the agent has written already goes before orders that would cut it short.
             let orders = std::mem::take(&mut self.inputs);
             self.read_agent();
@@ -157,6 +169,16 @@ impl Driver {
         }
     }
 
+    /// Comes before anything that may write, and at least once a pulse.
+    fn check_folder(&mut self) {
+        if self.store.finds_folder_gone() {
+            log::close();
+            self.spans = Recorder::default();
+            self.inputs.clear();
+            self.apply(Input::FolderGone);
+        }
+    }
+
     fn deadline(&self) -> u64 {
         let others = [
             self.adapter.as_ref().and_then(|a| a.session.deadline()).filter(|_| self.stored),
@@ -167,7 +189,8 @@ impl Driver {
     }
 
     fn read_agent(&mut self) {
-        let (Some(adapter), now) = (&mut self.adapter, self.clock.now()) else { return };
+        let Some(adapter) = &mut self.adapter else { return };
+        let now = self.clock.now();
         let mut bytes = adapter.read_stderr();
         // While the disk refuses, the full pipe holds the agent back.
         if self.stored {
@@ -207,7 +230,7 @@ impl Driver {
                 && let Err(error) = self.store.write_sessions(std::mem::take(sessions))
             {
                 let detail = format!("The list of sessions cannot be stored: {error}.");
-                input = Input::Agent(Event::Failed(failed(Cause::StartupFailed, detail)));
+                input = Input::Agent(Event::Failed(Outcome::failed(Cause::StartupFailed, detail)));
             }
             self.apply(input);
         }
@@ -216,7 +239,9 @@ impl Driver {
 
     /// Returns whether the input had any effect.
     fn apply(&mut self, input: Input) -> bool {
-        if let Input::Orders(orders) = &input {
+        if let Input::Orders(orders) = &input
+            && self.machine.phase() != Phase::Stopping
+        {
             self.spans.ordered(orders);
         }
         let effects = self.machine.apply(self.clock.now(), input);
@@ -230,22 +255,12 @@ impl Driver {
         match (effect, &mut self.adapter) {
             (Effect::Journal(fact), _) => self.journal(fact),
             (Effect::Record { seq, after_turn, item }, _) => {
-                if let Some(transcript) = &mut self.store.transcript {
-                    transcript.push(seq, after_turn, item);
-                }
+                self.store.record(seq, after_turn, item);
             }
-            (Effect::Spawn(launch), _) => {
-                self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
-                match Adapter::spawn(launch) {
-                    Ok(adapter) => {
-                        tracing::info!(pid = adapter.pid, "adapter started");
-                        self.adapter = Some(adapter);
-                    }
-                    Err(detail) => {
-                        self.inputs.push_back(Input::AdapterExited { detail, retry: false });
-                    }
-                }
-            }
+            (Effect::Spawn(launch), _) => match self.spawn(launch) {
+                Ok(adapter) => self.adapter = Some(adapter),
+                Err(detail) => self.inputs.push_back(Input::AdapterExited { detail, retry: false }),
+            },
             (Effect::Survey(moment), _) => {
                 self.inputs.push_back(Input::Background(self.census.survey(moment)));
             }
@@ -259,6 +274,9 @@ impl Driver {
             }
             (Effect::Exit, _) => self.exiting = true,
             (_, None) => {}
+            (Effect::KeepFiles(files), Some(adapter)) => {
+                self.store.keep(adapter.session.copies_to_keep(files));
+            }
             (Effect::Prompt(assignment), Some(adapter)) => {
                 tracing::info!(turn = assignment.seq, "prompt sent");
                 adapter
@@ -266,25 +284,37 @@ impl Driver {
                     .prompt(&assignment.prompt.unwrap_or_default(), &assignment.briefing);
             }
             (Effect::Cancel, Some(adapter)) => adapter.session.cancel(),
-            (Effect::Answer { ask, option }, Some(adapter)) => adapter.session.answer(ask, option),
+            (Effect::Answer { ask, choice }, Some(adapter)) => {
+                adapter.session.answer(ask, choice.as_deref());
+            }
             (Effect::CloseStdin, Some(adapter)) => adapter.close_stdin(),
         }
+    }
+
+    /// The error is a sentence for the turn's outcome.
+    fn spawn(&mut self, launch: Launch) -> Result<Adapter, String> {
+        self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
+        let submitted = environment::submitted(&launch)
+            .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
+        let adapter = Adapter::spawn(launch, self.link.environment.get_or_init(|| submitted))?;
+        tracing::info!(pid = adapter.pid, "adapter started");
+        Ok(adapter)
     }
 
     fn journal(&mut self, mut fact: Fact) {
         if let Fact::Ended(ended) = &mut fact
             && let Some(outcome) = &mut ended.outcome
         {
-            let (state, cause) = (outcome.state().word(), outcome.cause().word());
+            let state = outcome.state().word();
+            let cause = outcome.cause().word();
             tracing::info!(turn = ended.seq, state, cause, "turn ended");
-            self.store.ending = Some(ended.seq);
             if let (State::Failed | State::SessionLost, Some(adapter)) =
                 (outcome.state(), &mut self.adapter)
             {
-                outcome.stderr_tail = adapter.stderr_tail();
+                adapter.explain(outcome);
             }
         }
-        self.store.journal.push(fact);
+        self.store.journal(fact);
     }
 
     /// The process's only reaper. Returns whether the tree is empty.
@@ -310,8 +340,8 @@ impl Driver {
     }
 
     fn publish(&mut self, asked: bool) {
-        let (pid, journal_bytes) = (std::process::id(), self.store.journal.bytes());
-        let mut new = Health { pid, journal_bytes, ..self.machine.health() };
+        let journal_bytes = self.store.journal_bytes();
+        let mut new = Health { pid: std::process::id(), journal_bytes, ..self.machine.health() };
         if !self.stored && new.phase() == Phase::Idle {
             // A turn is not over before its end is in the journal.
             new.set_phase(Phase::Running);
@@ -330,7 +360,8 @@ impl Driver {
         self.publish_by = gap.map(|gap| self.published_at + gap);
         let now = self.clock.now();
         if urgent || self.publish_by.is_some_and(|time| time <= now) {
-            (self.published_at, self.publish_by) = (now, None);
+            self.published_at = now;
+            self.publish_by = None;
             self.link.health.send_replace(new);
             self.traffic.trim();
         }

@@ -22,8 +22,9 @@ impl Clock {
 
     /// Adds the time since the last call, but little more than the sleep that was `planned`.
     pub fn advance(&mut self, planned: Duration) {
-        let last = std::mem::replace(&mut self.last, Instant::now());
-        self.time += (self.last - last).min(planned + SLACK);
+        let now = Instant::now();
+        self.time += (now - self.last).min(planned + SLACK);
+        self.last = now;
     }
 
     /// The Unix time in milliseconds at which it would have read 0 had it never stopped.
@@ -35,7 +36,8 @@ impl Clock {
 
 const SMALL_READ: usize = 16 << 10;
 /// This many reads in this many milliseconds are a flood.
-const BURST: (u32, u64) = (8, 10);
+const BURST_READS: u32 = 8;
+const BURST_TIME: u64 = 10;
 const GATHER: Duration = Duration::from_micros(500);
 const TRIM_AFTER: usize = 1 << 20;
 
@@ -50,12 +52,13 @@ pub struct Traffic {
 impl Traffic {
     /// Lets a flood of small writes gather, since waking for each costs more than parsing it.
     pub fn pace(&mut self, now: u64, bytes: usize) {
-        if now >= self.window + BURST.1 {
-            (self.window, self.reads) = (now, 0);
+        if now >= self.window + BURST_TIME {
+            self.window = now;
+            self.reads = 0;
         }
         self.reads += 1;
         self.count(bytes);
-        if self.reads > BURST.0 && bytes < SMALL_READ {
+        if self.reads > BURST_READS && bytes < SMALL_READ {
             // A timer would not do: the runtime would still wake for every write.
             std::thread::sleep(GATHER);
         }

@@ -1,11 +1,14 @@
 //! The worker's gRPC service. It only passes messages to and from the main loop.
 
 use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::{Stream, StreamExt};
+use lanes_proto::v1::Environment;
 use lanes_proto::worker::lane_server::{Lane, LaneServer};
 use lanes_proto::worker::{
-    Accepted, Grown, Health, Orders, WatchHealthRequest, WatchTranscriptRequest,
+    Accepted, GetEnvironmentRequest, Grown, Health, Orders, WatchHealthRequest,
+    WatchTranscriptRequest,
 };
 use lanes_proto::{MESSAGE_LIMIT, WORKER_PROTOCOL};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -20,6 +23,8 @@ pub struct Link {
     pub transcript: watch::Sender<()>,
     /// Each scheduler's stream holds a receiver.
     pub schedulers: watch::Sender<()>,
+    /// What the lane was launched with.
+    pub environment: Arc<OnceLock<Environment>>,
 }
 
 /// Answered once any orders are applied and fresh health is published.
@@ -33,6 +38,7 @@ struct Service {
     health: watch::Receiver<Health>,
     transcript: watch::Receiver<()>,
     schedulers: watch::Sender<()>,
+    environment: Arc<OnceLock<Environment>>,
 }
 
 pub fn new() -> (Link, Routes) {
@@ -42,12 +48,14 @@ pub fn new() -> (Link, Routes) {
         health: watch::Sender::default(),
         transcript: watch::Sender::default(),
         schedulers: watch::Sender::default(),
+        environment: Arc::default(),
     };
     let service = Service {
         calls: caller,
         health: link.health.subscribe(),
         transcript: link.transcript.subscribe(),
         schedulers: link.schedulers.clone(),
+        environment: link.environment.clone(),
     };
     (link, Routes::new(LaneServer::new(service).max_decoding_message_size(MESSAGE_LIMIT)))
 }
@@ -75,6 +83,14 @@ impl Lane for Service {
         }
         self.call(Some(Box::new(orders))).await?;
         Ok(Response::new(Accepted {}))
+    }
+
+    async fn get_environment(
+        &self,
+        _: Request<GetEnvironmentRequest>,
+    ) -> Result<Response<Environment>, Status> {
+        let environment = self.environment.get().cloned().map(Response::new);
+        environment.ok_or_else(|| Status::failed_precondition("the lane has not been launched"))
     }
 
     type WatchHealthStream = Updates<Health>;

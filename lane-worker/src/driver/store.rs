@@ -1,51 +1,129 @@
 //! The worker's files, written in the order that readers rely on.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
-use lanes_proto::v1::{ListSessionsResponse, Session};
+use lane_shared::folder::{LaneFolder, TaskFolder, has_left, make_private};
+use lane_shared::{journal, transcript};
+use lanes_proto::v1::{ListSessionsResponse, Session, State, entry::Item};
+use lanes_proto::worker::{Ability, record::Fact};
 use prost::Message;
 
-use lane_shared::folder::TaskFolder;
-use lane_shared::{journal, transcript};
+use crate::acp::KeptCopy;
 
 pub struct Store {
-    pub journal: journal::Writer,
-    /// From the launch on.
-    pub transcript: Option<transcript::Writer>,
-    pub task: Option<TaskFolder>,
+    folder: LaneFolder,
+    lock: File,
+    journal: journal::Writer,
+    /// From the launch on, and only while the lane's folder stands.
+    task: Option<TaskFiles>,
     /// The turn whose end is about to be journalled.
-    pub ending: Option<u32>,
+    ending: Option<Ending>,
+    is_gone: bool,
+}
+
+struct TaskFiles {
+    folder: TaskFolder,
+    transcript: transcript::Writer,
+    copies: Vec<KeptCopy>,
+}
+
+struct Ending {
+    seq: u32,
+    completed: bool,
 }
 
 impl Store {
-    pub fn open_task(&mut self, task: TaskFolder) {
-        self.transcript = Some(transcript::Writer::new(task.clone()));
-        self.task = Some(task);
+    pub fn open(folder: LaneFolder, lock: File) -> io::Result<Self> {
+        let mut journal = journal::Writer::open(&folder.journal())?;
+        journal.push_hello(&[Ability::Choices, Ability::Environment]);
+        Ok(Self { folder, lock, journal, task: None, ending: None, is_gone: false })
+    }
+
+    pub fn open_task(&mut self, folder: TaskFolder) {
+        let transcript = transcript::Writer::new(folder.clone());
+        self.task = Some(TaskFiles { folder, transcript, copies: Vec::new() });
+    }
+
+    /// True once, when the lane's folder is first found gone. From then on no path is written to,
+    /// since it may be another's. The journal is held open, so it is still the lane's own.
+    pub fn finds_folder_gone(&mut self) -> bool {
+        if self.is_gone || !has_left(&self.lock, &self.folder.lock()) {
+            return false;
+        }
+        self.is_gone = true;
+        self.task = None;
+        true
+    }
+
+    pub fn journal(&mut self, fact: Fact) {
+        if let Fact::Ended(ended) = &fact {
+            let state = ended.outcome.as_ref().map(|outcome| outcome.state());
+            self.ending =
+                Some(Ending { seq: ended.seq, completed: state == Some(State::Completed) });
+        }
+        self.journal.push(fact);
+    }
+
+    pub fn journal_bytes(&self) -> u64 {
+        self.journal.bytes()
+    }
+
+    pub fn record(&mut self, seq: u32, after_turn: bool, item: Item) {
+        if let Some(task) = &mut self.task {
+            task.transcript.push(seq, after_turn, item);
+        }
+    }
+
+    pub fn keep(&mut self, copies: Vec<KeptCopy>) {
+        if let Some(task) = &mut self.task {
+            task.copies.extend(copies);
+        }
     }
 
     /// Whoever reads `ended` must find the whole transcript, even after a power cut. Returns
     /// whether the transcript grew.
     pub fn flush(&mut self) -> Result<bool, String> {
-        let dirty = self.transcript.as_mut().filter(|transcript| transcript.is_dirty());
-        let grown = dirty.map(transcript::Writer::flush).transpose();
-        let grown = grown.map_err(|error| format!("cannot write the transcript: {error}"))?;
-        if let Some((task, seq)) = self.task.as_ref().zip(self.ending) {
-            transcript::sync(task, seq)
-                .map_err(|error| format!("cannot sync the transcript: {error}"))?;
+        let mut grown = false;
+        if let Some(TaskFiles { folder, transcript, copies }) = &mut self.task {
+            while let Some(copy) = copies.last() {
+                write_private(&copy.path, &copy.data)
+                    .map_err(|error| format!("cannot keep an attachment: {error}"))?;
+                copies.pop();
+            }
+            grown = transcript.is_dirty();
+            transcript.flush().map_err(|error| format!("cannot write the transcript: {error}"))?;
+            if let Some(ending) = &self.ending {
+                transcript::sync(folder, ending.seq)
+                    .map_err(|error| format!("cannot sync the transcript: {error}"))?;
+            }
         }
         self.ending = None;
         self.journal.flush().map_err(|error| format!("cannot write the journal: {error}"))?;
-        Ok(grown.is_some())
+        Ok(grown)
+    }
+
+    /// The journal may have room though the transcript has none. But a turn whose output is lost
+    /// has not completed.
+    pub fn give_up(&mut self) {
+        if !self.ending.as_ref().is_some_and(|ending| ending.completed) {
+            let _ = self.journal.flush();
+        }
     }
 
     pub fn write_sessions(&self, sessions: Vec<Session>) -> io::Result<()> {
         let task = self.task.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&task.0)?;
-        let file = tempfile::NamedTempFile::new_in(&task.0)?;
-        fs::write(&file, ListSessionsResponse { sessions }.encode_to_vec())?;
-        file.persist(task.sessions())?;
-        Ok(())
+        write_private(&task.folder.sessions(), &ListSessionsResponse { sessions }.encode_to_vec())
     }
+}
+
+/// Writes an owner-only file, whole or not at all, and makes its folders.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
+    make_private(folder)?;
+    let file = tempfile::NamedTempFile::new_in(folder)?;
+    fs::write(&file, content)?;
+    file.persist(path)?;
+    Ok(())
 }

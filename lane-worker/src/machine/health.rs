@@ -4,19 +4,22 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::v1::{Activity, Cause};
-use lanes_proto::worker::{Health, Limits, Phase};
+use lanes_proto::worker::{Health, Limits, Outcome, Phase};
 use prost_types::Timestamp;
 
-use super::{Effect, Machine, Moment, Stage, failed};
+use super::state::Stage;
+use super::{Effect, Machine, Moment};
 
-const PULSE_RANGE: (u64, u64) = (20, 15_000);
+const FASTEST_PULSE: u64 = 20;
+const SLOWEST_PULSE: u64 = 15_000;
 const MINUTE: u64 = 60_000;
-const TOOLS_SHOWN: usize = 8;
+/// Of the open tools, and of the background processes.
+const SHOWN: usize = 8;
 
 impl Machine {
     /// As of the last input. The caller fills in `pid` and `journal_bytes`.
     pub fn health(&self) -> Health {
-        let tools = self.work.tools.iter().take(TOOLS_SHOWN);
+        let tools = self.work.tools.iter().take(SHOWN);
         Health {
             protocol: WORKER_PROTOCOL,
             pid: 0,
@@ -31,8 +34,8 @@ impl Machine {
             open_tools: tools.map(|tool| tool.shown.clone()).collect(),
             pending_approvals: self.asks.len() as u32,
             background_processes: self.background.len() as u32,
-            storage_error: self.storage_error.clone(),
-            ..Health::default()
+            background_names: self.background.iter().take(SHOWN).cloned().collect(),
+            storage_error: self.storage_fault.iter().map(|fault| fault.error.as_str()).collect(),
         }
     }
 
@@ -55,25 +58,41 @@ impl Machine {
     }
 
     pub(super) fn next_pulse(&self) -> u64 {
-        let Limits { startup, idle, tool, hard, pulse, .. } = self.limits;
+        let Limits { startup, idle, tool, hard, pulse, warm, .. } = self.limits;
         let least = [startup, idle, tool, hard, pulse].into_iter().filter(|&ms| ms > 0).min();
-        self.last_pulse + (least.unwrap_or(u64::MAX) / 4).clamp(PULSE_RANGE.0, PULSE_RANGE.1)
+        let gap = (least.unwrap_or(u64::MAX) / 4).clamp(FASTEST_PULSE, SLOWEST_PULSE);
+        // The scheduler ends an idle lane by its `elapsed`, so it hears when that reaches a limit.
+        let lifetimes = [warm, tool].into_iter().filter(|_| self.phase == Phase::Idle);
+        let ends = lifetimes.map(|lifetime| (self.now - self.elapsed).saturating_add(lifetime));
+        ends.filter(|&end| end > self.last_pulse).fold(self.last_pulse + gap, u64::min)
     }
 
     pub(super) fn advance(&mut self, now: u64) {
         let passed = now.saturating_sub(self.now);
         self.now += passed;
-        // While the disk refuses, the agent is not read, and the delay is not its own.
-        if self.asks.is_empty() && self.storage_error.is_empty() {
-            self.elapsed += passed;
-            self.silence += passed;
+        if self.asks.is_empty() {
+            // While the disk refuses, the agent is not read, so neither its silence nor a slow
+            // start is its own. Its work goes on all the same, and `hard` limits that.
+            let is_read = self.storage_fault.is_none();
+            if is_read {
+                self.silence += passed;
+            }
+            if is_read || self.phase != Phase::Opening {
+                self.elapsed += passed;
+            }
         }
         if self.now >= self.next_pulse() {
-            (self.pulse, self.last_pulse) = (self.pulse + 1, self.now);
+            self.pulse += 1;
+            self.last_pulse = self.now;
             if !self.background.is_empty() {
                 self.effects.push(Effect::Survey(Moment::Recount));
             }
         }
+    }
+
+    pub(super) fn restart_clocks(&mut self) {
+        self.elapsed = 0;
+        self.silence = 0;
     }
 
     pub(super) fn update_phase(&mut self) {
@@ -84,37 +103,51 @@ impl Machine {
             Stage::Open => Phase::Idle,
             Stage::Stopping(_) | Stage::Gone => Phase::Stopping,
         };
-        if std::mem::replace(&mut self.phase, phase) != phase {
-            (self.elapsed, self.silence) = (0, 0);
+        if self.phase != phase {
+            self.phase = phase;
+            self.restart_clocks();
         }
     }
 
-    /// With no scheduler there is no watchdog, yet silence may not be endless.
+    /// With no scheduler there is no watchdog, yet neither silence nor idleness may be endless.
     pub(super) fn look_after_itself(&mut self) {
         if self.watched || !self.asks.is_empty() {
             return;
         }
-        let Limits { startup, idle, tool, pulse, .. } = self.limits;
-        let longest = idle.max(tool);
-        let (limit, longest, cause) = match self.phase {
-            _ if self.stage == Stage::Unlaunched || self.phase == Phase::Idle => {
-                let alone = self.elapsed.min(self.now - self.alone_since);
-                let tools_run = !self.background.is_empty() && (tool == 0 || self.elapsed < tool);
-                let patience = if pulse == 0 { MINUTE } else { pulse };
-                if alone >= patience && !tools_run && !self.irreplaceable {
-                    self.retire(failed(Cause::StartupFailed, "The lane was never launched."));
-                }
-                return;
-            }
-            Phase::Opening => (startup, longest.max(startup), Cause::StartupTimeout),
-            Phase::Stopping => return,
-            _ if self.work.tools.is_empty() => (idle, longest, Cause::IdleTimeout),
-            _ => (tool, longest, Cause::ToolTimeout),
-        };
-        if limit > 0 && self.silence >= longest {
-            let span = humantime::format_duration(Duration::from_millis(longest));
-            let outcome = failed(cause, format!("The agent was silent for {span}."));
-            if self.turn.is_some() { self.stop_turn(outcome) } else { self.retire(outcome) }
+        if self.stage == Stage::Unlaunched || self.phase == Phase::Idle {
+            return self.retire_if_forgotten();
         }
+        let Some(outcome) = self.overdue() else { return };
+        self.stop_ordered_at.get_or_insert(self.now);
+        if self.turn.is_some() { self.stop_turn(outcome) } else { self.retire(outcome) }
+    }
+
+    fn retire_if_forgotten(&mut self) {
+        let Limits { tool, pulse, .. } = self.limits;
+        let alone = self.elapsed.min(self.now - self.alone_since);
+        let tools_run = !self.background.is_empty() && (tool == 0 || self.elapsed < tool);
+        let patience = if pulse == 0 { MINUTE } else { pulse };
+        if alone >= patience && !tools_run && !self.irreplaceable {
+            self.retire(Outcome::failed(Cause::StartupFailed, "The lane was never launched."));
+        }
+    }
+
+    fn overdue(&self) -> Option<Outcome> {
+        let Limits { startup, idle, tool, hard, .. } = self.limits;
+        let spoken = |millis| humantime::format_duration(Duration::from_millis(millis));
+        let (limit, cause) = match self.phase {
+            Phase::Stopping => return None,
+            Phase::Opening => (startup, Cause::StartupTimeout),
+            _ if hard > 0 && self.elapsed >= hard => {
+                let detail = format!("It reached its `hard` limit of {}.", spoken(hard));
+                return Some(Outcome::failed(Cause::HardTimeout, detail));
+            }
+            _ if self.work.tools.is_empty() => (idle, Cause::IdleTimeout),
+            _ => (tool, Cause::ToolTimeout),
+        };
+        let longest = limit.max(idle).max(tool);
+        (limit > 0 && self.silence >= longest).then(|| {
+            Outcome::failed(cause, format!("The agent was silent for {}.", spoken(longest)))
+        })
     }
 }

@@ -1,13 +1,50 @@
 //! What goes into the machine, and what comes out.
 
-use lanes_proto::v1::{self, Cause, State, ToolCall, entry::Item};
-use lanes_proto::worker::{Assignment, Launch, Opened, Orders, Outcome, record::Fact};
+use lanes_proto::v1::{self, Choice, File, ToolCall, entry::Item};
+use lanes_proto::worker::{
+    Assignment, Launch, Opened, OptionChanged, Orders, Outcome, record::Fact,
+};
 
 use lane_shared::tree::Signal;
 
 /// Numbers the agent's permission requests within one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AskId(pub u64);
+
+/// ACP's kinds of answer to a permission request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    AllowOnce,
+    AllowAlways,
+    RejectOnce,
+    RejectAlways,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] =
+        [Self::AllowOnce, Self::AllowAlways, Self::RejectOnce, Self::RejectAlways];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::AllowOnce => "allow_once",
+            Self::AllowAlways => "allow_always",
+            Self::RejectOnce => "reject_once",
+            Self::RejectAlways => "reject_always",
+        }
+    }
+
+    pub fn named(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.word() == word)
+    }
+
+    pub fn of(choice: &Choice) -> Option<Self> {
+        Self::named(&choice.kind)
+    }
+
+    pub fn allows(self) -> bool {
+        matches!(self, Self::AllowOnce | Self::AllowAlways)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 #[allow(clippy::large_enum_variant)]
@@ -19,6 +56,8 @@ pub enum Input {
     Watched(bool),
     /// SIGTERM or SIGINT.
     Terminate,
+    /// The lane's folder was deleted, moved or replaced.
+    FolderGone,
     Agent(Event),
     /// The adapter's stdout ended, which it usually does just before it exits.
     OutputClosed,
@@ -42,10 +81,9 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// The session is ready for a prompt.
-    Opened {
-        opened: Opened,
-        takes_images: bool,
-    },
+    Opened(Opened),
+    /// More of the history came, while the session loads.
+    Replaying,
     Listed(Vec<v1::Session>),
     /// The session cannot be opened, or cannot go on.
     Failed(Outcome),
@@ -53,13 +91,17 @@ pub enum Event {
     Note(String),
     /// New content. A tool call carries a status only when that changed.
     Output(Item),
+    /// The text that follows is another message than the text before.
+    NewMessage,
+    OptionChanged(OptionChanged),
+    /// The adapter can take no prompt after the one that is open.
+    LastTurn,
     /// Progress with nothing to keep.
     Progress,
-    /// `options` are the kinds of answer that the agent takes.
     Asked {
         ask: AskId,
         tool: ToolCall,
-        options: Vec<String>,
+        choices: Vec<Choice>,
     },
     Withdrawn(AskId),
     Finished(Stop),
@@ -83,12 +125,14 @@ pub enum Effect {
         item: Item,
     },
     Spawn(Launch),
+    /// Keep those that the prompt will link to. They reach the disk before any later `Journal`.
+    KeepFiles(Vec<File>),
     Prompt(Assignment),
     Cancel,
-    /// Choose the option of this kind; `None` answers `cancelled`.
+    /// Take the choice with this id; `None` answers `cancelled`.
     Answer {
         ask: AskId,
-        option: Option<&'static str>,
+        choice: Option<String>,
     },
     /// Look at the process tree, and answer with [`Input::Background`].
     Survey(Moment),
@@ -97,7 +141,7 @@ pub enum Effect {
     Signal(Signal),
     /// Kill what this turn's tools started, and spare the adapter.
     KillTools,
-    /// Exit once everything is stored.
+    /// Exit once everything is stored, or [`super::Machine::gives_up_storing`].
     Exit,
 }
 
@@ -107,19 +151,4 @@ pub enum Moment {
     FirstTool,
     WorkEnded,
     Recount,
-}
-
-pub fn outcome(state: State, cause: Cause, detail: impl Into<String>) -> Outcome {
-    let (state, cause) = (state.into(), cause.into());
-    Outcome {
-        state,
-        cause,
-        detail: detail.into(),
-        stderr_tail: String::new(),
-        ..Outcome::default()
-    }
-}
-
-pub fn failed(cause: Cause, detail: impl Into<String>) -> Outcome {
-    outcome(State::Failed, cause, detail)
 }

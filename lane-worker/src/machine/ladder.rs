@@ -2,36 +2,16 @@
 
 use lanes_proto::worker::{Outcome, Stopping, record::Fact};
 
-use super::{Effect, Machine, Stage};
+use super::state::{Ladder, Rung, Stage};
+use super::{Effect, Machine};
 use lane_shared::tree::Signal;
 
 const STDIN_WAIT: u64 = 1000;
 const TERM_WAIT: u64 = 2000;
-/// Rounds of KILL slow down from the first pause to the second, for a process that will not die.
-const ROUND_PAUSE: (u64, u64) = (10, 1000);
+/// Rounds of KILL slow down, for a process that will not die.
+const FIRST_PAUSE: u64 = 10;
+const LONGEST_PAUSE: u64 = 1000;
 const NAMES_IN_NOTE: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Ladder {
-    rung: Rung,
-    pub deadline: u64,
-    /// `stopping` is journalled. Until then the lane may return to work.
-    retiring: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Rung {
-    Cancel,
-    /// In place of the rungs below, for an adapter that is kept.
-    KillTools {
-        pause: u64,
-    },
-    CloseStdin,
-    Term,
-    Kill {
-        pause: u64,
-    },
-}
 
 impl Machine {
     pub(super) fn ladder(&self) -> Option<Ladder> {
@@ -64,6 +44,12 @@ impl Machine {
         }
     }
 
+    /// As [`Self::retire`], with no wait for the answer to a cancel.
+    pub(super) fn retire_at_once(&mut self, outcome: Outcome) {
+        self.retire(outcome);
+        self.tear_down();
+    }
+
     pub(super) fn cancel(&mut self) {
         self.step_to(Rung::Cancel, self.limits.cancel, Effect::Cancel);
         self.expire_asks();
@@ -74,7 +60,7 @@ impl Machine {
 
     pub(super) fn kill_tools(&mut self) {
         self.expire_asks();
-        self.step_to(Rung::KillTools { pause: ROUND_PAUSE.0 }, ROUND_PAUSE.0, Effect::KillTools);
+        self.step_to(Rung::KillTools { pause: FIRST_PAUSE }, FIRST_PAUSE, Effect::KillTools);
     }
 
     /// Goes past the rungs that spare the adapter.
@@ -92,12 +78,13 @@ impl Machine {
 
     /// The wait on this rung is over.
     pub(super) fn climb(&mut self) {
-        let longer = |pause: u64| (pause * 2).min(ROUND_PAUSE.1);
-        let (term, kill) = (Effect::Signal(Signal::Term), Effect::Signal(Signal::Kill));
+        let longer = |pause: u64| (pause * 2).min(LONGEST_PAUSE);
+        let term = Effect::Signal(Signal::Term);
+        let kill = Effect::Signal(Signal::Kill);
         match self.rung() {
             Some(Rung::Cancel) => self.tear_down(),
             // An adapter that starts again whatever is killed cannot be kept.
-            Some(Rung::KillTools { pause }) if pause == ROUND_PAUSE.1 => self.tear_down(),
+            Some(Rung::KillTools { pause }) if pause == LONGEST_PAUSE => self.tear_down(),
             Some(Rung::KillTools { pause }) => {
                 self.step_to(Rung::KillTools { pause: longer(pause) }, pause, Effect::KillTools);
             }
@@ -105,7 +92,7 @@ impl Machine {
                 self.step_to(Rung::Term, self.limits.cancel.min(TERM_WAIT), term);
             }
             Some(Rung::Term) => {
-                self.step_to(Rung::Kill { pause: ROUND_PAUSE.0 }, ROUND_PAUSE.0, kill);
+                self.step_to(Rung::Kill { pause: FIRST_PAUSE }, FIRST_PAUSE, kill);
             }
             Some(Rung::Kill { pause }) => {
                 self.step_to(Rung::Kill { pause: longer(pause) }, pause, kill);
@@ -124,15 +111,16 @@ impl Machine {
     pub(super) fn tree_empty(&mut self) {
         if matches!(self.rung(), Some(Rung::CloseStdin | Rung::Term | Rung::Kill { .. })) {
             self.end_turn();
-            (self.stage, self.presumed_dead_at) = (Stage::Gone, None);
+            self.stage = Stage::Gone;
+            self.presumed_dead_at = None;
             self.background.clear();
             self.effects.push(Effect::Exit);
         }
     }
 
     fn step_to(&mut self, rung: Rung, wait: u64, effect: Effect) {
-        let (deadline, retiring) = (self.now.saturating_add(wait), self.is_retiring());
-        self.stage = Stage::Stopping(Ladder { rung, deadline, retiring });
+        let deadline = self.now.saturating_add(wait);
+        self.stage = Stage::Stopping(Ladder { rung, deadline, retiring: self.is_retiring() });
         self.effects.push(effect);
     }
 

@@ -6,20 +6,26 @@ mod asks;
 mod health;
 mod io;
 mod ladder;
+mod looping;
 mod output;
+mod state;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanes_proto::v1::{Cause, Policy, State};
-use lanes_proto::worker::{Launch, Limits, Orders, Phase, record::Fact};
+use lanes_proto::worker::{Launch, Limits, Orders, Outcome, Phase, record::Fact};
 
-pub use io::{AskId, Effect, Event, Input, Moment, Stop, failed, outcome};
+pub use io::{AskId, Effect, Event, Input, Kind, Moment, Stop};
 
-use self::{ladder::Ladder, output::Work, turn::Turn};
+use self::state::{Pending, Stage, StorageFault, Turn, Work, completed};
 
 /// How long an adapter may outlive its stdout before it counts as dead.
 const EXIT_GRACE: u64 = 1000;
+/// How long an order to stop waits for a disk that refuses.
+const STORAGE_PATIENCE: u64 = 1000;
+/// A replay that arrives for longer than this is taken to have no end.
+const LONGEST_REPLAY: u64 = 60 * 60 * 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
@@ -35,7 +41,9 @@ pub struct Machine {
     presumed_dead_at: Option<u64>,
     /// The session cannot be loaded again, so the adapter is worth keeping.
     irreplaceable: bool,
-    takes_images: bool,
+    launched_at: u64,
+    /// The adapter can take no further prompt.
+    is_last_turn: bool,
 
     turn: Option<Turn>,
     /// Turns come in any order: a held one runs after those that were sent later.
@@ -43,7 +51,7 @@ pub struct Machine {
     /// The turn that was admitted last.
     last_seq: u32,
     work: Work,
-    asks: BTreeMap<AskId, asks::Pending>,
+    asks: BTreeMap<AskId, Pending>,
     background: Vec<String>,
 
     phase: Phase,
@@ -53,17 +61,9 @@ pub struct Machine {
     last_pulse: u64,
     watched: bool,
     alone_since: u64,
-    storage_error: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-enum Stage {
-    #[default]
-    Unlaunched,
-    Opening,
-    Open,
-    Stopping(Ladder),
-    Gone,
+    storage_fault: Option<StorageFault>,
+    /// When it was told to stop its turn, or altogether.
+    stop_ordered_at: Option<u64>,
 }
 
 impl Machine {
@@ -74,23 +74,23 @@ impl Machine {
     /// The caller has checked the protocol of any orders.
     pub fn apply(&mut self, now: u64, input: Input) -> Vec<Effect> {
         self.advance(now);
+        if self.orders_a_stop(&input) {
+            self.stop_ordered_at.get_or_insert(self.now);
+        }
         if self.stage == Stage::Gone && !matches!(input, Input::Stored | Input::StorageFailed(_)) {
             return std::mem::take(&mut self.effects);
         }
         match input {
             Input::Tick => {}
             Input::Orders(orders) => self.obey(orders),
-            Input::Watched(watched) => {
-                if std::mem::replace(&mut self.watched, watched) {
-                    self.alone_since = self.now;
-                } else if watched && self.stage == Stage::Unlaunched {
-                    // The wait for a scheduler is no part of the agent's start.
-                    self.elapsed = 0;
-                }
-            }
+            Input::Watched(watched) => self.watch(watched),
             Input::Terminate => {
                 let detail = "The lane's worker was told to stop by a signal.";
-                self.retire(outcome(State::Interrupted, Cause::LaneLost, detail));
+                self.retire(Outcome::new(State::Interrupted, Cause::LaneLost, detail));
+            }
+            Input::FolderGone => {
+                let detail = "The state folder was deleted, moved or replaced.";
+                self.retire_at_once(Outcome::new(State::Interrupted, Cause::LaneLost, detail));
             }
             Input::Agent(event) => self.hear(event),
             Input::OutputClosed => {
@@ -101,10 +101,16 @@ impl Machine {
             Input::ToolsGone => self.tools_gone(),
             Input::TreeEmpty => self.tree_empty(),
             Input::Stored => {
-                self.storage_error.clear();
+                self.storage_fault = None;
+                if self.phase == Phase::Idle {
+                    self.stop_ordered_at = None;
+                }
                 self.send_prompt();
             }
-            Input::StorageFailed(error) => self.storage_error = error,
+            Input::StorageFailed(error) => {
+                let since = self.storage_fault.as_ref().map_or(self.now, |fault| fault.since);
+                self.storage_fault = Some(StorageFault { error, since });
+            }
         }
         self.meet_deadlines();
         self.begin_delivery();
@@ -120,6 +126,37 @@ impl Machine {
         others.into_iter().flatten().fold(self.next_pulse(), u64::min)
     }
 
+    /// Whether it was told to stop, and has waited long enough for the disk. Stopping outranks
+    /// keeping what the agent did last.
+    pub fn gives_up_storing(&self) -> bool {
+        match (self.stop_ordered_at, &self.storage_fault) {
+            (Some(ordered), Some(fault)) => self.now >= ordered.max(fault.since) + STORAGE_PATIENCE,
+            _ => false,
+        }
+    }
+
+    fn orders_a_stop(&self, input: &Input) -> bool {
+        let is_current = |seq: u32| {
+            seq == self.last_seq || (self.turn.is_none() && !self.admitted.contains(&seq))
+        };
+        match input {
+            Input::Orders(orders) => {
+                orders.retire || orders.halt.as_ref().is_some_and(|halt| is_current(halt.seq))
+            }
+            input => matches!(input, Input::Terminate | Input::FolderGone),
+        }
+    }
+
+    fn watch(&mut self, watched: bool) {
+        if self.watched {
+            self.alone_since = self.now;
+        } else if watched && self.stage == Stage::Unlaunched {
+            // The wait for a scheduler is no part of the agent's start.
+            self.elapsed = 0;
+        }
+        self.watched = watched;
+    }
+
     fn meet_deadlines(&mut self) {
         let now = self.now;
         let due = |deadline: Option<u64>| deadline.is_some_and(|deadline| deadline <= now);
@@ -127,13 +164,21 @@ impl Machine {
             self.lose_adapter("The adapter closed its output.".into(), true);
         }
         if due(self.turn.as_ref().and_then(Turn::deadline)) {
-            self.conclude(turn::no_output());
+            self.conclude(self.work.no_output());
         }
         if due(self.after_turn_deadline()) {
             self.end_work();
         }
         if due(self.ladder().map(|ladder| ladder.deadline)) {
             self.climb();
+        }
+        if self.gives_up_storing() && self.stage != Stage::Gone {
+            // The agent is not read, so its answer to a cancel would never be heard.
+            let detail = "The lane was stopped while its disk took no more.";
+            self.retire_at_once(Outcome::new(State::Interrupted, Cause::LaneLost, detail));
+        }
+        if self.is_last_turn && self.turn.is_none() && self.stage == Stage::Open {
+            self.tear_down();
         }
         self.update_phase();
         self.look_after_itself();
@@ -151,7 +196,7 @@ impl Machine {
         }
         if retire {
             let detail = "The scheduler stopped the lane.";
-            self.retire(outcome(State::Interrupted, Cause::SchedulerStopped, detail));
+            self.retire(Outcome::new(State::Interrupted, Cause::SchedulerStopped, detail));
         }
         if let Some(launch) = launch {
             self.launch(launch);
@@ -160,9 +205,12 @@ impl Machine {
 
     fn launch(&mut self, launch: Launch) {
         if self.stage == Stage::Unlaunched {
-            (self.limits, self.policy) = (launch.limits.unwrap_or_default(), launch.policy());
-            (self.stage, self.adapter_alive) = (Stage::Opening, true);
-            (self.elapsed, self.silence) = (0, 0);
+            self.limits = launch.limits.unwrap_or_default();
+            self.policy = launch.policy();
+            self.stage = Stage::Opening;
+            self.adapter_alive = true;
+            self.launched_at = self.now;
+            self.restart_clocks();
             self.effects.push(Effect::Spawn(launch));
         }
     }
@@ -170,18 +218,24 @@ impl Machine {
     fn hear(&mut self, event: Event) {
         let opening = self.stage == Stage::Opening;
         match event {
-            Event::Opened { opened, takes_images } if opening => {
-                (self.irreplaceable, self.takes_images) = (!opened.reloadable, takes_images);
+            Event::Opened(opened) if opening => {
+                self.irreplaceable = !opened.reloadable;
                 self.stage = Stage::Open;
                 self.journal(Fact::Opened(opened));
             }
-            Event::Listed(_) if opening => self.conclude_and_retire(turn::completed()),
-            Event::Opened { .. } | Event::Listed(_) => {}
+            Event::Listed(_) if opening => self.conclude_and_retire(completed()),
+            Event::Replaying if opening && self.now < self.launched_at + LONGEST_REPLAY => {
+                self.restart_clocks();
+            }
+            Event::Opened(_) | Event::Listed(_) | Event::Replaying => {}
             Event::Failed(outcome) => self.retire(outcome),
             Event::Note(note) => self.journal(Fact::Note(note)),
             Event::Output(item) => self.output(item),
+            Event::NewMessage => self.new_message(),
+            Event::OptionChanged(changed) => self.journal(Fact::OptionChanged(changed)),
+            Event::LastTurn => self.is_last_turn = true,
             Event::Progress => self.progress(),
-            Event::Asked { ask, tool, options } => self.asked(ask, tool, options),
+            Event::Asked { ask, tool, choices } => self.asked(ask, tool, choices),
             Event::Withdrawn(ask) => self.expire(ask),
             Event::Finished(stop) => self.finished(stop),
         }

@@ -1,50 +1,16 @@
 //! What the agent says and does, during its turn and after it.
 
-use lanes_proto::v1::{Activity, OpenTool, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::v1::{Activity, Cause, OpenTool, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::{Outcome, record::Fact};
-use prost_types::Timestamp;
 
-use super::turn::{Step, completed};
-use super::{Effect, Machine, Moment, Stage};
+use super::state::{Stage, Step, Tool, completed};
+use super::{Effect, Machine, Moment};
 
 /// Text this soon after the response still belongs to the turn.
 const TRAILING: u64 = 2000;
 /// Work after a turn is over once nothing is open and nothing has come for this long.
 const AFTER_TURN_QUIET: u64 = 30_000;
 const OPEN_TOOLS: usize = 256;
-
-/// What followed the last prompt.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Work {
-    /// The turn whose prompt it was; 0 before the first.
-    pub seq: u32,
-    /// The agent said or did something.
-    pub acted: bool,
-    /// It did so in a way that a later load must replay.
-    produced: bool,
-    called_tool: bool,
-    /// Oldest first.
-    pub tools: Vec<Tool>,
-    pub activity: Activity,
-    pub last_activity: Option<Timestamp>,
-    pub ended_at: Option<u64>,
-    /// The agent goes on after its turn, and last showed it at this time.
-    pub going_on: Option<u64>,
-    /// What the requests that no person has answered take in the journal.
-    pub ask_bytes: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Tool {
-    pub id: String,
-    pub shown: OpenTool,
-}
-
-impl Work {
-    pub fn after(earlier: Self, seq: u32) -> Self {
-        Self { seq, tools: earlier.tools, activity: Activity::Working, ..Self::default() }
-    }
-}
 
 impl Machine {
     pub(super) fn output(&mut self, item: Item) {
@@ -55,7 +21,8 @@ impl Machine {
             Item::Text(text) | Item::Thought(text) => !text.trim().is_empty(),
             item => matches!(item, Item::Tool(_)),
         };
-        if content && !std::mem::replace(&mut self.work.produced, true) {
+        if content && !self.work.produced {
+            self.work.produced = true;
             self.journal(Fact::Produced(self.work.seq));
         }
         if content || matches!(item, Item::Plan(_)) {
@@ -66,9 +33,31 @@ impl Machine {
             Item::Thought(_) => self.speak(Activity::Thinking),
             Item::Plan(_) => self.speak(Activity::Working),
             Item::Tool(change) => self.track(change),
+            Item::Note(notice) => self.work.last_notice = Some(notice.clone()),
             _ => {}
         }
+        let repeated = match &item {
+            Item::Text(text) | Item::Thought(text) => self.work.repetition.text(self.now, text),
+            Item::Tool(change) => self.work.repetition.tool(self.now, change),
+            _ => None,
+        };
         self.record(item);
+        self.stop_if_looping(repeated);
+    }
+
+    pub(super) fn new_message(&mut self) {
+        let repeated = self.work.repetition.new_message();
+        self.stop_if_looping(repeated);
+    }
+
+    fn stop_if_looping(&mut self, repeated: Option<String>) {
+        let Some(detail) = repeated else { return };
+        let outcome = Outcome::failed(Cause::Looping, detail);
+        match self.step() {
+            Some(Step::Sent) => self.stop_turn(outcome),
+            Some(_) => {}
+            None => self.stop_after_turn_work(outcome),
+        }
     }
 
     pub(super) fn act(&mut self) {
@@ -98,7 +87,8 @@ impl Machine {
             }
             _ => {}
         }
-        if !std::mem::replace(&mut self.work.called_tool, true) {
+        if !self.work.called_tool {
+            self.work.called_tool = true;
             self.effects.push(Effect::Survey(Moment::FirstTool));
         }
         if let Some(Step::Halted { unfinished, .. }) = self.step() {
@@ -125,12 +115,14 @@ impl Machine {
     pub(super) fn progress(&mut self) {
         self.silence = 0;
         self.work.last_activity = Some(self.timestamp());
-        self.work.going_on = self.work.going_on.and(Some(self.now));
+        if self.work.going_on.is_some() {
+            self.work.going_on = Some(self.now);
+        }
     }
 
     /// Marks work after the turn, if the turn is over.
     pub(super) fn go_on(&mut self) {
-        self.work.going_on = self.work.ended_at.and(Some(self.now));
+        self.work.going_on = self.work.ended_at.is_some().then_some(self.now);
     }
 
     fn is_after_turn(&self) -> bool {

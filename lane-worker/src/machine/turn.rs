@@ -1,64 +1,13 @@
 //! One turn, from its assignment to its outcome.
 
-use std::collections::BTreeSet;
-
 use lanes_proto::v1::{Cause, State};
 use lanes_proto::worker::{Assignment, Ended, Halt, Outcome, record::Fact};
 
-use super::output::Work;
-use super::{Effect, Machine, Moment, Stage, Stop, failed, outcome};
+use super::state::{Stage, Step, Turn, Work, completed};
+use super::{Effect, Machine, Moment, Stop};
 
 /// How long an empty `end_turn` waits for text that trails it.
 const LINGER: u64 = 300;
-
-#[derive(Clone, Debug)]
-pub(super) struct Turn {
-    pub seq: u32,
-    pub step: Step,
-    pub denied: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Step {
-    /// The session is not open yet.
-    Waiting(Assignment),
-    /// `delivering` is on its way to the disk.
-    Journalling(Assignment),
-    Sent,
-    /// `session/cancel` is sent.
-    Halted {
-        outcome: Outcome,
-        /// The tool calls that were open then, or opened since, and have not completed.
-        unfinished: BTreeSet<String>,
-        ask_cancelled: bool,
-    },
-    /// The agent ended the turn with nothing said or done.
-    Lingering {
-        until: u64,
-    },
-    /// Journalled once nothing of the turn runs.
-    Decided {
-        outcome: Outcome,
-        retry: bool,
-    },
-}
-
-impl Turn {
-    pub fn deadline(&self) -> Option<u64> {
-        match self.step {
-            Step::Lingering { until } => Some(until),
-            _ => None,
-        }
-    }
-}
-
-pub(super) fn completed() -> Outcome {
-    outcome(State::Completed, Cause::Unspecified, "")
-}
-
-pub(super) fn no_output() -> Outcome {
-    failed(Cause::NoOutput, "The agent ended the turn with nothing said or done.")
-}
 
 impl Machine {
     pub(super) fn step(&mut self) -> Option<&mut Step> {
@@ -85,11 +34,10 @@ impl Machine {
         if self.stage != Stage::Open {
             return;
         }
-        let (seq, assignment) = (*seq, std::mem::take(assignment));
-        let mut files = assignment.prompt.iter().flat_map(|prompt| &prompt.files);
-        if let Some(image) = files.find(|file| crate::acp::is_image(file) && !self.takes_images) {
-            let detail = format!("The agent takes no images, and {} is one.", image.path);
-            return self.conclude(failed(Cause::Unsupported, detail));
+        let seq = *seq;
+        let assignment = std::mem::take(assignment);
+        if let Some(prompt) = assignment.prompt.as_ref().filter(|prompt| !prompt.files.is_empty()) {
+            self.effects.push(Effect::KeepFiles(prompt.files.clone()));
         }
         self.set_step(Step::Journalling(assignment));
         self.journal(Fact::Delivering(seq));
@@ -101,12 +49,13 @@ impl Machine {
         self.set_step(Step::Sent);
         self.work = Work::after(std::mem::take(&mut self.work), assignment.seq);
         self.elapsed = 0;
+        self.stop_ordered_at = None;
         self.progress();
         self.effects.extend([Effect::Survey(Moment::BeforePrompt), Effect::Prompt(assignment)]);
     }
 
     pub(super) fn halt(&mut self, Halt { seq, outcome: given }: Halt) {
-        let outcome = given.unwrap_or_else(|| outcome(State::Interrupted, Cause::User, ""));
+        let outcome = given.unwrap_or_else(|| Outcome::new(State::Interrupted, Cause::User, ""));
         self.admit(seq, Step::Waiting(Assignment::default()));
         match &self.turn {
             Some(turn) if turn.seq == seq => self.stop_turn(outcome),
@@ -136,10 +85,10 @@ impl Machine {
             }
             (Step::Sent, Stop::Cancelled) if turn.denied => {
                 let detail = "The agent gave the turn up when an approval was denied.";
-                outcome(State::Interrupted, Cause::Denied, detail)
+                Outcome::new(State::Interrupted, Cause::Denied, detail)
             }
             (Step::Sent, Stop::Cancelled) => {
-                failed(Cause::AgentError, "The agent cancelled the turn unasked.")
+                Outcome::failed(Cause::AgentError, "The agent cancelled the turn unasked.")
             }
             (Step::Sent, Stop::Failed(outcome)) => outcome,
             (Step::Halted { outcome, unfinished, ask_cancelled }, stop) => {
@@ -159,16 +108,17 @@ impl Machine {
 
     pub(super) fn lose_adapter(&mut self, detail: String, retry: bool) {
         self.presumed_dead_at = None;
-        if !std::mem::take(&mut self.adapter_alive) {
+        if !self.adapter_alive {
             return;
         }
+        self.adapter_alive = false;
         match self.turn.as_ref().map(|turn| &turn.step) {
             Some(Step::Waiting(_) | Step::Journalling(_)) => {
-                let outcome = failed(Cause::StartupFailed, detail);
+                let outcome = Outcome::failed(Cause::StartupFailed, detail);
                 self.set_step(Step::Decided { outcome, retry });
             }
-            Some(Step::Sent) => self.decide(failed(Cause::AgentCrashed, detail)),
-            Some(Step::Lingering { .. }) => self.decide(no_output()),
+            Some(Step::Sent) => self.decide(Outcome::failed(Cause::AgentCrashed, detail)),
+            Some(Step::Lingering { .. }) => self.decide(self.work.no_output()),
             None if self.stage == Stage::Open => {
                 self.journal(Fact::Note(format!("The lane ended between turns. {detail}")));
             }
@@ -179,7 +129,8 @@ impl Machine {
 
     /// The agent has no prompt open: end the turn, after whatever must be stopped first.
     pub(super) fn conclude(&mut self, outcome: Outcome) {
-        let (is_completed, open) = (outcome.state() == State::Completed, self.stage == Stage::Open);
+        let is_completed = outcome.state() == State::Completed;
+        let open = self.stage == Stage::Open;
         let delivered = self.work.seq == self.last_seq;
         self.decide(outcome);
         if open && (is_completed || (self.irreplaceable && !delivered)) {

@@ -6,15 +6,18 @@ mod state;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{
+    self as schema, ContentBlock, SessionUpdate, StopReason, ToolCallStatus,
+};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use self::state::Session;
-use crate::acp::{self};
-use lane_harnesses::wire::{INTERNAL_ERROR, METHOD_NOT_FOUND};
+use crate::{acp, exit};
 
 struct Agent {
     folder: PathBuf,
@@ -45,12 +48,7 @@ impl Agent {
             Some("session/cancel") => return self.cancel().await,
             None => return,
             _ if id.is_null() => return,
-            Some("initialize") => Ok(json!({
-                "protocolVersion": 1,
-                "agentInfo": {"name": "shell", "version": env!("CARGO_PKG_VERSION")},
-                "agentCapabilities": {"loadSession": true},
-                "authMethods": [],
-            })),
+            Some("initialize") => Ok(json!(introduction())),
             Some("session/new") => self.open(params, None),
             Some("session/load") => {
                 self.open(params, Some(params["sessionId"].as_str().unwrap_or("")))
@@ -59,9 +57,9 @@ impl Agent {
                 Ok(()) => return,
                 Err(error) => Err(error),
             },
-            Some(_) => return refuse(id, METHOD_NOT_FOUND, "Method not found"),
+            Some(_) => return respond(id, Err(schema::Error::method_not_found())),
         };
-        respond(id, result);
+        respond(id, result.map_err(refusal));
     }
 
     fn open(&mut self, params: &Value, id: Option<&str>) -> Result<Value> {
@@ -70,7 +68,12 @@ impl Agent {
             Some(id) => Session::load(&self.folder, id, home)?,
             None => Session::create(&self.folder, home)?,
         };
-        Ok(json!({"sessionId": self.session.insert(session).id}))
+        let response = match id {
+            Some(_) => json!(schema::LoadSessionResponse::new()),
+            None => json!(schema::NewSessionResponse::new(session.id.clone())),
+        };
+        self.session = Some(session);
+        Ok(response)
     }
 
     fn prompt(&mut self, id: Value, params: &Value) -> Result<()> {
@@ -96,44 +99,57 @@ impl Agent {
     }
 }
 
-async fn turn(session: &Session, script: &str, cancelled: oneshot::Receiver<()>) -> Result<Value> {
-    let update = |update: Value| {
-        let params = json!({"sessionId": session.id, "update": update});
+fn introduction() -> schema::InitializeResponse {
+    schema::InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(schema::Implementation::new("shell", env!("CARGO_PKG_VERSION")))
+        .agent_capabilities(schema::AgentCapabilities::new().load_session(true))
+}
+
+async fn turn(
+    session: &Session,
+    script: &str,
+    cancelled: oneshot::Receiver<()>,
+) -> Result<Value, schema::Error> {
+    let update = |update: SessionUpdate| {
+        let params = schema::SessionNotification::new(session.id.clone(), update);
         send(json!({"method": "session/update", "params": params}));
     };
-    let call = format!("command-{:08x}", fastrand::u32(..));
-    update(json!({
-        "sessionUpdate": "tool_call",
-        "toolCallId": call,
-        "title": script.trim().lines().next(),
-        "kind": "execute",
-        "status": "in_progress",
-        "rawInput": {"command": script},
-    }));
+    let id = format!("command-{:08x}", fastrand::u32(..));
+    let call = schema::ToolCall::new(id.clone(), script.trim().lines().next().unwrap_or_default())
+        .kind(schema::ToolKind::Execute)
+        .status(ToolCallStatus::InProgress)
+        .raw_input(json!({"command": script}));
+    update(SessionUpdate::ToolCall(call));
     let say = |text: &str| {
-        let content = json!({"type": "text", "text": text});
-        update(json!({"sessionUpdate": "agent_message_chunk", "content": content}));
+        let content = ContentBlock::Text(schema::TextContent::new(text));
+        update(SessionUpdate::AgentMessageChunk(schema::ContentChunk::new(content)));
     };
     let ended = command::run(session, script, cancelled, say).await;
     let succeeded = matches!(ended, Ok(Some(status)) if status.success());
-    let status = if succeeded { "completed" } else { "failed" };
-    update(json!({"sessionUpdate": "tool_call_update", "toolCallId": call, "status": status}));
-    match ended? {
-        None => Ok(json!({"stopReason": "cancelled"})),
-        Some(_) if succeeded => Ok(json!({"stopReason": "end_turn"})),
-        Some(status) => bail!("The command {}", crate::driver::adapter::ending(status)),
+    let status = if succeeded { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+    let fields = schema::ToolCallUpdateFields::new().status(status);
+    update(SessionUpdate::ToolCallUpdate(schema::ToolCallUpdate::new(id, fields)));
+    match ended.map_err(refusal)? {
+        None => Ok(json!(schema::PromptResponse::new(StopReason::Cancelled))),
+        Some(_) if succeeded => Ok(json!(schema::PromptResponse::new(StopReason::EndTurn))),
+        Some(status) => {
+            let error = refusal(anyhow::anyhow!("The command {}", exit::ending(status)));
+            Err(error.data(json!({"exitStatus": exit::number(status)})))
+        }
     }
 }
 
-fn respond(id: &Value, result: Result<Value>) {
+fn refusal(cause: anyhow::Error) -> schema::Error {
+    let mut error = schema::Error::internal_error();
+    error.message = format!("{cause:#}");
+    error
+}
+
+fn respond(id: &Value, result: Result<Value, schema::Error>) {
     match result {
         Ok(result) => send(json!({"id": id, "result": result})),
-        Err(error) => refuse(id, INTERNAL_ERROR, &format!("{error:#}")),
+        Err(error) => send(json!({"id": id, "error": error})),
     }
-}
-
-fn refuse(id: &Value, code: i64, message: &str) {
-    send(json!({"id": id, "error": {"code": code, "message": message}}));
 }
 
 /// Blocks while the client does not read, which holds the command back too.

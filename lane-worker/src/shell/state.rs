@@ -1,12 +1,12 @@
 //! A shell session is a file that holds its working directory.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use lane_shared::folder::make_private;
 use tempfile::NamedTempFile;
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Session {
 
 impl Session {
     pub fn create(folder: &Path, home: PathBuf) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        make_private(folder)?;
         let id = format!("shell-{:016x}", fastrand::u64(..));
         let session = Self { id, folder: folder.into(), home };
         session.move_to(&session.home)?;
@@ -38,7 +38,8 @@ impl Session {
         let directory = PathBuf::from(OsString::from_vec(bytes));
         if !directory.is_dir() {
             self.move_to(&self.home)?;
-            let (gone, home) = (directory.display(), self.home.display());
+            let gone = directory.display();
+            let home = self.home.display();
             bail!("The directory {gone} is gone, so nothing ran; the next command runs in {home}");
         }
         Ok(directory)

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use lane_worker::acp::Session;
 use lane_worker::machine::{Event, Stop};
 use lanes_proto::v1::{Cause, Environment, Prompt};
 use lanes_proto::worker::Launch;
@@ -13,8 +12,7 @@ use crate::session::{Agent, assert_failed};
 
 fn initialized(dialect: &str, launch: Launch, home: &Path, login: Value) -> Agent {
     let environment: Environment = [("HOME".into(), home.into())].into_iter().collect();
-    let session = Session::new(Launch { dialect: dialect.into(), ..launch }, &environment);
-    let mut agent = Agent { session, now: 0 };
+    let mut agent = Agent::new(Launch { dialect: dialect.into(), ..launch }, &environment);
     let answer = json!({"agentCapabilities": {"loadSession": true}, "authMethods": [login]});
     agent.answer("initialize", answer);
     agent

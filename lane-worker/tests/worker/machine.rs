@@ -1,8 +1,8 @@
 //! The machine's rules, one story each.
 
 use lane_shared::tree::Signal;
-use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop, failed};
-use lanes_proto::v1::{Cause, Policy, State, ToolCall, ToolStatus, entry::Item};
+use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop};
+use lanes_proto::v1::{Cause, Choice, Policy, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::record::Fact;
 use lanes_proto::worker::{Answer, Halt, Launch, Limits, Opened, Orders, Outcome, Phase};
 
@@ -18,7 +18,7 @@ struct Story {
 
 pub fn opened(reloadable: bool) -> Input {
     let opened = Opened { reloadable, ..Opened::default() };
-    Input::Agent(Event::Opened { opened, takes_images: false })
+    Input::Agent(Event::Opened(opened))
 }
 
 pub fn say() -> Input {
@@ -32,8 +32,9 @@ pub fn tool(status: ToolStatus) -> Input {
 
 pub fn ask(id: u64, kind: &str, options: &[&str]) -> Input {
     let tool = ToolCall { kind: kind.into(), ..ToolCall::default() };
-    let options = options.iter().map(|&option| option.into()).collect();
-    Input::Agent(Event::Asked { ask: AskId(id), tool, options })
+    let choice = |&kind: &&str| Choice { id: kind.into(), kind: kind.into(), ..Choice::default() };
+    let choices = options.iter().map(choice).collect();
+    Input::Agent(Event::Asked { ask: AskId(id), tool, choices })
 }
 
 pub fn answer(ask: u64, option: &str) -> Input {
@@ -102,7 +103,7 @@ fn the_outcome_follows_from_what_the_agent_did_and_who_stopped_it() {
     let (user, end) = (|| halt(1, None), || finish(Stop::EndTurn));
     let (open, done) = (|| tool(ToolStatus::Running), || tool(ToolStatus::Completed));
     let (asks, cancelled) = (|| ask(1, "edit", &[]), || finish(Stop::Cancelled));
-    let watchdog = halt(1, Some(failed(Cause::IdleTimeout, "")));
+    let watchdog = halt(1, Some(Outcome::failed(Cause::IdleTimeout, "")));
     let cases = [
         (vec![end()], (State::Failed, Cause::NoOutput)),
         (vec![end(), say()], COMPLETED),
@@ -159,7 +160,9 @@ fn a_policy_never_answers_wider_than_once() {
     for (policy, kind, options, expected) in cases {
         let story = Story::new(policy, true).then([ask(1, kind, options)]);
         match expected {
-            Some(option) => assert!(story.did(Effect::Answer { ask: AskId(1), option })),
+            Some(kind) => {
+                assert!(story.did(Effect::Answer { ask: AskId(1), choice: kind.map(Into::into) }));
+            }
             None => assert_eq!(story.machine.health().pending_approvals, 1),
         }
     }

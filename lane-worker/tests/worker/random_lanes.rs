@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop, failed};
+use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop};
 use lanes_proto::v1::{Cause, State, ToolStatus};
 use lanes_proto::worker::record::Fact;
-use lanes_proto::worker::{Launch, Limits, Orders};
+use lanes_proto::worker::{Launch, Limits, Orders, Outcome};
 
 use crate::lane::turn;
 use crate::machine::{answer, ask, finish, halt, opened, say, tool};
@@ -47,11 +47,12 @@ impl Seen {
             79 => Input::Agent(Event::Withdrawn(AskId(self.asks))),
             // Most of these end the lane, which should have time to run a few turns.
             80..87 if random.u32(..4) > 0 => say(),
-            80..83 => halt(seq, random.bool().then(|| failed(Cause::IdleTimeout, ""))),
+            80..83 => halt(seq, random.bool().then(|| Outcome::failed(Cause::IdleTimeout, ""))),
             83 => finish(Stop::Cancelled),
-            84 => finish(Stop::Failed(failed(Cause::AgentError, ""))),
+            84 => finish(Stop::Failed(Outcome::failed(Cause::AgentError, ""))),
             85 => Input::AdapterExited { detail: String::new(), retry: true },
-            86 => [Input::Terminate, Input::OutputClosed][random.usize(..2)].clone(),
+            86 => [Input::Terminate, Input::OutputClosed, Input::FolderGone][random.usize(..3)]
+                .clone(),
             87..90 => Input::StorageFailed("full".into()),
             90..93 => Input::ToolsGone,
             93..96 => Input::TreeEmpty,

@@ -1,5 +1,8 @@
 //! The ACP session, with the test as the agent.
 
+use std::rc::Rc;
+
+use lane_harnesses::Disk;
 use lane_worker::acp::{Session, encode};
 use lane_worker::machine::{Event, Stop};
 use lanes_proto::v1::{Cause, Environment, File, Prompt, entry::Item};
@@ -12,8 +15,13 @@ pub struct Agent {
 }
 
 impl Agent {
-    fn initialized(launch: Launch, capabilities: Value) -> Self {
-        let mut agent = Self { session: Session::new(launch, &Environment::default()), now: 0 };
+    pub fn new(launch: Launch, environment: &Environment) -> Self {
+        let dialect = lane_harnesses::dialect(&launch, environment, Rc::new(Disk));
+        Self { session: Session::new(launch, dialect), now: 0 }
+    }
+
+    pub fn initialized(launch: Launch, capabilities: Value) -> Self {
+        let mut agent = Self::new(launch, &Environment::default());
         let login = json!([{"id": "key", "description": "Run `agent login`"}]);
         agent
             .answer("initialize", json!({"agentCapabilities": capabilities, "authMethods": login}));
@@ -25,7 +33,7 @@ impl Agent {
         Self::initialized(launch, json!({"loadSession": true}))
     }
 
-    fn prompted() -> Self {
+    pub fn prompted() -> Self {
         let mut agent = Self::initialized(Launch::default(), json!({}));
         agent.answer("session/new", json!({"sessionId": "old"}));
         agent.session.prompt(&Prompt::default(), "");
@@ -33,7 +41,7 @@ impl Agent {
     }
 
     /// The client's next message.
-    fn heard(&mut self) -> Value {
+    pub fn heard(&mut self) -> Value {
         let line =
             self.session.outbox.front().split_inclusive(|&byte| byte == b'\n').next().unwrap();
         let (message, length) = (serde_json::from_slice(line).unwrap(), line.len());
@@ -41,7 +49,7 @@ impl Agent {
         message
     }
 
-    fn send(&mut self, message: Value) -> Vec<Event> {
+    pub fn send(&mut self, message: Value) -> Vec<Event> {
         self.session.receive(self.now, &encode(message))
     }
 
@@ -77,9 +85,12 @@ fn a_late_replay_is_waited_for_and_is_no_output() {
     let mut agent = Agent::loading(true);
     assert_eq!(agent.answer("session/load", Value::Null), []);
     agent.now = 1500;
-    assert_eq!(agent.update("agent_message_chunk", json!({"content": {"text": "before"}})), []);
+    assert_eq!(
+        agent.update("agent_message_chunk", json!({"content": {"text": "before"}})),
+        [Event::Replaying]
+    );
     assert_eq!(agent.session.tick(1799), []);
-    assert!(matches!(agent.session.tick(1800)[..], [Event::Opened { .. }]));
+    assert!(matches!(agent.session.tick(1800)[..], [Event::Opened(_)]));
 }
 
 #[test]
@@ -92,10 +103,14 @@ fn a_load_that_replays_no_content_has_lost_the_history() {
 }
 
 #[test]
-fn a_refused_load_is_a_lost_session_unless_it_wants_a_login_or_a_lock() {
+fn a_refused_load_is_a_lost_session_only_if_the_agent_says_that_it_is_gone() {
     let cases = [
         (-32002, "Not found", Cause::LoadRefused, "Not found"),
-        (-32603, "Bad block", Cause::LoadRefused, "Bad block"),
+        (-32603, "No rollout found for thread old", Cause::LoadRefused, "No rollout"),
+        (-32602, "Unknown sessionId: old", Cause::LoadRefused, "Unknown"),
+        (-32603, "Bad block", Cause::StartupFailed, "Bad block"),
+        (-32603, "Cannot load session: settings.json not found", Cause::StartupFailed, "settings"),
+        (-32603, "rg: command not found", Cause::StartupFailed, "rg"),
         (-32603, "The thread is locked", Cause::StartupFailed, "locked"),
         (-32000, "Log in", Cause::AuthRequired, "Run `agent login`"),
     ];
@@ -110,7 +125,7 @@ fn a_session_without_history_is_replaced_with_a_note() {
     let mut agent = Agent::loading(false);
     agent.respond("session/load", "error", json!({"code": -32002, "message": "Not found"}));
     let events = agent.answer("session/new", json!({"sessionId": "new"}));
-    let [Event::Note(note), Event::Opened { opened, .. }] = &events[..] else { panic!() };
+    let [Event::Note(note), Event::Opened(opened)] = &events[..] else { panic!() };
     assert!(note.contains("old") && opened.session == "new");
 }
 
@@ -131,13 +146,13 @@ fn options_are_set_by_whichever_method_offers_them() {
     assert_failed(&offered("huge").0, Cause::Unsupported, "small, large");
     let mut agent = offered("large").1;
     assert_eq!(agent.answer("session/set_config_option", json!({})), []);
-    assert!(matches!(agent.answer("session/set_mode", json!({}))[..], [Event::Opened { .. }]));
+    assert!(matches!(agent.answer("session/set_mode", json!({}))[..], [Event::Opened(_)]));
 }
 
 #[test]
 fn a_document_is_embedded_where_the_agent_allows_and_linked_elsewhere() {
     let file = File { path: "/a b.txt".into(), mime_type: "text/plain".into(), data: "hi".into() };
-    let cases = [(true, "/resource/text", "hi"), (false, "/uri", "file:///a%20b.txt")];
+    let cases = [(true, "/resource/text", "hi"), (false, "/name", "a b.txt")];
     for (embeds, pointer, expected) in cases {
         let capabilities = json!({"promptCapabilities": {"embeddedContext": embeds}});
         let mut agent = Agent::initialized(Launch::default(), capabilities);
@@ -174,7 +189,7 @@ fn a_tool_update_passes_on_only_what_is_new() {
 }
 
 #[test]
-fn a_request_shows_what_earlier_updates_said_and_is_answered_by_kind() {
+fn a_request_shows_what_earlier_updates_said_and_is_answered_by_id() {
     let mut agent = Agent::prompted();
     agent.heard();
     let diff = json!([{"type": "diff", "path": "/f", "oldText": "a\n", "newText": "b\n"}]);
@@ -186,7 +201,7 @@ fn a_request_shows_what_earlier_updates_said_and_is_answered_by_kind() {
         agent.send(json!({"id": 0, "method": "session/request_permission", "params": params}));
     let [Event::Asked { ask, tool, .. }] = &events[..] else { panic!("{events:?}") };
     assert!(tool.diffs[0].patch.ends_with("-a\n+b\n"));
-    agent.session.answer(*ask, Some("allow_once"));
+    agent.session.answer(*ask, Some("y"));
     assert_eq!(agent.heard()["result"]["outcome"]["optionId"], "y");
 
     agent.send(json!({"id": "any", "method": "fs/read_text_file"}));

@@ -30,6 +30,7 @@ impl Call {
             Step::Say(text) => self.say(text)?,
             Step::Print(fact) => self.say(&self.fact(fact)?)?,
             Step::Update(update) => self.update(self.with_absolute_paths(update.clone())),
+            Step::Switch { option, value } => self.switch(option, value)?,
             Step::Replay => self.replay()?,
             Step::Flood { count, size, to } => self.flood(*count, *size, *to)?,
             Step::Stdout(bytes) => self.agent.wire.write(&self.with_session(bytes))?,
@@ -125,6 +126,19 @@ impl Call {
         }
     }
 
+    fn switch(&self, option: &str, value: &str) -> Result<()> {
+        let session = self.session()?;
+        session.set(option, value)?;
+        let offer = session.offer(&self.agent.flags);
+        if option == "mode" {
+            self.update(json!({"sessionUpdate": "current_mode_update", "currentModeId": value}));
+        }
+        if let Some(options) = offer.get("configOptions") {
+            self.update(json!({"sessionUpdate": "config_option_update", "configOptions": options}));
+        }
+        Ok(())
+    }
+
     fn replay(&self) -> Result<()> {
         for record in self.session()?.history()? {
             match record {
@@ -164,8 +178,10 @@ impl Call {
     }
 
     fn ask(&self, name: &str, tool: &Value, kinds: &[String]) -> Result<()> {
-        let options = (kinds.iter().enumerate())
-            .map(|(at, kind)| json!({"optionId": option_id(at), "name": kind, "kind": kind}));
+        let options = kinds.iter().enumerate().map(|(at, option)| {
+            let (kind, name) = option.split_once(':').unwrap_or((option, option));
+            json!({"optionId": option_id(at), "name": name, "kind": kind})
+        });
         let tool = self.with_absolute_paths(tool.clone());
         let params = json!({"toolCall": tool, "options": Value::from_iter(options)});
         self.request(name, "session/request_permission", params, kinds)

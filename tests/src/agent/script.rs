@@ -20,6 +20,7 @@ pub enum Step {
     Say(String),
     Print(Fact),
     Update(Value),
+    Switch { option: String, value: String },
     Replay,
     Flood { count: u64, size: usize, to: Sink },
     Stdout(Vec<u8>),
@@ -152,6 +153,9 @@ fn step(words: &mut Words) -> Result<Step> {
         "plan" => Step::Update(plan(words)),
         "usage" => Step::Update(usage(words)?),
         "update" => Step::Update(words.json()?),
+        "switch" => {
+            Step::Switch { option: words.word("an option")?, value: words.word("a value")? }
+        }
         "replay" => Step::Replay,
         "flood" => Step::Flood {
             size: words.parsed("size", amount)?.unwrap_or(64).try_into()?,

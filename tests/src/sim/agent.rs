@@ -4,10 +4,10 @@
 use std::collections::VecDeque;
 
 use lane_shared::tree::Signal;
-use lane_worker::machine::{AskId, Event as Heard, Input, Stop, failed, outcome};
+use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
 use lanes_core::{LaneId, Task, TaskId, TurnKey};
-use lanes_proto::v1::{Cause, Decision, Policy, State, ToolCall, ToolStatus, entry::Item};
-use lanes_proto::worker::{Launch, Opened};
+use lanes_proto::v1::{Cause, Choice, Decision, Policy, State, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::worker::{Launch, Opened, Outcome};
 
 use super::run::{Event, Run};
 use super::script::FOR_EVER;
@@ -218,7 +218,9 @@ impl Agent {
             Act::Spawn(_) | Act::CallLanes => {}
             Act::EndTurn => self.finish(Stop::EndTurn, run),
             Act::EndCancelled => self.finish(Stop::Cancelled, run),
-            Act::EndWithError => self.finish(Stop::Failed(failed(Cause::AgentError, "")), run),
+            Act::EndWithError => {
+                self.finish(Stop::Failed(Outcome::failed(Cause::AgentError, "")), run)
+            }
             Act::Crash => self.crash(run),
             Act::Exit => self.exit(run),
         }
@@ -236,7 +238,7 @@ impl Agent {
         let loads = !self.launch.session.is_empty() && reloadable && !run.misbehaves();
         if !loads && self.launch.has_history {
             run.ledger.lane(self.lane).refused_load = true;
-            let lost = outcome(State::SessionLost, Cause::LoadRefused, "");
+            let lost = Outcome::new(State::SessionLost, Cause::LoadRefused, "");
             return self.pipe.push_back(Input::Agent(Heard::Failed(lost)));
         }
         self.session = format!("session-{}", self.lane);
@@ -247,14 +249,16 @@ impl Agent {
         let same = run.ledger.histories.get(&self.task).is_none_or(|had| *had == self.session);
         require!(run, same, "promise 6: {:?} gets a fresh session in place of its own", self.task);
         let opened = Opened { session: self.session.clone(), reloadable, ..Opened::default() };
-        self.pipe.push_back(Input::Agent(Heard::Opened { opened, takes_images: false }));
+        self.pipe.push_back(Input::Agent(Heard::Opened(opened)));
     }
 
     fn ask(&mut self, patience: u64, run: &mut Run) {
         let ask = AskId(run.serial());
         let tool = ToolCall { id: ask.0.to_string(), ..ToolCall::default() };
-        let options = vec!["allow_once".to_owned(), "reject_once".to_owned()];
-        self.show(Heard::Asked { ask, tool, options }, run);
+        let choice =
+            |kind: &str| Choice { id: kind.into(), kind: kind.into(), ..Choice::default() };
+        let choices = vec![choice("allow_once"), choice("reject_once")];
+        self.show(Heard::Asked { ask, tool, choices }, run);
         self.asking = Some(ask);
         self.script.push_front((patience, Act::Withdraw));
     }

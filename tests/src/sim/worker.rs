@@ -167,11 +167,11 @@ impl Worker {
         }
         match effect {
             Effect::Journal(fact) => self.journal.unwritten.push(fact),
-            Effect::Record { .. } => {}
+            Effect::Record { .. } | Effect::KeepFiles(_) => {}
             Effect::Spawn(launch) => self.agent.start(launch, run),
             Effect::Prompt(assignment) => self.agent.take_prompt(assignment.seq, run),
             Effect::Cancel => self.agent.take_cancel(run),
-            Effect::Answer { ask, option } => self.agent.take_answer(ask, option, run),
+            Effect::Answer { ask, choice } => self.agent.take_answer(ask, choice.as_deref(), run),
             Effect::Survey(moment) => self.survey(moment),
             Effect::CloseStdin => self.agent.lose_stdin(run),
             Effect::Signal(signal) => self.agent.take_signal(signal, run),

@@ -19,6 +19,13 @@ type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl Lane for Foreign {
+    async fn get_environment(
+        &self,
+        _: Request<lanes_proto::worker::GetEnvironmentRequest>,
+    ) -> Result<Response<lanes_proto::v1::Environment>, Status> {
+        Err(Status::unimplemented("another protocol"))
+    }
+
     type WatchHealthStream = BoxStream<'static, Result<Health, Status>>;
     type WatchTranscriptStream = BoxStream<'static, Result<Grown, Status>>;
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use lanes_proto::v1::{Entry, entry::Item};
 use prost::Message;
 
-pub use fold::{merge, result};
+pub use fold::*;
 pub use writer::Writer;
 
 use crate::folder::TaskFolder;

@@ -1,0 +1,21 @@
+//! How a process ended.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::sys::signal::Signal;
+
+/// As the rest of a sentence.
+pub fn ending(status: ExitStatus) -> String {
+    let signal = status.signal().and_then(|number| Signal::try_from(number).ok());
+    match (status.code(), signal) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, Some(signal)) => format!("was killed by {signal}"),
+        (None, None) => format!("ended with {status}"),
+    }
+}
+
+/// As a shell's `$?`.
+pub fn number(status: ExitStatus) -> Option<i32> {
+    status.code().or(status.signal().map(|signal| 128 + signal))
+}
