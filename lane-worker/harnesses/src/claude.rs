@@ -1,10 +1,12 @@
-//! Claude's errors are true, but the reason for a failed login comes as message text.
+//! Claude's errors are true. It answers `end_turn` when a hook stops it, which only the messages
+//! of its SDK tell, and some answers to its requests change its mode or outlive the task.
 
-use serde_json::Value;
+use lanes_proto::v1::Policy;
+use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Facts};
-use crate::failure::note_last_words;
-use crate::wire::AUTH_REQUIRED;
+use crate::dialect::{Asking, Dialect, Effect, Facts};
+use crate::failure::{note_last_words, stop_with};
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, text};
 
 pub const FACTS: Facts = Facts {
     name: "claude",
@@ -26,15 +28,114 @@ pub const FACTS: Facts = Facts {
         "CLAUDE_CODE_SSE_PORT",
     ],
     embeds: &["application/pdf"],
-    dialect: |_| Box::<Claude>::default(),
+    dialect: |setting| {
+        Box::new(Claude {
+            approves_all: setting.launch.policy() == Policy::All,
+            ..Claude::default()
+        })
+    },
     ..Facts::PLAIN
 };
 
 const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
 #[derive(Default)]
-pub struct Claude {
+struct Claude {
+    approves_all: bool,
+    mode: String,
+    turn: Turn,
+}
+
+#[derive(Default)]
+struct Turn {
+    /// A plan is what the person asked for, and not a step that Claude chose to take.
+    began_in_plan_mode: bool,
     last_words: String,
+    /// What the hook said that stopped it.
+    hook_message: Option<String>,
+    /// Why its loop ended, in the SDK's word.
+    terminal_reason: String,
+    asked_no_model: bool,
+}
+
+impl Claude {
+    fn take_sdk_message(&mut self, message: &Value) {
+        let turn = &mut self.turn;
+        if message["type"] == "result" {
+            text(&message["terminal_reason"]).clone_into(&mut turn.terminal_reason);
+            turn.asked_no_model = message["num_turns"] == 0;
+        } else if message["prevent_continuation"] == true {
+            let reason = message["prompt_submit_outcome"]["reason"].as_str();
+            turn.hook_message =
+                Some(cut(reason.unwrap_or(text(&message["content"])), MESSAGE_BYTES));
+        }
+    }
+
+    fn ended(&self, frame: &mut Value) {
+        let turn = &self.turn;
+        match (turn.terminal_reason.as_str(), &turn.hook_message) {
+            (_, Some(message)) if turn.asked_no_model => {
+                stop_with(frame, "refusal", &format!("A hook blocked the prompt: {message}"));
+            }
+            ("hook_stopped", message) => {
+                let message = message.as_deref().unwrap_or_default();
+                stop_with(
+                    frame,
+                    "refusal",
+                    format!("A hook stopped the turn. {message}").trim_end(),
+                );
+            }
+            // A `Stop` hook runs when the work is over, and a local command has no reason.
+            ("" | "completed" | "stop_hook_prevented" | "background_requested", _) => {}
+            (reason, _) => {
+                let message = format!("Claude ended the turn early: {}", reason.replace('_', " "));
+                frame["error"] = json!({"code": INTERNAL_ERROR, "message": message});
+            }
+        }
+    }
+
+    fn failed(&self, frame: &mut Value) {
+        let error = &frame["error"];
+        let message = text(&error["message"]).trim_start_matches("Internal error: ").to_owned();
+        if error["data"]["errorKind"] == "max_output_tokens" {
+            stop_with(frame, "max_tokens", message.trim_start_matches("API Error: "));
+        } else if error["code"] == AUTH_REQUIRED && !self.turn.last_words.is_empty() {
+            // The reason for a failed login comes only as message text.
+            frame["error"]["message"] = self.turn.last_words.as_str().into();
+        } else {
+            frame["error"]["message"] = message.into();
+        }
+    }
+
+    fn plan_effect(&self, option: &str) -> Option<Effect> {
+        let (mode, then) = match option {
+            "exit-plan-default" => ("default", "Claude asks before it acts"),
+            "exit-plan-accept-edits" => ("acceptEdits", "Claude edits files unasked"),
+            "exit-plan-auto" => ("auto", "Claude seldom asks"),
+            "exit-plan-bypass" => ("bypassPermissions", "Claude never asks"),
+            _ => return None,
+        };
+        let words =
+            format!("Accepts the plan, and sets mode `{mode}` for the rest of the task: {then}.");
+        let would_approve_itself = self.approves_all && self.turn.began_in_plan_mode;
+        Some(Effect { words, by_name_only: mode != "default" || would_approve_itself })
+    }
+}
+
+/// Only its name tells what an `allow_always` option does.
+fn lasting_effect(name: &str) -> Effect {
+    if name.starts_with("Yes, allow all edits") {
+        Effect::by_name(
+            "Sets mode `acceptEdits` for the rest of the task: Claude edits files unasked.",
+        )
+    } else if name.ends_with("this session") {
+        Effect::plain("Allows what it names, until the task's lane ends.")
+    } else {
+        Effect::plain(
+            "Allows what it names. Claude may save that in the project's \
+            .claude/settings.local.json, where it outlives the task.",
+        )
+    }
 }
 
 impl Dialect for Claude {
@@ -42,18 +143,51 @@ impl Dialect for Claude {
         &FACTS
     }
 
-    fn request(&mut self, _method: &str, _params: &mut Value) {
-        self.last_words.clear();
+    fn request(&mut self, method: &str, params: &mut Value) {
+        match method {
+            // Without this its warnings pass for the agent's own words.
+            "initialize" => params["clientCapabilities"]["session"]["notices"] = json!({}),
+            "session/new" | "session/load" => {
+                params["_meta"]["claudeCode"]["emitRawSDKMessages"] =
+                    json!([{"type": "result"}, {"type": "system", "subtype": "informational"}]);
+            }
+            "session/set_mode" => text(&params["modeId"]).clone_into(&mut self.mode),
+            "session/set_config_option" if params["configId"] == "mode" => {
+                text(&params["value"]).clone_into(&mut self.mode);
+            }
+            "session/prompt" => {
+                self.turn = Turn { began_in_plan_mode: self.mode == "plan", ..Turn::default() };
+            }
+            _ => {}
+        }
+    }
+
+    fn incoming(&mut self, frame: &mut Value) {
+        if frame["method"] == "_claude/sdkMessage" {
+            self.take_sdk_message(&frame["params"]["message"]);
+        }
     }
 
     fn update(&mut self, update: &mut Value) {
-        note_last_words(&mut self.last_words, update);
+        note_last_words(&mut self.turn.last_words, update);
+        if let Some(mode) = update["currentModeId"].as_str() {
+            mode.clone_into(&mut self.mode);
+        }
     }
 
     fn response(&mut self, method: &str, frame: &mut Value) {
-        let needs_login = method == "session/prompt" && frame["error"]["code"] == AUTH_REQUIRED;
-        if needs_login && !self.last_words.is_empty() {
-            frame["error"]["message"] = self.last_words.as_str().into();
+        if let Some(mode) = frame["result"]["modes"]["currentModeId"].as_str() {
+            mode.clone_into(&mut self.mode);
+        } else if method == "session/prompt" && frame["error"].is_object() {
+            self.failed(frame);
+        } else if frame["result"]["stopReason"] == "end_turn" {
+            self.ended(frame);
         }
+    }
+
+    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
+        let lasting =
+            || (option["kind"] == "allow_always").then(|| lasting_effect(text(&option["name"])));
+        self.plan_effect(text(&option["optionId"])).or_else(lasting)
     }
 }

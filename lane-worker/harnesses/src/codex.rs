@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Facts};
-use crate::failure::{model_error, note_last_words};
+use crate::dialect::{Asking, Dialect, Effect, Facts};
+use crate::failure::{model_error, note_last_words, stop_with};
+use crate::wire::{list, text};
 
 pub const FACTS: Facts = Facts {
     name: "codex",
@@ -27,8 +28,12 @@ pub const FACTS: Facts = Facts {
 const LOGIN: &str = "run `codex-acp cli login`, or set CODEX_API_KEY and, under [harness.codex] in \
     the config, `authenticate = \"api-key\"`";
 
+/// The ids of the options that last as long as the adapter.
+const FOR_THE_SESSION: [&str; 3] =
+    ["allow_for_session", "allow_permissions_session", "allow_session"];
+
 #[derive(Default)]
-pub struct Codex {
+struct Codex {
     /// Set while the thread's status is an error; the reason follows as message text.
     failure: Option<String>,
 }
@@ -42,7 +47,7 @@ impl Dialect for Codex {
         self.failure = None;
         if method == "initialize" {
             // Without this its warnings pass for the agent's own words.
-            params["clientCapabilities"]["session"] = json!({"notices": {}});
+            params["clientCapabilities"]["session"]["notices"] = json!({});
         }
     }
 
@@ -58,8 +63,48 @@ impl Dialect for Codex {
         if let Some(reason) = self.failure.take()
             && frame["result"]["stopReason"] == "end_turn"
         {
-            let reason = if reason.is_empty() { "Codex reports a system error" } else { &reason };
-            frame["error"] = model_error(reason);
+            fail(frame, reason.trim());
         }
+    }
+
+    /// Of two options of a kind, the narrower is the plain one.
+    fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {
+        let offers = |ids: &[&str]| {
+            list(&request["options"]).iter().any(|other| ids.contains(&text(&other["optionId"])))
+        };
+        let id = text(&option["optionId"]);
+        Some(match text(&option["kind"]) {
+            "allow_always" if FOR_THE_SESSION.contains(&id) => {
+                Effect::plain("Allows what it names, until the task's lane ends.")
+            }
+            "allow_always" | "reject_always" => Effect {
+                words: "Codex saves this as a rule of its own, which outlives the task.".into(),
+                by_name_only: offers(&FOR_THE_SESSION),
+            },
+            _ if id == "allow_permissions_turn" => {
+                Effect::plain("Grants them until this turn ends.")
+            }
+            _ if id == "decline" => Effect::plain("Refuses this, and Codex carries on."),
+            _ if id == "cancel" => Effect {
+                words: "Refuses this, and Codex gives the turn up.".into(),
+                by_name_only: offers(&["decline"]),
+            },
+            _ => return None,
+        })
+    }
+}
+
+fn fail(frame: &mut Value, reason: &str) {
+    if reason.ends_with("reason: max_output_tokens") {
+        stop_with(frame, "max_tokens", reason);
+    } else if reason.ends_with("reason: content_filter") {
+        stop_with(frame, "refusal", "The provider's content filter stopped the reply.");
+    } else if reason.contains("currently experiencing high demand") {
+        // These are its words for any answer of that status.
+        frame["error"] = model_error(&format!("HTTP 500: {reason}"));
+    } else if reason.is_empty() {
+        frame["error"] = model_error("Codex reports a system error");
+    } else {
+        frame["error"] = model_error(reason);
     }
 }

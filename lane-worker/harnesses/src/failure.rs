@@ -34,5 +34,27 @@ pub fn model_error(message: &str) -> Value {
     let words = message.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
     let words = format!(" {words} ");
     let login = SIGNS.iter().any(|sign| words.contains(sign));
+    let message = without_json(message);
     json!({"code": if login { AUTH_REQUIRED } else { INTERNAL_ERROR }, "message": message})
+}
+
+/// A provider's JSON body at the end of a message, cut down to the sentence in it.
+fn without_json(message: &str) -> String {
+    let plain = || {
+        let (before, body) = message.split_at(message.find('{')?);
+        let body: Value = serde_json::from_str(body).ok()?;
+        let sentence = body["error"]["message"].as_str().or(body["message"].as_str())?;
+        // A gateway keeps the provider's own words apart from its general ones.
+        let has_more = body["error"]["metadata"].is_object() || body["metadata"].is_object();
+        (!has_more).then(|| format!("{before}{sentence}"))
+    };
+    plain().unwrap_or_else(|| message.to_owned())
+}
+
+/// Makes the response to a prompt one with this ACP stop reason, and words that explain it.
+pub fn stop_with(frame: &mut Value, reason: &str, detail: &str) {
+    let usage = frame["result"]["usage"].clone();
+    frame["error"] = Value::Null;
+    frame["result"] =
+        json!({"stopReason": reason, "usage": usage, "_meta": {"lanes": {"detail": detail}}});
 }

@@ -1,4 +1,5 @@
-//! Hermes answers `end_turn` whatever happened. Only a turn that ran to its end reports `usage`.
+//! Hermes answers `end_turn` whatever happened. A turn that it left early has no `usage`, and why
+//! it left any other is only in its log.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -6,10 +7,10 @@ use std::rc::Rc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Facts, Setting};
-use crate::failure::{model_error, note_last_words};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
+use crate::failure::{model_error, note_last_words, stop_with};
 use crate::records::Records;
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, text};
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, slash_command, text};
 
 pub const FACTS: Facts = Facts {
     name: "hermes",
@@ -31,8 +32,11 @@ pub const FACTS: Facts = Facts {
 
 const LOGIN: &str = "run `hermes-acp --setup`";
 /// It answers these itself, with no model and so no usage.
-const COMMANDS: [&str; 7] = ["help", "model", "tools", "context", "reset", "compact", "version"];
-/// How the message starts for the one failure that does report usage.
+const COMMANDS: [&str; 9] =
+    ["help", "model", "tools", "context", "reset", "compact", "version", "queue", "steer"];
+/// How the message starts when one of them fails.
+const COMMAND_ERRORS: [&str; 2] = ["Error executing /", "Compression failed"];
+/// How the message starts when it has given up on an error of its own.
 const APOLOGY: &str = "I apologize, but I encountered ";
 
 struct Hermes {
@@ -41,11 +45,37 @@ struct Hermes {
     dumps: PathBuf,
     /// It offers a way to log in that needs no terminal only once it has found credentials.
     lacks_login: bool,
-    session: String,
+    /// Its own id for the session, which a compaction changes.
+    session: Option<String>,
+    turn: Turn,
+}
+
+#[derive(Default)]
+struct Turn {
     earlier_dump: Option<PathBuf>,
     is_command: bool,
     last_words: String,
+    /// What was wrong with the model's latest reply.
+    flaw: Option<Flaw>,
+    /// The log's account of the end, from the reason on.
+    ending: Option<String>,
 }
+
+#[derive(Clone, Copy)]
+enum Flaw {
+    Cut,
+    Truncated,
+    Filtered,
+    Overflow,
+}
+
+/// How its log tells of each.
+const FLAWS: [(&str, Flaw); 4] = [
+    ("Stream interrupted by network error", Flaw::Cut),
+    ("Response truncated (finish_reason='length')", Flaw::Truncated),
+    ("Model declined to respond (finish_reason=content_filter)", Flaw::Filtered),
+    ("Context length exceeded", Flaw::Overflow),
+];
 
 #[derive(Deserialize)]
 struct Dump {
@@ -58,34 +88,82 @@ impl Hermes {
             records: setting.records.clone(),
             dumps: setting.folder("HERMES_HOME", ".hermes").join("sessions"),
             lacks_login: false,
-            session: String::new(),
-            earlier_dump: None,
-            is_command: false,
-            last_words: String::new(),
+            session: None,
+            turn: Turn::default(),
         }
     }
 
-    fn gave_up(&self, result: &Value) -> bool {
-        !self.is_command && (result["usage"].is_null() || self.last_words.starts_with(APOLOGY))
+    fn ended(&self, frame: &mut Value) {
+        let Turn { is_command, last_words, ending, .. } = &self.turn;
+        if *is_command {
+            if COMMAND_ERRORS.iter().any(|start| last_words.starts_with(start)) {
+                frame["error"] = json!({"code": INTERNAL_ERROR, "message": last_words});
+            }
+        } else if frame["result"]["usage"].is_null() || last_words.starts_with(APOLOGY) {
+            self.gave_up(frame);
+        } else if let Some(ending) = ending {
+            self.left_its_loop(frame, ending);
+        }
     }
 
-    fn reason(&self) -> String {
-        self.dumped_error().unwrap_or_else(|| match self.last_words.as_str() {
-            "" => "Hermes gave the turn up".to_owned(),
-            words => format!("Hermes gave the turn up, saying: {words}"),
-        })
+    fn gave_up(&self, frame: &mut Value) {
+        let message = match (self.dumped_error(), self.turn.flaw) {
+            (Some(error), _) => error,
+            (None, Some(Flaw::Truncated)) => return stop_with(frame, "max_tokens", ""),
+            (None, Some(Flaw::Filtered)) => {
+                return stop_with(
+                    frame,
+                    "refusal",
+                    "The provider's content filter stopped the reply.",
+                );
+            }
+            (None, Some(Flaw::Cut)) => "the model's stream closed before its reply ended".into(),
+            (None, Some(Flaw::Overflow)) => "the request does not fit the model's context".into(),
+            (None, None) if self.turn.last_words.is_empty() => "Hermes gave the turn up".into(),
+            (None, None) => format!("Hermes gave the turn up, saying: {}", self.turn.last_words),
+        };
+        frame["error"] = model_error(&message);
+    }
+
+    /// `ending` is like `empty_response_exhausted model=m api_calls=4/90 budget=4/90 …`.
+    fn left_its_loop(&self, frame: &mut Value, ending: &str) {
+        let (reason, figures) = ending.split_once(" model=").unwrap_or((ending, ""));
+        let calls = figures.split(' ').find_map(|figure| figure.strip_prefix("api_calls="));
+        let cap = calls.and_then(|calls| calls.split_once('/')).filter(|(made, cap)| made == cap);
+        match reason.split('(').next().unwrap_or(reason) {
+            "text_response" | "fallback_prior_turn_content" => {}
+            "empty_response_exhausted" => {
+                frame["error"] = model_error("the model's replies were empty");
+            }
+            "partial_stream_recovery" => {
+                frame["error"] = model_error("the model's stream closed before its reply ended");
+            }
+            word if cap.is_some()
+                || word == "max_iterations_reached"
+                || word == "budget_exhausted" =>
+            {
+                let detail =
+                    format!("Hermes stopped at call {} to the model.", calls.unwrap_or("?"));
+                stop_with(frame, "max_turn_requests", &detail);
+            }
+            _ => {
+                let plain = || format!("Hermes ended the turn early: {}", reason.replace('_', " "));
+                frame["error"] = model_error(&self.dumped_error().unwrap_or_else(plain));
+            }
+        }
     }
 
     /// Their names end in the time.
     fn latest_dump(&self) -> Option<PathBuf> {
-        let start = format!("request_dump_{}_", self.session);
+        let start = format!("request_dump_{}_", self.session.as_ref()?);
         let files = self.records.list(&self.dumps).into_iter();
         files.filter(|file| file.to_string_lossy().contains(&start)).max()
     }
 
     /// Once a turn has streamed text, its error is told nowhere else.
     fn dumped_error(&self) -> Option<String> {
-        let path = self.latest_dump().filter(|path| Some(path) != self.earlier_dump.as_ref())?;
+        let path =
+            self.latest_dump().filter(|path| Some(path) != self.turn.earlier_dump.as_ref())?;
         let Dump { error } = self.records.json(&path)?;
         match (error["status_code"].as_u64(), error["body"]["message"].as_str()) {
             (Some(status), Some(message)) => Some(format!("HTTP {status}: {message}")),
@@ -101,17 +179,49 @@ impl Dialect for Hermes {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
-            let word = text(&params["prompt"][0]["text"]).split_whitespace().next();
-            let command = word.and_then(|word| word.strip_prefix('/')).map(str::to_lowercase);
-            self.is_command = command.is_some_and(|command| COMMANDS.contains(&&*command));
-            text(&params["sessionId"]).clone_into(&mut self.session);
-            self.earlier_dump = self.latest_dump();
-            self.last_words.clear();
+            self.session.get_or_insert_with(|| text(&params["sessionId"]).to_owned());
+            let command = slash_command(params).map(str::to_lowercase);
+            let is_command = command.is_some_and(|command| COMMANDS.contains(&&*command));
+            self.turn = Turn { is_command, earlier_dump: self.latest_dump(), ..Turn::default() };
         }
     }
 
     fn update(&mut self, update: &mut Value) {
-        note_last_words(&mut self.last_words, update);
+        note_last_words(&mut self.turn.last_words, update);
+        let provenance = &update["_meta"]["hermes"]["sessionProvenance"];
+        if let Some(session) = provenance["currentHermesSessionId"].as_str() {
+            self.session = Some(session.to_owned());
+        }
+        // It has got over the reply before.
+        if update["sessionUpdate"] == "tool_call" {
+            self.turn.flaw = None;
+        }
+    }
+
+    fn logged(&mut self, line: &str) {
+        if line.contains("acp_adapter.server: Prompt on session ") {
+            // With a file, or as `/steer TEXT`, a command goes to the model after all.
+            self.turn.is_command = false;
+        } else if let Some((_, ending)) = line.split_once("agent.conversation_loop: Turn ended") {
+            // Its subagents end before it does, so the last such line is the turn's.
+            self.turn.ending = ending.split_once("reason=").map(|(_, rest)| rest.to_owned());
+        } else if let Some(&(_, flaw)) = FLAWS.iter().find(|(sign, _)| line.contains(sign)) {
+            self.turn.flaw = Some(flaw);
+        }
+    }
+
+    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
+        Some(match text(&option["optionId"]) {
+            "allow_session" => Effect::plain(
+                "Allows commands with this kind of danger, until the task's lane ends.",
+            ),
+            "allow_always" => Effect::by_name(
+                "Allows commands with this kind of danger. Hermes saves that in its config, \
+                where it outlives the task.",
+            ),
+            "deny_always" => Effect::plain("Refuses this once: Hermes does not remember it."),
+            _ => return None,
+        })
     }
 
     fn response(&mut self, method: &str, frame: &mut Value) {
@@ -129,9 +239,7 @@ impl Dialect for Hermes {
             "session/new" if self.lacks_login && frame["error"].is_object() => {
                 frame["error"]["code"] = AUTH_REQUIRED.into();
             }
-            "session/prompt" if result["stopReason"] == "end_turn" && self.gave_up(result) => {
-                frame["error"] = model_error(&self.reason());
-            }
+            "session/prompt" if result["stopReason"] == "end_turn" => self.ended(frame),
             _ => {}
         }
     }

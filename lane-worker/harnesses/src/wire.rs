@@ -48,3 +48,8 @@ pub fn explain(error: &Value) -> String {
     };
     format!("{}.", cut(whole.trim().trim_end_matches('.'), MESSAGE_BYTES))
 }
+
+/// The word after the `/` with which the text of a `session/prompt` begins.
+pub fn slash_command(params: &Value) -> Option<&str> {
+    text(&params["prompt"][0]["text"]).split_whitespace().next()?.strip_prefix('/')
+}

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{Harness, Permissions, ScratchHome};
-use crate::home::{Home, Process};
+use crate::home::{Home, Output, Process};
 use crate::model::Model;
 
 /// A [`Home`] with no config, whose commands find the harness on their `PATH`.
@@ -83,6 +83,29 @@ impl Rig {
     pub fn follow_up(&self, task: &str, script: &str, state: &str) -> Value {
         self.ok(&["send", "-d", task, &format!("script: {script}")]);
         self.ends(task, state)
+    }
+
+    /// Waits until the task asks, and gives the request as `approvals --json` does.
+    #[track_caller]
+    pub fn until_asked(&self, task: &str) -> Value {
+        let asks = |task: &Value| task["state"] == "waiting_for_approval";
+        let seen = self.until_task(task, "a request", |task| asks(task) || task["settled"] == true);
+        assert!(asks(&seen), "{task} ended without asking: {seen:#}");
+        self.json(&["approvals", task])[0].take()
+    }
+
+    /// Runs `lanes approve` or `lanes deny`, with any further words, on the task's next request.
+    #[track_caller]
+    pub fn answer(&self, task: &str, verb_and_flags: &[&str]) -> Output {
+        let request = self.until_asked(task);
+        self.run(&[verb_and_flags, &[task, request["id"].as_str().expect("an id")]].concat())
+    }
+
+    /// Writes one of the harness's own files, relative to `HOME`.
+    pub fn write_home(&self, file: &str, content: &str) {
+        let file = self.scratch.home.join(file);
+        fs::create_dir_all(file.with_file_name("")).expect("a writable home");
+        fs::write(file, content).expect("a writable home");
     }
 
     /// Waits until a tool of the task has made this file in the project.

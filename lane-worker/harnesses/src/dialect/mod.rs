@@ -39,6 +39,11 @@ impl Setting<'_> {
         }
     }
 
+    /// Where [`Start::files`] may put a file of this name.
+    pub fn own_file(&self, name: &str) -> PathBuf {
+        PathBuf::from(&self.launch.task_folder).join(name)
+    }
+
     /// Whether the task's policy needs the agent to ask.
     pub fn must_ask(&self) -> bool {
         matches!(self.launch.policy(), Policy::Ask | Policy::Reads | Policy::None)
@@ -63,6 +68,17 @@ pub struct Effect {
     pub words: String,
     /// It is one of several alternatives, or changes the mode: only a person may choose it.
     pub by_name_only: bool,
+}
+
+impl Effect {
+    /// An option that a policy, or a plain `approve` or `deny`, may take.
+    pub fn plain(words: &str) -> Self {
+        Self { words: words.to_owned(), by_name_only: false }
+    }
+
+    pub fn by_name(words: &str) -> Self {
+        Self { words: words.to_owned(), by_name_only: true }
+    }
 }
 
 /// What an adapter should have sent, and never will.
