@@ -6,6 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+/// What an installation of Lanes consists of.
+pub const PROGRAMS: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
+
 /// Runs `cargo SUBCOMMAND --workspace ARGS`. A single package would get other features, and so
 /// build the dependencies a second time.
 pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
@@ -25,8 +28,8 @@ pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
 
 /// Builds the product and the scripted agent as they are released, and gives their folder.
 pub fn release() -> Result<PathBuf> {
-    let programs =
-        ["lanes", "lanes-scheduler", "lane-worker", "scripted-agent"].map(|name| ["--bin", name]);
-    workspace("build", &[programs.as_flattened(), &["--release"]].concat())?;
+    let programs = PROGRAMS.map(|name| ["--bin", name]);
+    let others = ["--bin", "scripted-agent", "--release"];
+    workspace("build", &[programs.as_flattened(), &others].concat())?;
     Ok(env::current_exe()?.with_file_name("").with_file_name("release"))
 }

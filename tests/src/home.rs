@@ -108,14 +108,12 @@ impl Home {
         system::link_programs(&bin)?;
         let binaries = std::path::absolute(binaries)?;
         std::os::unix::fs::symlink(binaries.join("lanes"), bin.join("lanes"))?;
-        let (agent, paths) =
-            (Folder::create(root.join("agent"))?, lanes_setup::home::Home::at(&state));
         Ok(Self {
-            agent,
+            agent: Folder::create(root.join("agent"))?,
             project,
             bin,
             binaries,
-            paths,
+            paths: lanes_setup::home::Home::at(&state),
             env: BTreeMap::new(),
             root,
             _scratch: scratch,

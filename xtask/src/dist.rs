@@ -6,10 +6,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use lanes_tests::cargo;
+use lanes_tests::cargo::{self, PROGRAMS};
 use lanes_tests::home::{Home, Setup};
-
-const PROGRAMS: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
 
 /// Files under `share`, each with the `lanes` command that prints it.
 const GENERATED: [(&str, &[&str]); 4] = [

@@ -199,7 +199,7 @@ fn settings_that_turn_it_off_send_and_record_nothing() {
     ] {
         let (home, collector) = collected(&[(name, value)]);
         home.ok(&["run", "-n", "a", "say Done."]);
-        let task = home.show("a")["id"].as_str().unwrap().parse::<lanes_core::TaskId>().unwrap();
+        let task = home.show("a")["id"].as_str().unwrap().to_owned();
         until_logged(&home, logged);
         home.ok(&["shutdown"]);
         assert_eq!(collector.dump(), "[] []", "with {name}");

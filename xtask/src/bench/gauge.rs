@@ -56,6 +56,18 @@ pub fn cpu(pids: &[u32]) -> f64 {
     millis(pids.iter().map(|&pid| tree::cpu_time(pid)).sum())
 }
 
+/// The same for one process, from its own clock, which is finer than the kernel's ticks.
+#[cfg(target_os = "linux")]
+pub fn exact_cpu(pid: u32) -> Result<f64> {
+    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid.cast_signed()))?;
+    Ok(millis(clock.now()?.into()))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn exact_cpu(pid: u32) -> Result<f64> {
+    Ok(cpu(&[pid]))
+}
+
 /// Milliseconds of CPU of this process, or of the commands that it has waited for.
 pub fn usage(who: UsageWho) -> Result<f64> {
     let usage = getrusage(who)?;

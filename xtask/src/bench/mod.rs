@@ -1,15 +1,19 @@
 //! `cargo xtask bench`
 
 mod contender;
+mod driver;
 mod floor;
 mod gauge;
+mod queue;
 mod race;
 mod scale;
+mod stalls;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use lanes_tests::cargo;
+use lanes_tests::home::BINARIES;
 use lanes_tests::real::{Tools, namespace};
 
 use self::contender::{Acpx, Lanes};
@@ -20,11 +24,14 @@ const ACPX: &str = "acpx@0.19.1";
 /// Measure Lanes beside acpx and the floor, and then under load. Linux only; use a quiet machine
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Only this part
-    part: Option<Part>,
+    /// Default: all of them
+    parts: Vec<Part>,
     /// Leave acpx out, which takes most of the time
     #[arg(long)]
     alone: bool,
+    /// Only try the parts out: on debug binaries, with a fiftieth of the queue, history and output
+    #[arg(long)]
+    brief: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -34,33 +41,54 @@ enum Part {
     Endurance,
     Crowd,
     Watching,
+    Queue,
+    Stalls,
+}
+
+/// What every part is given.
+struct Plan {
+    binaries: PathBuf,
+    brief: bool,
+}
+
+impl Plan {
+    fn size(&self, full: usize) -> usize {
+        if self.brief { full / 50 } else { full }
+    }
 }
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let binaries = cargo::release()?;
-        let wanted = |part| self.part.is_none_or(|only| only == part);
+        let binaries = if self.brief { BINARIES.clone() } else { cargo::release()? };
+        let plan = Plan { binaries, brief: self.brief };
+        let wanted = |part| self.parts.is_empty() || self.parts.contains(&part);
         let acpx = (wanted(Part::Race) && !self.alone)
             .then(|| Tools::locate().npm("acpx", &[ACPX]))
             .transpose()?;
         namespace::enter()?;
         println!("{}\n", gauge::machine());
         if wanted(Part::Race) {
-            race(&binaries, acpx)?;
+            race(&plan.binaries, acpx)?;
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             if wanted(Part::History) {
-                scale::history(&binaries)?;
+                scale::history(&plan).await?;
             }
             if wanted(Part::Endurance) {
-                scale::endurance(&binaries).await?;
+                scale::endurance(&plan).await?;
             }
             if wanted(Part::Crowd) {
-                scale::crowd(&binaries).await?;
+                scale::crowd(&plan).await?;
             }
             if wanted(Part::Watching) {
-                scale::watching(&binaries).await?;
+                scale::watching(&plan).await?;
+            }
+            if wanted(Part::Queue) {
+                queue::run(&plan).await?;
+            }
+            if wanted(Part::Stalls) {
+                stalls::run(&plan).await?;
             }
             Ok(())
         })

@@ -1,98 +1,76 @@
 //! What must stay flat as history, time, load and watchers grow.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use lanes_client::Client;
-use lanes_core::{TaskId, World};
-use lanes_proto::v1::{Prompt, SendRequest, State, SubmitRequest, WaitRequest, WatchRequest};
-use lanes_server::store::Store;
+use anyhow::{Result, ensure};
+use lanes_proto::v1::{TurnRequest, WatchRequest};
 use lanes_tests::home::Home;
 use prost::Message;
 
+use super::Plan;
 use super::contender::{self, NO_OP};
+use super::driver::Driver;
 use super::gauge::{self, sample, time};
 
 const SAMPLES: usize = 49;
+/// Of each task in a history.
+const TURNS: usize = 10;
 
 /// Milliseconds for a submit, `ls` and `show`.
 fn commands(home: &Home, shown: &str) -> Result<[f64; 3]> {
     let timed = |args: &[&str]| sample(SAMPLES, |_| time(home.command(args)));
-    let (ls, show) = (timed(&["ls"])?, timed(&["show", shown])?);
+    let ls = timed(&["ls"])?;
+    let show = timed(&["show", shown])?;
     Ok([timed(&["run", "-d", NO_OP])?, ls, show])
 }
 
-pub fn history(binaries: &Path) -> Result<()> {
+pub async fn history(plan: &Plan) -> Result<()> {
     println!("| Stored | submit | `ls` | `show` | start-up |\n| --- | --- | --- | --- | --- |");
-    for (label, copies) in [("one task", 0), ("10,000 tasks, 100,000 turns", 9_999)] {
-        let home = contender::home(binaries, 1);
+    for tasks in [1, plan.size(10_000)] {
+        let home = contender::home(&plan.binaries, 1);
         home.ok(&["run", "-n", "first", NO_OP]);
-        (1..10).for_each(|_| _ = home.ok(&["send", "first", NO_OP]));
+        for _ in 1..TURNS {
+            home.ok(&["send", "first", NO_OP]);
+        }
+        // With the one lane taken, a turn is only stored, and a submit is measured alone.
+        home.start_hanging("busy", "");
+        let mut driver = Driver::new(&home).await;
+        for task in 1..tasks {
+            store_cancelled(&mut driver, &format!("old-{task}")).await?;
+        }
         home.ok(&["shutdown"]);
-        multiply(&home, copies)?;
         let start_up = sample(SAMPLES, |_| {
             time(home.command(&["show", "first"])).inspect(|_| _ = home.ok(&["shutdown"]))
         })?;
-        // With the one lane taken, a submit is measured alone, without the turn that would follow it.
-        home.start_hanging("busy", "");
+        home.start_hanging("busy-again", "");
         let [submit, ls, show] = commands(&home, "first")?;
+        let label = format!("{tasks} × {TURNS} turns");
         println!("| {label} | {submit:.1} ms | {ls:.1} ms | {show:.1} ms | {start_up:.1} ms |");
     }
     println!();
     Ok(())
 }
 
-/// Stores copies of the task `first`, with its turns, through the product's own store.
-fn multiply(home: &Home, copies: usize) -> Result<()> {
-    let store = Store::open(&home.paths)?;
-    let first = store.task(store.named("first")?.context("no task")?)?.context("no task")?;
-    let (turns, prompt) = (store.turns(first.id, u32::MAX, 10)?, store.prompt(first.id.turn(1))?);
-    let (mut world, mut prompts) = (World::default(), Vec::new());
-    for copy in 0..copies {
-        let mut task = first.clone();
-        task.id = TaskId(fastrand::u64(..1 << TaskId::BITS));
-        (task.spec.name, task.session) = (format!("copy-{copy}"), Some(format!("session-{copy}")));
-        for mut turn in turns.iter().cloned() {
-            turn.key.task = task.id;
-            turn.request.iter_mut().for_each(|request| request.id += &format!("-{copy}"));
-            prompts.push((turn.key, prompt.clone()));
-            world.turns.insert(turn.key, turn);
-        }
-        std::fs::create_dir(home.paths.task(task.id).0)?;
-        world.tasks.insert(task.id, task);
+/// Adds a settled task to the history, far sooner than running its turns would.
+async fn store_cancelled(driver: &mut Driver, name: &str) -> Result<()> {
+    driver.submit(name, NO_OP).await?;
+    for _ in 1..TURNS {
+        driver.send(name, NO_OP).await?;
     }
-    store.save(&world, &prompts).map(drop)
-}
-
-fn prompt(script: &str) -> Option<Prompt> {
-    Some(Prompt { text: script.to_owned(), files: Vec::new() })
-}
-
-async fn complete(client: &mut Client, tasks: Vec<String>) -> Result<()> {
-    let tasks =
-        client.wait(WaitRequest { tasks, ..WaitRequest::default() }).await?.into_inner().tasks;
-    ensure!(tasks.iter().all(|task| task.state() == State::Completed), "a turn did not complete");
+    driver.client.cancel(TurnRequest { task: name.into(), turn: 0 }).await?;
     Ok(())
 }
 
-pub async fn endurance(binaries: &Path) -> Result<()> {
-    let home = contender::home(binaries, 1);
+pub async fn endurance(plan: &Plan) -> Result<()> {
+    let home = contender::home(&plan.binaries, 1);
     home.ok(&["run", "-n", "a", NO_OP]);
-    let (mut client, own) = (home.client().await, contender::own(&home));
+    let mut driver = Driver::new(&home).await;
+    let own = contender::own(&home);
     println!("| After | Memory of scheduler and worker | Descriptors |\n| --- | --- | --- |");
-    for turn in 1..=10_000 {
-        client
-            .send(SendRequest {
-                task: "a".into(),
-                prompt: prompt(NO_OP),
-                environment: Some(home.environment()),
-                ..SendRequest::default()
-            })
-            .await?;
-        complete(&mut client, vec!["a".into()]).await?;
+    for turn in 1..=plan.size(10_000) {
+        driver.turn("a").await?;
         if [100, 1000, 5000, 10_000].contains(&turn) {
             ensure!(
                 contender::own(&home).iter().all(|pid| own.contains(pid)),
@@ -121,32 +99,28 @@ async fn watch(home: &Home, bytes: Arc<AtomicUsize>) -> Result<()> {
     Ok(())
 }
 
-pub async fn crowd(binaries: &Path) -> Result<()> {
-    let home = Arc::new(contender::home(binaries, 64));
-    let (mut client, mut tasks) = (home.client().await, Vec::new());
+pub async fn crowd(plan: &Plan) -> Result<()> {
+    let home = Arc::new(contender::home(&plan.binaries, 64));
+    let mut driver = Driver::new(&home).await;
+    let mut tasks = Vec::new();
     for _ in 0..100 {
         watch(&home, Arc::default()).await?;
     }
     for task in 0..1064 {
         let script = if task < 64 { "repeat every=100ms until=go say ." } else { NO_OP };
-        let (name, directory) = (format!("t{task}"), home.project.display().to_string());
-        client
-            .submit(SubmitRequest {
-                name: name.clone(),
-                directory,
-                prompt: prompt(script),
-                ..SubmitRequest::default()
-            })
-            .await?;
+        let name = format!("t{task}");
+        driver.submit(&name, script).await?;
         tasks.push(name);
     }
     let measured = home.clone();
     // The watchers go on reading meanwhile.
     let [submit, ls, show] =
         tokio::task::spawn_blocking(move || commands(&measured, "t0")).await??;
-    let (scheduler, all) = ([home.scheduler_pid()], contender::own(&home));
-    let (memory, workers, before) =
-        (gauge::memory(&scheduler), all.len() - 1, gauge::cpu(&scheduler));
+    let scheduler = [home.scheduler_pid()];
+    let all = contender::own(&home);
+    let workers = all.len() - 1;
+    let memory = gauge::memory(&scheduler);
+    let before = gauge::cpu(&scheduler);
     tokio::time::sleep(Duration::from_secs(10)).await;
     let busy = (gauge::cpu(&scheduler) - before) / 100.0;
     println!(
@@ -158,7 +132,7 @@ pub async fn crowd(binaries: &Path) -> Result<()> {
     );
     let start = Instant::now();
     home.open_gate("go");
-    complete(&mut client, tasks).await?;
+    driver.complete(tasks).await?;
     println!(
         "The queue, each turn in a new lane, drains in {:.1} s.\n",
         start.elapsed().as_secs_f64()
@@ -166,32 +140,30 @@ pub async fn crowd(binaries: &Path) -> Result<()> {
     Ok(())
 }
 
-pub async fn watching(binaries: &Path) -> Result<()> {
-    let (watched, alone) = (contender::home(binaries, 1), contender::home(binaries, 1));
+pub async fn watching(plan: &Plan) -> Result<()> {
+    let watched = contender::home(&plan.binaries, 1);
+    let alone = contender::home(&plan.binaries, 1);
     for home in [&watched, &alone] {
         home.start("a", "repeat every=20ms say .");
         home.until_task("a", "activity", |task| task["activity"] == "working");
     }
-    let (bytes, scheduler) = (Arc::new(AtomicUsize::new(0)), alone.scheduler_pid());
+    let bytes = Arc::new(AtomicUsize::new(0));
+    let scheduler = alone.scheduler_pid();
     watch(&watched, bytes.clone()).await?;
     tokio::time::sleep(super::race::SETTLE).await;
-    let read = || {
-        (
-            bytes.load(Ordering::Relaxed),
-            gauge::cpu(&[scheduler]),
-            gauge::written(scheduler),
-            gauge::wakes(&[scheduler]),
-        )
-    };
-    let before = read();
+    let bytes_before = bytes.load(Ordering::Relaxed);
+    let cpu_before = gauge::cpu(&[scheduler]);
+    let written_before = gauge::written(scheduler);
+    let wakes_before = gauge::wakes(&[scheduler]);
     // A single minute may fall between two messages.
     tokio::time::sleep(Duration::from_secs(180)).await;
-    let after = read();
     println!(
         "In three minutes of an agent streaming 50 chunks a second, a watcher gets {} bytes.",
-        after.0 - before.0
+        bytes.load(Ordering::Relaxed) - bytes_before
     );
-    let (cpu, written, wakes) = (after.1 - before.1, after.2 - before.2, after.3 - before.3);
+    let cpu = gauge::cpu(&[scheduler]) - cpu_before;
+    let written = gauge::written(scheduler) - written_before;
+    let wakes = gauge::wakes(&[scheduler]) - wakes_before;
     println!(
         "With no watcher the scheduler wakes {wakes} times, uses {cpu:.0} ms of CPU and writes {written} bytes to disk.\n"
     );

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
+use lanes_tests::cargo::PROGRAMS;
 use tempfile::TempDir;
 
-const PRODUCT: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
 const AGENT: &str = "scripted-agent";
 
 /// Two copies of one build take turns, so that an upgrade costs no copying.
@@ -25,7 +25,7 @@ impl Install {
             fs::copy(&from, to).with_context(|| format!("cannot copy {}", from.display()))
         };
         take(AGENT, install.path().join(AGENT))?;
-        for (program, copy) in PRODUCT.iter().flat_map(|program| [(program, 0), (program, 1)]) {
+        for (program, copy) in PROGRAMS.iter().flat_map(|program| [(program, 0), (program, 1)]) {
             take(program, install.copy(program, copy))?;
         }
         install.upgrade()?;
@@ -39,7 +39,7 @@ impl Install {
     /// Renames another file over each program, as a package manager does.
     pub fn upgrade(&self) -> Result<()> {
         let copy = self.upgrades.fetch_add(1, Ordering::Relaxed) % 2;
-        for program in PRODUCT {
+        for program in PROGRAMS {
             let staged = self.path().join("staged");
             fs::hard_link(self.copy(program, copy), &staged)?;
             fs::rename(staged, self.path().join(program))?;

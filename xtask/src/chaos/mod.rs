@@ -43,7 +43,7 @@ pub struct Chaos {
     /// A small flood and a short storm, on debug binaries, with no limit on latency
     #[arg(long)]
     brief: bool,
-    /// Take `lanes`, `lane-worker` and `scripted-agent` from this folder instead of building them
+    /// Take the three programs of Lanes and `scripted-agent` from this folder instead of building them
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
 }

@@ -78,11 +78,11 @@ pub fn upgrade(plan: &Plan) -> Result<()> {
     let (after, new) = (rig.scheduler(), rig.worker_of(&scene.queued)?);
     let is_current = |program, pid| plan.install.is_current(program, pid);
     ensure!(before.pid == after.pid, "the scheduler did not restart in place");
-    ensure!(is_current("lanes", after.pid)?, "the scheduler still runs the old binary");
+    ensure!(is_current("lanes-scheduler", after.pid)?, "the scheduler still runs the old binary");
     ensure!(is_current("lane-worker", new.pid)?, "a new lane runs the old binary");
     ensure!(!is_current("lane-worker", old.pid)?, "the old lane's binary was not replaced");
     say(format!(
-        "Both binaries are replaced. After `lanes restart`, process {} runs the new one.",
+        "The binaries are replaced. After `lanes restart`, process {} runs the new one.",
         after.pid
     ));
     say("A lane from before goes on with the old binary, and a new lane has the new one.");

@@ -35,8 +35,12 @@ impl Process {
         kill(Pid::from_raw(self.pid.cast_signed()), signal).is_ok()
     }
 
+    fn is(&self, program: &str) -> bool {
+        self.words.first().is_some_and(|path| Path::new(path).ends_with(program))
+    }
+
     fn runs(&self, program: &str, verb: &str) -> bool {
-        matches!(&self.words[..], [path, first, ..] if Path::new(path).ends_with(program) && first == verb)
+        self.is(program) && self.words.get(1).is_some_and(|first| first == verb)
     }
 
     /// The id of the lane that it is the worker of.
@@ -73,7 +77,7 @@ pub fn all() -> Vec<Process> {
 
 /// The scheduler, and any that is trying to become it.
 pub fn schedulers() -> Vec<Process> {
-    all().into_iter().filter(|process| process.runs("lanes", "serve")).collect()
+    all().into_iter().filter(|process| process.is("lanes-scheduler")).collect()
 }
 
 /// By lane, since a worker has a double between its fork and the adapter's exec.
