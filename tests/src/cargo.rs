@@ -31,5 +31,11 @@ pub fn release() -> Result<PathBuf> {
     let programs = PROGRAMS.map(|name| ["--bin", name]);
     let others = ["--bin", "scripted-agent", "--release"];
     workspace("build", &[programs.as_flattened(), &others].concat())?;
-    Ok(env::current_exe()?.with_file_name("").with_file_name("release"))
+    Ok(target_folder()?.join("release"))
+}
+
+/// The folder that the running xtask was built in, such as `target`.
+pub fn target_folder() -> Result<PathBuf> {
+    let program = env::current_exe()?;
+    Ok(program.ancestors().nth(2).context("xtask is not in a target folder")?.to_owned())
 }

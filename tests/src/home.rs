@@ -3,6 +3,8 @@
 //! Its methods panic with an account of what they saw, as a test's assertions would.
 
 mod command;
+mod commits;
+mod installation;
 mod processes;
 mod scripts;
 mod turns;
@@ -22,6 +24,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::command::{Output, Running};
+pub use self::commits::RefusedCommits;
+pub use self::installation::Installation;
 pub use self::processes::Process;
 use crate::agent::{Folder, Ledger};
 use crate::real::namespace;
@@ -41,7 +45,8 @@ pub static BINARIES: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = folder.expect("a program is in a folder");
     if env::var_os("CARGO").is_some() {
         let profile = if folder.ends_with("release") { "release" } else { "dev" };
-        cargo::workspace("build", &["--bins", "--quiet", "--profile", profile]).expect("a build");
+        let args = ["--bins", "--quiet", "--profile", profile];
+        cargo::workspace("build", &args).expect("a build");
     }
     folder.to_owned()
 });
@@ -170,6 +175,13 @@ impl Home {
     #[track_caller]
     pub fn run(&self, args: &[&str]) -> Output {
         self.spawn(args).finish()
+    }
+
+    /// With further variables, given as in a shell: `A=1 B=2`.
+    #[track_caller]
+    pub fn run_with(&self, variables: &str, args: &[&str]) -> Output {
+        let pairs = variables.split(' ').map(|pair| pair.split_once('=').expect("NAME=value"));
+        Running::start(self.command(args).envs(pairs)).finish()
     }
 
     /// The standard output, trimmed, of a command that must succeed.

@@ -1,9 +1,9 @@
 //! `cargo xtask dist`
 
 use std::env::consts::{ARCH, OS};
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use lanes_tests::cargo::{self, PROGRAMS};
@@ -31,8 +31,7 @@ impl Dist {
         let programs = PROGRAMS.map(|name| ["--bin", name]);
         let args = [&["--locked", "--profile", profile], programs.as_flattened()].concat();
         cargo::workspace("build", &args)?;
-        let program = env::current_exe()?;
-        let target = program.ancestors().nth(2).context("xtask is not in a target folder")?;
+        let target = cargo::target_folder()?;
 
         let name = format!("lanes-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
         let stage = tempfile::tempdir()?;

@@ -10,6 +10,7 @@ mod install;
 mod one_adapter;
 mod simulate;
 mod soak;
+mod upgrade;
 mod verdicts;
 
 use clap::Parser;
@@ -28,6 +29,7 @@ enum Task {
     Install(install::Install),
     Soak(soak::Soak),
     Simulate(simulate::Simulate),
+    Upgrade(upgrade::Upgrade),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -41,5 +43,6 @@ fn main() -> anyhow::Result<()> {
         Task::Install(task) => task.run(),
         Task::Soak(task) => task.run(),
         Task::Simulate(task) => task.run(),
+        Task::Upgrade(task) => task.run(),
     }
 }

@@ -115,6 +115,8 @@ impl Chaos {
     /// nothing but what it started, and all of that ends with it, even after Ctrl-C.
     fn enter_namespaces(&self) -> Result<()> {
         ensure!(cfg!(target_os = "linux"), "chaos needs Linux's namespaces");
+        // Building may replace this program, after which the system no longer knows its path.
+        let program = env::current_exe()?;
         let binaries = match &self.binaries {
             Some(folder) => std::path::absolute(folder)?,
             None if self.brief => BINARIES.clone(),
@@ -124,7 +126,7 @@ impl Chaos {
         unshare.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
         unshare.args(["--mount", "--pid", "--kill-child", "--mount-proc"]);
         // The shell stays as process 1, and reaps the orphans.
-        unshare.args(["/bin/sh", "-c", r#""$0" "$@"; exit"#]).arg(env::current_exe()?);
+        unshare.args(["/bin/sh", "-c", r#""$0" "$@"; exit"#]).arg(program);
         let error = unshare.args(env::args_os().skip(1)).env(INSIDE, binaries).exec();
         Err(error).context("cannot run `unshare`: install util-linux")
     }

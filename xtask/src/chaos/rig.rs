@@ -58,7 +58,7 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub fn new(plan: &'a Plan, cap: u32, config: &str) -> Self {
-        let binaries = Some(plan.install.path().to_owned());
+        let binaries = Some(plan.install.installation.path().to_owned());
         let setup = Setup { binaries, lanes: Some(cap), config: config.into(), ..Setup::default() };
         Self {
             disk: None,

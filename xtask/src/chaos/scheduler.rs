@@ -76,7 +76,7 @@ pub fn upgrade(plan: &Plan) -> Result<()> {
     ensure!(rig.upgrade()?, "`lanes restart` failed");
     rig.home.open_gate("meanwhile");
     let (after, new) = (rig.scheduler(), rig.worker_of(&scene.queued)?);
-    let is_current = |program, pid| plan.install.is_current(program, pid);
+    let is_current = |program, pid| plan.install.installation.is_current(program, pid);
     ensure!(before.pid == after.pid, "the scheduler did not restart in place");
     ensure!(is_current("lanes-scheduler", after.pid)?, "the scheduler still runs the old binary");
     ensure!(is_current("lane-worker", new.pid)?, "a new lane runs the old binary");
