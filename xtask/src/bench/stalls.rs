@@ -38,7 +38,7 @@ fn digest(plan: &Plan) -> Result<()> {
     for child in &children {
         home.ok(&["wait", child]);
     }
-    let label = format!("a digest of {CHILDREN} children, of {} MB each", chunks / 5000);
+    let label = format!("a digest of {CHILDREN} children, of {} kB each", chunks / 5);
     show_during(&home, &label, || {
         home.open_gate("go");
         home.ok(&["wait", "parent"]);
