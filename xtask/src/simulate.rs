@@ -46,7 +46,8 @@ impl Simulate {
             report(panic);
             eprintln!("{}", replay(SEED.get()));
         }));
-        let (start, mut tally) = (Instant::now(), Tally::default());
+        let start = Instant::now();
+        let mut tally = Tally::default();
         let next = AtomicU64::new(0);
         let shares: Vec<_> = thread::scope(|scope| {
             let cores = thread::available_parallelism().map_or(1, usize::from);

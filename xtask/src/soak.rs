@@ -29,7 +29,8 @@ impl Soak {
             std::sync::LazyLock::force(&BINARIES);
         }
         namespace::enter()?;
-        let (rig, start) = (Rig::new(Harness::Pi), Instant::now());
+        let rig = Rig::new(Harness::Pi);
+        let start = Instant::now();
         let say = |text: &str| {
             let seconds = start.elapsed().as_secs();
             println!("{:2}:{:02}  {text}", seconds / 60, seconds % 60);
@@ -64,7 +65,8 @@ impl Soak {
             );
             let long = rig.show("long");
             ensure!(long["state"] == "running" && rig.worker_pid("long") == worker, "{long:#}");
-            let (lane, activity) = (&result["turn"]["lane"], &long["activity"]);
+            let lane = &result["turn"]["lane"];
+            let activity = &long["activity"];
             say(&format!(
                 "step {step}: second completed a turn in lane {lane}; long is {activity}"
             ));

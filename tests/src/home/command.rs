@@ -72,7 +72,9 @@ impl Running {
     #[track_caller]
     pub fn finish(mut self) -> Output {
         let status = poll(|| self.child.try_wait().expect("a child of this process"));
-        let (line, stdout, stderr) = (self.line.clone(), self.stdout(), self.stderr());
+        let line = self.line.clone();
+        let stdout = self.stdout();
+        let stderr = self.stderr();
         let Some(status) = status else { panic!("{line} does not end:\n{stdout}{stderr}") };
         let code = status.code().or(status.signal().map(|signal| -signal)).unwrap_or(-1);
         Output { line, code, stdout, stderr }

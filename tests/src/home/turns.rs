@@ -60,7 +60,8 @@ impl Home {
 
     /// Those of the agent's copies, and of what they started, that are alive.
     pub fn survivors(&self) -> Vec<u32> {
-        let (pids, alive) = (self.ledger().pids(), self.processes());
+        let pids = self.ledger().pids();
+        let alive = self.processes();
         alive.iter().map(|process| process.pid).filter(|pid| pids.contains(pid)).collect()
     }
 }

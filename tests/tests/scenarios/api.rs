@@ -35,10 +35,10 @@ async fn a_transcript_resumes_from_its_cursor() {
     home.start("a", "say first; note said; gate go; say second");
     home.until("the first text", || home.ok(&["log", "a"]).matches("first").count() == 2);
     let client = home.client().await;
-    let read = async |cursor, follow| {
+    let read = async |mut cursor, follow| {
         let request = ReadTranscriptRequest { task: "a".into(), turn: 1, cursor, follow };
-        let (mut pages, mut items, mut cursor) =
-            (client.clone().read_transcript(request).await.unwrap().into_inner(), vec![], cursor);
+        let mut pages = client.clone().read_transcript(request).await.unwrap().into_inner();
+        let mut items = vec![];
         while let Some(page) = pages.message().await.unwrap() {
             items.extend(page.entries.into_iter().filter_map(|entry| entry.item));
             cursor = page.cursor;
@@ -59,8 +59,9 @@ async fn pages_cover_every_task_once_with_the_unsettled_first() {
     let home = Home::new();
     home.start_hanging("busy", "");
     ["a", "b", "c", "d"].iter().for_each(|name| _ = home.ok(&["run", "-n", name, "say x"]));
-    let (mut client, mut request, mut names) =
-        (home.client().await, ListTasksRequest { page_size: 2, ..Default::default() }, vec![]);
+    let mut client = home.client().await;
+    let mut request = ListTasksRequest { page_size: 2, ..Default::default() };
+    let mut names = vec![];
     loop {
         let page = client.list_tasks(request.clone()).await.unwrap().into_inner();
         names.extend(page.tasks.into_iter().map(|task| task.name));

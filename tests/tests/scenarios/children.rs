@@ -227,7 +227,8 @@ fn only_parents_and_children_are_briefed_and_only_once() {
     delegate(&home, &["--approve", "all"], &(spawn("kid", "say Hi.") + &job));
     home.run(&["wait", "boss"]).exits(0);
     assert_eq!(prompts(&home, "alone"), ["say Hi."]);
-    let (boss, kid) = (prompts(&home, "boss"), &prompts(&home, "kid")[0]);
+    let boss = prompts(&home, "boss");
+    let kid = &prompts(&home, "kid")[0];
     assert!(boss[0].contains("lanes run -n") && !boss[1].contains("<lanes>"), "{boss:?}");
     assert!(kid.contains("lanes report") && !kid.contains("lanes run"), "{kid}");
     assert_eq!(home.ok(&["result", "job"]), "plain");

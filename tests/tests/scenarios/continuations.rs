@@ -71,7 +71,8 @@ fn a_handoff_is_a_new_session_with_the_request_result_and_files_of_the_first() {
         prompt,
         &["new session", script, "Fixed it.", "parser.rs\n", "\nnotes.md\n", "Review this."],
     );
-    let (first, second) = (home.show("first"), home.show("second"));
+    let first = home.show("first");
+    let second = home.show("second");
     assert_eq!(
         (&first["handoff_to"], &second["handoff_from"]),
         (&json!([second["id"]]), &first["id"])

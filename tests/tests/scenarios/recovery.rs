@@ -83,7 +83,8 @@ fn a_killed_scheduler_loses_and_repeats_nothing() {
     let home = Home::new();
     home.start("a", "say before; ask edit; say after");
     ["say 2", "say 3", "say 4"].iter().for_each(|script| home.queue("a", script));
-    let (id, worker) = (home.until_approval("a"), home.worker_pid("a"));
+    let id = home.until_approval("a");
+    let worker = home.worker_pid("a");
     home.kill(home.scheduler_pid());
     home.ok(&["approve", "a", &id]);
     assert_eq!(home.outcomes("a"), ["completed"; 4]);

@@ -50,16 +50,12 @@ fn a_database_cut_to_nothing_is_not_taken_for_a_new_one() {
 fn what_cannot_be_stored_is_not_acknowledged_and_does_not_run() {
     let home = Home::new();
     home.ok(&["run", "-n", "a", "say one"]);
-    let db = rusqlite::Connection::open(home.paths.database()).unwrap();
-    db.execute_batch(
-        "CREATE TRIGGER refuse BEFORE INSERT ON prompts BEGIN SELECT RAISE(ABORT, 'no room'); END",
-    )
-    .unwrap();
+    let full = home.refuse_commits();
     home.run(&["send", "a", "say refused"]).exits(1).says("cannot write");
     home.run(&["run", "say refused"]).exits(1).says("cannot write");
     assert_eq!(fs::read_dir(home.paths.environments()).unwrap().count(), 0);
     assert!(home.json(&["status"])["storage_error"].to_string().contains("no room"));
-    db.execute_batch("DROP TRIGGER refuse").unwrap();
+    drop(full);
     home.ok(&["send", "a", "say two"]);
     assert_eq!(home.states("a"), ["completed", "completed"]);
     assert_eq!(home.ledger().prompts(), ["say one", "say two"]);

@@ -65,7 +65,8 @@ fn a_turn_is_one_trace_from_three_processes_even_if_the_scheduler_is_killed() {
     approve(&home, "a");
     let spans = spans_after(&home, &collector, 1);
 
-    let (submit, turn) = (named(&spans, "submit"), named(&spans, "turn"));
+    let submit = named(&spans, "submit");
+    let turn = named(&spans, "turn");
     assert!(spans.iter().all(|span| span.trace == turn.trace), "{spans:#?}");
     assert_eq!(spans.iter().map(|span| &span.id).collect::<BTreeSet<_>>().len(), spans.len());
     assert_eq!((&*submit.parent, &*submit.attributes["service.name"]), ("", "lanes-cli"));

@@ -95,7 +95,8 @@ impl Acpx {
     }
 
     fn acpx(&self, args: &[&str]) -> Command {
-        let (agent, folder) = (self.home.binaries.join("scripted-agent"), self.home.agent.path());
+        let agent = self.home.binaries.join("scripted-agent");
+        let folder = self.home.agent.path();
         let mut command = self.home.program(&self.node);
         command.arg(&self.script).arg("--agent").arg(format!(
             "'{}' --dir {}",
@@ -137,7 +138,8 @@ impl Contender for Acpx {
 
 /// The mean memory of four live workers, and then the wake-ups of a scheduler with no lanes.
 pub fn at_rest(binaries: &Path) -> Result<(f64, u64)> {
-    let (home, tasks) = (home(binaries, 4), ["a", "b", "c", "d"]);
+    let home = home(binaries, 4);
+    let tasks = ["a", "b", "c", "d"];
     tasks.iter().for_each(|task| _ = home.ok(&["run", "-n", task, NO_OP]));
     let worker = gauge::memory(&tasks.map(|task| home.worker_pid(task))) / 4.0;
     tasks.iter().for_each(|task| _ = home.ok(&["close", task]));

@@ -12,9 +12,11 @@ use nix::sys::time::TimeValLike;
 pub fn machine() -> String {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
-    let (cpus, load) = (read("/proc/cpuinfo"), read("/proc/loadavg"));
+    let cpus = read("/proc/cpuinfo");
+    let load = read("/proc/loadavg");
     let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let (model, kernel) = (model.unwrap_or_default().1, read("/proc/sys/kernel/osrelease"));
+    let model = model.unwrap_or_default().1;
+    let kernel = read("/proc/sys/kernel/osrelease");
     format!(
         "{cores} cores, {model}, Linux {}, load {}",
         kernel.trim(),

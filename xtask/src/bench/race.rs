@@ -128,10 +128,12 @@ fn gap<C: Contender>(tool: &C) -> Result<f64> {
 }
 
 fn interrupt(tool: &impl Contender, round: usize) -> Result<f64> {
-    let (home, note) = (tool.home(), format!("hanging-{round}"));
+    let home = tool.home();
+    let note = format!("hanging-{round}");
     time(tool.queue("s", &format!("say ok; note {note}; hang")))?;
     home.until_noted(&note);
-    let (command, start) = (tool.interrupt("s"), Ledger::now());
+    let command = tool.interrupt("s");
+    let start = Ledger::now();
     time(command)?;
     let cancelled = || {
         home.ledger()

@@ -119,7 +119,8 @@ impl<'a> Client<'a> {
     /// Follows every task and this turn's transcript, and reads neither.
     pub fn neglect(&mut self, turn: &Sent) -> Result<()> {
         let tasks = self.call(Stub::watch, WatchRequest::default())?;
-        let (task, turn) = (turn.task.clone(), turn.seq);
+        let task = turn.task.clone();
+        let turn = turn.seq;
         let request = ReadTranscriptRequest { task, turn, cursor: 0, follow: true };
         let transcript = self.call(Stub::read_transcript, request)?;
         self.neglected.push(Box::new((tasks, transcript)));

@@ -60,7 +60,9 @@ fn member(rig: &Rig, name: &str, children: &[&Sent]) -> Result<Sent> {
 fn kill_at_each_step(rig: &Rig) -> Result<usize> {
     let mut random = fastrand::Rng::with_seed(rig.plan.seed);
     let mut client = Client::new(rig)?;
-    let (mut seen, mut kills, mut last_step) = (0, 0, Instant::now());
+    let mut seen = 0;
+    let mut kills = 0;
+    let mut last_step = Instant::now();
     loop {
         let request =
             lanes_proto::v1::GetTaskRequest { task: "parent".into(), ..Default::default() };
@@ -71,7 +73,8 @@ fn kill_at_each_step(rig: &Rig) -> Result<usize> {
         thread::sleep(Duration::from_millis(random.u64(..20)));
         let news = rig.home.ledger().entries.split_off(seen);
         if !news.is_empty() {
-            (seen, last_step) = (seen + news.len(), Instant::now());
+            seen += news.len();
+            last_step = Instant::now();
             kills += usize::from(rig.crash_the_scheduler());
         }
         for entry in news {

@@ -75,7 +75,9 @@ fn mount(args: &[&str], folder: &Path) -> Result<()> {
 
 pub fn run_full(plan: &Plan) -> Result<()> {
     let rig = Rig::new(plan, 3, WATCHFUL).on_small_disk()?;
-    let (home, disk, mut client) = (&rig.home, rig.disk()?, Client::new(&rig)?);
+    let home = &rig.home;
+    let disk = rig.disk()?;
+    let mut client = Client::new(&rig)?;
     let refuses = |what: &str| {
         let prompt = rig.script("think refused").text;
         ensure!(rig.show(&["run", "-d", &prompt]).code == 1, "a {what} disk took a prompt");

@@ -38,7 +38,8 @@ pub fn strike_one(plan: &Plan, fault: Fault) -> Result<()> {
             rig.crash_the_scheduler();
             say("The scheduler is killed as well, this time.");
         }
-        let (hit, start) = (rig.strike(fault, &worker).context("nothing to hit")?, Instant::now());
+        let hit = rig.strike(fault, &worker).context("nothing to hit")?;
+        let start = Instant::now();
         let settled = client.wait(task)?;
         say(format!(
             "{} hits process {}; {task} ends in {:.1?}.",

@@ -37,8 +37,10 @@ pub fn flood(plan: &Plan) -> Result<()> {
     let folder = rig.home.paths.tasks().join(id).join("turns");
     rig.home.open_gate("go");
 
-    let (start, mut most_kept) = (Instant::now(), 0);
-    let (mut listings, mut interrupts) = (Vec::new(), Vec::new());
+    let start = Instant::now();
+    let mut most_kept = 0;
+    let mut listings = Vec::new();
+    let mut interrupts = Vec::new();
     while interrupts.is_empty() || !has_flooded(&rig) {
         ensure!(worker.is_alive(), "the flood has killed its worker");
         let other = client.send("other", "hang")?;
@@ -48,7 +50,8 @@ pub fn flood(plan: &Plan) -> Result<()> {
         interrupts.push(timed(&rig, &["interrupt", "other"])?);
         most_kept = most_kept.max(bytes_in(&folder));
     }
-    let (megabytes, took) = (chunks * size / 1_000_000, start.elapsed());
+    let megabytes = chunks * size / 1_000_000;
+    let took = start.elapsed();
     say(format!("One turn writes {megabytes} MB in chunks of {size} bytes, in {took:.1?}."));
     rig.home.open_gate("end");
     client.wait("flood")?;

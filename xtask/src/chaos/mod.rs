@@ -93,7 +93,8 @@ impl Chaos {
         let mut failed = Vec::new();
         for scenario in if self.scenarios.is_empty() { all } else { &self.scenarios } {
             let value = scenario.to_possible_value().context("a scenario has no name")?;
-            let (name, start) = (value.get_name(), Instant::now());
+            let name = value.get_name();
+            let start = Instant::now();
             println!("\n{}", style(name).bold());
             let outcome = scenario.play(&plan);
             let load = fs::read_to_string("/proc/loadavg")?;

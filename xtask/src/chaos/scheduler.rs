@@ -72,10 +72,12 @@ pub fn crash(plan: &Plan) -> Result<()> {
 pub fn upgrade(plan: &Plan) -> Result<()> {
     let rig = Rig::new(plan, 3, "");
     let scene = Scene::set(&rig)?;
-    let (before, old) = (rig.scheduler(), rig.worker_of(&scene.running)?);
+    let before = rig.scheduler();
+    let old = rig.worker_of(&scene.running)?;
     ensure!(rig.upgrade()?, "`lanes restart` failed");
     rig.home.open_gate("meanwhile");
-    let (after, new) = (rig.scheduler(), rig.worker_of(&scene.queued)?);
+    let after = rig.scheduler();
+    let new = rig.worker_of(&scene.queued)?;
     let is_current = |program, pid| plan.install.installation.is_current(program, pid);
     ensure!(before.pid == after.pid, "the scheduler did not restart in place");
     ensure!(is_current("lanes-scheduler", after.pid)?, "the scheduler still runs the old binary");

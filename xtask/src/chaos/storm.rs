@@ -43,7 +43,8 @@ pub fn run(plan: &Plan) -> Result<()> {
     say(format!("{USERS} clients keep {LANES} lanes busy, through at least {faults} faults."));
     let weather = Weather::default();
     thread::scope(|scope| {
-        let (rig, weather) = (&rig, &weather);
+        let rig = &rig;
+        let weather = &weather;
         let users: Vec<_> =
             (0..USERS).map(|id| scope.spawn(move || work(rig, weather, id))).collect();
         let storm = scope.spawn(move || Storm::new(rig, weather)?.rage(faults)).join();
@@ -51,7 +52,8 @@ pub fn run(plan: &Plan) -> Result<()> {
         let mut outcomes = users.into_iter().map(|user| user.join()).chain([storm]);
         outcomes.try_for_each(|outcome| outcome.ok().context("a thread panicked")?)
     })?;
-    let (ledger, hits) = (rig.home.ledger(), rig.record().hits.clone());
+    let ledger = rig.home.ledger();
+    let hits = rig.record().hits.clone();
     let history = History::of(&ledger);
     say(format!("{} faults:", hits.len()));
     for fault in Fault::ALL {
@@ -65,7 +67,8 @@ pub fn run(plan: &Plan) -> Result<()> {
 fn work(rig: &Rig, weather: &Weather, id: u64) -> Result<()> {
     let mut random = Rng::with_seed(rig.plan.seed.wrapping_add(id + 1));
     let mut client = Client::new(rig)?;
-    let (mut task, mut tasks) = (String::new(), 0);
+    let mut task = String::new();
+    let mut tasks = 0;
     let mut batch = || {
         for place in 0..random.usize(1..=4) {
             let floods =
@@ -115,7 +118,8 @@ struct Storm<'a> {
 
 impl<'a> Storm<'a> {
     fn new(rig: &'a Rig, weather: &'a Weather) -> Result<Self> {
-        let (random, client) = (Rng::with_seed(rig.plan.seed), Client::new(rig)?);
+        let random = Rng::with_seed(rig.plan.seed);
+        let client = Client::new(rig)?;
         let (stopped, watchers) = Default::default();
         Ok(Self { rig, weather, random, stopped, full_until: None, watchers, client })
     }
@@ -125,7 +129,8 @@ impl<'a> Storm<'a> {
         let mut deck = Fault::ALL.repeat(faults / Fault::ALL.len());
         while !deck.is_empty() && !self.weather.is_over.load(Relaxed) {
             self.deal_all(deck, faults * TURNS_PER_FAULT)?;
-            let (ledger, hits) = (self.rig.home.ledger(), self.rig.record().hits.clone());
+            let ledger = self.rig.home.ledger();
+            let hits = self.rig.record().hits.clone();
             let history = History::of(&ledger);
             let owed = |fault| {
                 (faults * HITS_PER_THOUSAND / 1000).saturating_sub(history.tally(&hits, fault).1)
@@ -163,7 +168,8 @@ impl<'a> Storm<'a> {
 
     /// Returns false if this is no moment for such a fault.
     fn deal(&mut self, fault: Fault) -> Result<bool> {
-        let (rig, is_full) = (self.rig, self.full_until.is_some());
+        let rig = self.rig;
+        let is_full = self.full_until.is_some();
         let is_overdue = |(process, since): &(Process, Instant)| {
             process.lane().is_some() && since.elapsed() > OVERDUE
         };
@@ -240,7 +246,8 @@ impl<'a> Storm<'a> {
             .find(|sent| (&sent.task, sent.seq) == (&task.name, task.turn))
             .cloned();
         let Some(sent) = sent else { return Ok(false) };
-        let (target, at) = (Target::Turn(sent.script.text), Ledger::now());
+        let target = Target::Turn(sent.script.text);
+        let at = Ledger::now();
         match self.client.call(Stub::interrupt, TurnRequest { task: task.name, turn: task.turn }) {
             // Its lane died before the prompt left, and it is back in the queue.
             Err(error) if is_status(&error, Code::FailedPrecondition) => {}

@@ -35,7 +35,8 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn of(ledger: &'a Ledger) -> Self {
-        let (mut deliveries, mut lives) = (HashMap::new(), Vec::new());
+        let mut deliveries = HashMap::new();
+        let mut lives = Vec::new();
         // For each pid, its latest life and the prompt that is open in it.
         let mut agents = HashMap::new();
         for entry in &ledger.entries {
@@ -157,8 +158,10 @@ impl Findings {
         history: &History,
         hits: &[Hit],
     ) -> String {
-        let (turn, said) = (result.turn.unwrap_or_default(), result.text);
-        let (state, cause) = (turn.state(), turn.cause());
+        let turn = result.turn.unwrap_or_default();
+        let said = result.text;
+        let state = turn.state();
+        let cause = turn.cause();
         let case =
             |what: &str| format!("turn {} of {} {what} {}", sent.seq, sent.task, turn.message);
         if !state.is_final() {
