@@ -53,6 +53,10 @@ pub async fn snapshot(
         let mut tracked = status::overlooked(root, &index)?;
         tracked.append(&mut status.changed);
         tracked.retain(|file| !covers(&state, &file.path));
+        // Git does not say that a folder is ignored if it has the name of a tracked file.
+        let deleted = tracked.iter().filter(|file| file.entry.is_none());
+        let replaced = deleted.filter(|file| is_folder(&root.join(&file.path)));
+        status.ignored.extend(replaced.map(|file| file.path.join("")));
         status.ignored.retain(|path| !covers(&state, path));
         let untracked = status.untracked.drain(..).filter(|path| !covers(&state, path));
         let (passed_over, untracked): (Vec<_>, _) =
@@ -114,6 +118,10 @@ pub async fn compare(
         Ok(remarks.into_iter().flatten().collect())
     });
     Ok(Comparison { before, after, remarks: remarks.await? })
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
 /// The state folder's path in the checkout, if it is there.

@@ -1,9 +1,12 @@
 //! The patch between two trees, as text that applies byte for byte.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::Diff;
 use super::capture::Comparison;
+use super::trees::{self, Change};
 use super::workspace::Workspace;
 use crate::command::Command;
 use crate::disk;
@@ -12,7 +15,10 @@ const PATCH_LIMIT: usize = 32 << 20;
 
 pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff> {
     let Comparison { before, after, remarks } = comparison;
-    let args = ["diff-tree", "-p", "--binary", "--find-renames", &before, &after];
+    // `git apply` cannot follow a rename out of a place where a folder comes, or into one where it was.
+    let changes = trees::changes(workspace, &before, &after).await?;
+    let renames = if swaps_file_and_folder(&changes) { "--no-renames" } else { "--find-renames" };
+    let args = ["diff-tree", "-p", "--binary", renames, &before, &after];
     let run = |command: Command| command.limit(PATCH_LIMIT + 1).bytes();
     let mut raw = run(workspace.git(&args)).await?;
     let mut binary = None;
@@ -40,6 +46,11 @@ pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff
         Ok(diff)
     })
     .await
+}
+
+fn swaps_file_and_folder(changes: &[Change]) -> bool {
+    let files: HashSet<_> = changes.iter().map(|change| change.path.as_path()).collect();
+    files.iter().flat_map(|file| file.ancestors().skip(1)).any(|folder| files.contains(folder))
 }
 
 /// `binary` is the same patch as `raw`, with every file in git's binary form.

@@ -106,9 +106,8 @@ impl Registry {
     /// Takes the worktree, and those inside it, off the record.
     pub async fn erase(&self) -> Result<()> {
         for record in self.all() {
-            // Git passes over a record once this file is gone, and `git gc` deletes the rest.
+            // This goes first, so that a record that is half deleted names no checkout.
             let unlink = |file: &Path| Ok(disk::optional(fs::remove_file(file))?);
-            disk::with(record.folder.join("locked"), unlink).await?;
             disk::with(record.folder.join("gitdir"), unlink).await?;
             disk::delete(&record.folder).await?;
         }

@@ -6,21 +6,32 @@ use std::time::{Duration, Instant};
 
 use crate::scratch::Scratch;
 
-async fn median(mut work: impl AsyncFnMut(usize)) -> Duration {
-    let mut times = Vec::new();
-    for round in 0..9 {
-        let start = Instant::now();
-        work(round).await;
-        times.push(start.elapsed());
+async fn timed(work: impl Future) -> Duration {
+    let start = Instant::now();
+    work.await;
+    start.elapsed()
+}
+
+/// The three take turns, so that any other load falls on them alike.
+async fn compare(scratch: &Scratch, place: &str) {
+    let mut times = [const { Vec::new() }; 3];
+    scratch
+        .sh("cp -p $(git rev-parse --git-path index) ~/index; GIT_INDEX_FILE=~/index git status");
+    for round in 0..15 {
+        times[0].push(timed(async { scratch.sh("GIT_INDEX_FILE=~/index git status") }).await);
+        times[1].push(timed(scratch.begin(&format!("{place}{round}"))).await);
+        times[2].push(timed(scratch.diff(&format!("{place}0"))).await);
     }
-    times.sort();
-    times[times.len() / 2]
+    for (what, mut times) in ["git status", "a further baseline", "a diff"].into_iter().zip(times) {
+        times.sort();
+        println!("{place}, {what}: median {:?}, least {:?}", times[times.len() / 2], times[0]);
+    }
 }
 
 #[tokio::test]
 #[ignore = "a measurement, for a quiet machine"]
 async fn the_cost_of_snapshots_of_50_000_files() {
-    let scratch = Scratch::empty();
+    let mut scratch = Scratch::empty();
     for number in 0..50_000 {
         let folder = Path::new(&scratch.root).join(format!("{}/{}", number / 1000, number / 25));
         fs::create_dir_all(&folder).unwrap();
@@ -29,14 +40,10 @@ async fn the_cost_of_snapshots_of_50_000_files() {
     }
     scratch.sh("sleep 1; git -c core.bigFileThreshold=1 add -A; git commit -qm Start; git gc -q
         for file in 0/0/*; do echo >> $file; echo > $file.new; done");
-    let start = Instant::now();
-    scratch.begin("first").await;
-    println!("the first baseline: {:?}", start.elapsed());
-    let size = || scratch.sh("du -sk ~/state | cut -f1");
-    scratch.begin("first").await;
-    println!("its size: {} KiB", size());
-    println!("git status: {:?}", median(async |_| _ = scratch.sh("git status")).await);
-    let further = median(async |round| scratch.begin(&round.to_string()).await).await;
-    println!("a further baseline: {further:?}, and with nine of them {} KiB", size());
-    println!("a diff: {:?}", median(async |_| _ = scratch.diff("first").await).await);
+    println!("the first baseline: {:?}", timed(scratch.begin("first")).await);
+    compare(&scratch, "checkout").await;
+    println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
+    scratch.root = scratch.sh("git worktree add -q ~/new; echo ~/new");
+    compare(&scratch, "worktree").await;
+    println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
 }

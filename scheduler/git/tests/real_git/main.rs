@@ -2,6 +2,7 @@
 
 mod cost;
 mod history;
+mod round_trip;
 mod scratch;
 mod snapshots;
 mod worktrees;

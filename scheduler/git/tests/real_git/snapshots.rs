@@ -78,6 +78,16 @@ async fn a_file_that_crosses_the_size_limit_is_neither_deleted_nor_new() {
 }
 
 #[tokio::test]
+async fn no_file_is_read_through_a_link() {
+    let scratch = Scratch::with("");
+    scratch.sh("mkdir in ~/outside; echo > in/file; echo secret > ~/outside/file");
+    scratch.begin("t").await;
+    scratch.sh("rm -r in; ln -s ~/outside in; echo in > .git/info/exclude");
+    let patch = scratch.diff("t").await.patch;
+    assert!(patch.contains("deleted file") && !patch.contains("secret"), "{patch}");
+}
+
+#[tokio::test]
 async fn only_the_files_that_are_not_utf8_take_the_binary_form() {
     let scratch = Scratch::with("echo '* diff' > .gitattributes; git config core.quotePath false");
     scratch.begin("t").await;
