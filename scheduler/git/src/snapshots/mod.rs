@@ -11,6 +11,7 @@ mod capture;
 mod committed;
 mod files;
 mod import;
+mod lfs;
 mod patch;
 mod store;
 mod trees;

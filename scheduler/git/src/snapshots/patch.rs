@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use tokio::task::spawn_blocking;
 
-use super::Diff;
 use super::capture::Comparison;
 use super::trees::{self, Change};
 use super::workspace::Workspace;
+use super::{Diff, lfs};
 use crate::command::Command;
-use crate::disk;
 
 const PATCH_LIMIT: usize = 32 << 20;
 
 pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff> {
-    let Comparison { before, after, remarks } = comparison;
+    let Comparison { before, after, mut remarks } = comparison;
     // `git apply` cannot follow a rename out of a place where a folder comes, or into one where it was.
     let changes = trees::changes(workspace, &before, &after).await?;
     let renames = if swaps_file_and_folder(&changes) { "--no-renames" } else { "--find-renames" };
@@ -32,20 +32,12 @@ pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff
         raw = run(workspace.git(&args).set("core.quotePath", "true")).await?;
     }
 
-    let store = workspace.store.clone();
-    let lfs = workspace.checkout.repository.join("lfs");
-    disk::with(&workspace.scratch, move |_| {
-        let mut diff = Diff { remarks, ..assemble(raw, binary) };
-        if lfs_objects(&diff.patch).any(|file| store.lfs().join(&file).exists() && !lfs.join(&file).exists()) {
-            let objects = store.objects().to_string_lossy().into_owned();
-            diff.remarks.push(format!(
-                "It points to uncommitted Git LFS content, so apply it with `GIT_ALTERNATE_OBJECT_DIRECTORIES={} git apply`.",
-                shlex::try_quote(&objects)?
-            ));
-        }
-        Ok(diff)
-    })
-    .await
+    if raw.len() <= PATCH_LIMIT {
+        let mut files = spawn_blocking(move || sections(&raw)).await?;
+        remarks.extend(lfs::guard(workspace, &mut files, &changes).await?);
+        raw = files.concat();
+    }
+    Ok(spawn_blocking(move || Diff { remarks, ..assemble(raw, binary) }).await?)
 }
 
 fn swaps_file_and_folder(changes: &[Change]) -> bool {
@@ -98,11 +90,4 @@ fn sections(patch: &[u8]) -> Vec<Vec<u8>> {
 
 fn first_line(section: &impl AsRef<[u8]>) -> Option<&[u8]> {
     section.as_ref().split(|&byte| byte == b'\n').next()
-}
-
-/// Where Git LFS keeps the content that the pointers in a patch stand for.
-fn lfs_objects(patch: &str) -> impl Iterator<Item = String> {
-    let ids = patch.lines().filter_map(|line| line.get(1..)?.strip_prefix("oid sha256:"));
-    let ids = ids.filter(|id| id.len() == 64 && id.bytes().all(|digit| digit.is_ascii_hexdigit()));
-    ids.map(|id| format!("objects/{}/{}/{id}", &id[..2], &id[2..4]))
 }

@@ -98,6 +98,31 @@ async fn only_the_files_that_are_not_utf8_take_the_binary_form() {
 }
 
 #[tokio::test]
+async fn a_patch_of_uncommitted_lfs_content_applies_as_it_says_and_otherwise_does_no_harm() {
+    let scratch =
+        Scratch::with("git lfs install --local; git lfs track '*.bin'; echo first > a.bin");
+    scratch.sh("echo mine >> notes; echo private > gone.bin; cp -a . ~/before");
+    scratch.begin("t").await;
+    scratch.sh("echo second > a.bin; echo new > 'n w.bin'; rm gone.bin; echo theirs >> notes");
+    let repository = scratch.repository();
+    let diff = scratch.diff("t").await;
+    assert!(scratch.repository() == repository);
+    assert!(diff.patch.contains("\n+oid sha256:"), "{diff:?}");
+
+    let apply = diff.remarks[0].split('`').nth(1).unwrap();
+    let copy = scratch.top.join("before");
+    let root = Path::new(&scratch.root);
+    let before = files(&copy);
+    let after = files(root);
+    for (folder, flag, from, to) in [(&*copy, "", &before, &after), (root, "-R", &after, &before)] {
+        scratch.sh_in(folder, &format!("! git apply {flag} ~/patch"));
+        assert_eq!(&files(folder), from);
+        scratch.sh_in(folder, &format!("{apply} {flag} ~/patch"));
+        assert_eq!(&files(folder), to);
+    }
+}
+
+#[tokio::test]
 async fn modes_and_line_ends_are_read_as_git_reads_them() {
     let scratch = Scratch::with("printf 'a\\r\\nb\\r\\n' > dos; echo > tool; chmod +x tool");
     scratch.sh("git config core.fileMode false; echo '* text=auto' > .git/info/attributes");
