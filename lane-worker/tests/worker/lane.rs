@@ -17,13 +17,20 @@ use lanes_proto::worker::{Assignment, Ended, Health, Launch, Limits, Orders, Wat
 use tempfile::TempDir;
 use tonic::transport::Channel;
 
-pub const WORKER: &str = env!("CARGO_BIN_EXE_lane-worker");
+/// As in the scenarios, `LANES_TEST_BINARIES` names a folder with another build.
+fn worker() -> String {
+    match std::env::var("LANES_TEST_BINARIES") {
+        Ok(folder) => format!("{folder}/lane-worker"),
+        Err(_) => env!("CARGO_BIN_EXE_lane-worker").to_owned(),
+    }
+}
 
 pub struct Lane {
     pub folder: LaneFolder,
     pub task: TaskFolder,
     pub client: LaneClient<Channel>,
     pub worker: Child,
+    mark: Mark,
     _scratch: TempDir,
 }
 
@@ -46,26 +53,33 @@ pub fn turn(seq: u32, text: &str) -> Option<Assignment> {
 
 impl Lane {
     pub async fn start(task: &TempDir) -> Self {
+        Self::start_after(task, ":").await
+    }
+
+    /// From a shell that has run these commands.
+    pub async fn start_after(task: &TempDir, commands: &str) -> Self {
         let scratch = TempDir::new().unwrap();
         let folder = LaneFolder(scratch.path().canonicalize().unwrap());
         let lock = File::create(folder.lock()).unwrap();
         lock.lock().unwrap();
         fs::write(folder.journal(), "").unwrap();
         let listener = OwnedFd::from(UnixListener::bind(folder.socket()).unwrap());
-        let mut command = Command::new(WORKER);
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("{commands}; exec \"$0\" \"$@\""), &worker()]);
         command.arg("hold").arg(&folder.0).stdin(lock).stdout(listener).stderr(Stdio::inherit());
-        Mark::of(&folder).apply(&mut command);
+        let mark = Mark::create(&folder).unwrap();
+        mark.apply(&mut command);
         let worker = command.spawn().unwrap();
         let client = LaneClient::new(lanes_proto::connect(&folder.socket()).await.unwrap());
         let task = TaskFolder(task.path().canonicalize().unwrap());
-        Self { folder, task, client, worker, _scratch: scratch }
+        Self { folder, task, client, worker, mark, _scratch: scratch }
     }
 
     /// The shell agent, working in the task's folder.
     pub fn shell(&self) -> Launch {
         let folder = self.task.0.to_str().unwrap().to_owned();
         Launch {
-            command: vec![WORKER.into(), "shell".into(), folder.clone()],
+            command: vec![worker(), "shell".into(), folder.clone()],
             directory: folder.clone(),
             task_folder: folder,
             dialect: "shell".into(),
@@ -125,7 +139,7 @@ impl Lane {
 
     /// The lane's processes, less the worker.
     pub fn tree(&self) -> Vec<u32> {
-        let mut members = Mark::of(&self.folder).members();
+        let mut members = self.mark.members();
         members.retain(|&pid| pid != self.worker.id());
         members
     }
@@ -133,7 +147,7 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        while Mark::of(&self.folder).kill() > 0 {}
+        while self.mark.kill() > 0 {}
         let _ = self.worker.wait();
     }
 }

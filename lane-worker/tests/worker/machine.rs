@@ -9,10 +9,11 @@ use lanes_proto::worker::{Answer, Halt, Launch, Limits, Opened, Orders, Outcome,
 use crate::lane::turn;
 
 const MINUTE: u64 = 60_000;
+const WARM: u64 = 20_001;
 
-struct Story {
+pub struct Story {
     machine: Machine,
-    now: u64,
+    pub now: u64,
     effects: Vec<Effect>,
 }
 
@@ -54,25 +55,29 @@ impl Story {
     /// Turn 1 is running.
     fn new(policy: Policy, reloadable: bool) -> Self {
         let (idle, tool, cancel) = (30 * MINUTE, 120 * MINUTE, 10_000);
-        let limits = Some(Limits { idle, tool, cancel, ..Limits::default() });
+        let limits = Some(Limits { idle, tool, cancel, warm: WARM, ..Limits::default() });
         let launch = Some(Launch { policy: policy.into(), limits, ..Launch::default() });
         let orders = Input::Orders(Orders { launch, turn: turn(1, ""), ..Orders::default() });
         let story = Self { machine: Machine::new(), now: 0, effects: Vec::new() };
         story.then([Input::Watched(true), orders, opened(reloadable), Input::Stored])
     }
 
-    fn running() -> Self {
+    pub fn running() -> Self {
         Self::new(Policy::Ask, true)
     }
 
-    fn then(mut self, inputs: impl IntoIterator<Item = Input>) -> Self {
+    pub fn then(mut self, inputs: impl IntoIterator<Item = Input>) -> Self {
         for input in inputs {
-            self.effects.extend(self.machine.apply(self.now, input));
+            self.apply(input);
         }
         self
     }
 
-    fn after(mut self, span: u64) -> Self {
+    pub fn apply(&mut self, input: Input) {
+        self.effects.extend(self.machine.apply(self.now, input));
+    }
+
+    pub fn after(mut self, span: u64) -> Self {
         let end = self.now + span;
         while self.now < end {
             self.now = self.machine.deadline().min(end);
@@ -81,7 +86,7 @@ impl Story {
         self
     }
 
-    fn ending(&self) -> Option<(State, Cause)> {
+    pub fn ending(&self) -> Option<(State, Cause)> {
         self.effects.iter().find_map(|effect| match effect {
             Effect::Journal(Fact::Ended(ended)) => {
                 ended.outcome.as_ref().map(|outcome| (outcome.state(), outcome.cause()))
@@ -90,7 +95,7 @@ impl Story {
         })
     }
 
-    fn did(&self, effect: Effect) -> bool {
+    pub fn did(&self, effect: Effect) -> bool {
         self.effects.contains(&effect)
     }
 }
@@ -189,4 +194,24 @@ fn trailing_text_holds_nothing_and_later_work_holds_the_lane() {
     assert_eq!(story.machine.phase(), Phase::Idle);
     let story = story.then([tool(ToolStatus::Running)]).after(5 * MINUTE).then([halt(1, None)]);
     assert!(story.did(Effect::CloseStdin) && !story.did(Effect::Cancel));
+}
+
+#[test]
+fn an_idle_lane_pulses_at_its_warm_limit_whatever_the_wall_clock_does() {
+    let mut story = Story::running().after(777).then([say(), finish(Stop::EndTurn)]);
+    story.machine.epoch += 180 * MINUTE;
+    let story = story.after(WARM - 1);
+    let before = story.machine.health();
+    let health = story.after(1).machine.health();
+    assert_eq!((health.phase(), health.elapsed), (Phase::Idle, WARM));
+    assert_eq!(health.pulse, before.pulse + 1);
+}
+
+#[test]
+fn only_an_order_to_stop_makes_it_give_up_on_the_disk() {
+    let full = || Input::StorageFailed("full".into());
+    let story = Story::running().then([say(), finish(Stop::EndTurn), full()]).after(600 * MINUTE);
+    assert!(!story.machine.gives_up_storing() && !story.did(Effect::CloseStdin));
+    let story = story.then([halt(1, None)]).after(1000);
+    assert!(story.machine.gives_up_storing() && story.did(Effect::CloseStdin));
 }

@@ -112,6 +112,7 @@ async fn a_background_job_is_counted_and_its_end_is_recorded() {
     lane.begin(lane.shell(), 1, "sleep 600 &").await;
     let health = lane.health(|health| health.phase() == Phase::Idle).await;
     assert_eq!(health.background_processes, 1);
+    assert_eq!(health.background_names.len(), 1);
     lane.direct(Orders { retire: true, ..Orders::default() }).await;
     lane.gone().await;
     assert_eq!(lane.tree(), [0u32; 0]);
