@@ -15,7 +15,8 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [limit, step, bytes @ ..] = data else { return };
-    let (limit, step) = (usize::from(*limit) * 8, usize::from(*step) + 1);
+    let limit = usize::from(*limit) * 8;
+    let step = usize::from(*step) + 1;
     let mut expected = bytes.split(|&byte| byte == b'\n');
     let mut lines = Lines::new(limit);
     for piece in bytes.chunks(step).chain([&b"\n"[..]]) {

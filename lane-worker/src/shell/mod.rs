@@ -43,7 +43,8 @@ pub async fn serve(folder: PathBuf) -> Result<()> {
 
 impl Agent {
     async fn receive(&mut self, frame: &Value) {
-        let (id, params) = (&frame["id"], &frame["params"]);
+        let id = &frame["id"];
+        let params = &frame["params"];
         let result = match frame["method"].as_str() {
             Some("session/cancel") => return self.cancel().await,
             None => return,

@@ -56,8 +56,11 @@ fn text(text: &str) -> (bool, Item) {
 #[test]
 fn a_result_folds_the_turn_and_leaves_out_what_came_after() {
     let tool = |id: &str, status: ToolStatus, more: &str| {
-        let (id, more_output, paths) = (id.to_owned(), more.into(), vec![format!("/{id}")]);
-        let (kind, status) = ("edit".into(), status.into());
+        let id = id.to_owned();
+        let more_output = more.into();
+        let paths = vec![format!("/{id}")];
+        let kind = "edit".into();
+        let status = status.into();
         (false, Item::Tool(ToolCall { id, kind, status, more_output, paths, ..<_>::default() }))
     };
     let (_scratch, task) = written([

@@ -17,6 +17,8 @@ use lanes_proto::worker::{Assignment, Ended, Health, Launch, Limits, Orders, Wat
 use tempfile::TempDir;
 use tonic::transport::Channel;
 
+const PATIENCE: Duration = Duration::from_secs(60);
+
 /// As in the scenarios, `LANES_TEST_BINARIES` names a folder with another build.
 fn worker() -> String {
     match std::env::var("LANES_TEST_BINARIES") {
@@ -43,7 +45,7 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
             }
         }
     };
-    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never happened")
+    tokio::time::timeout(PATIENCE, wait).await.expect("it never happened")
 }
 
 pub fn turn(seq: u32, text: &str) -> Option<Assignment> {
@@ -101,12 +103,15 @@ impl Lane {
     pub async fn health(&mut self, wanted: impl Fn(&Health) -> bool) -> Health {
         let request = WatchHealthRequest { scheduler: true };
         let mut stream = self.client.watch_health(request).await.unwrap().into_inner();
-        loop {
-            let health = stream.message().await.unwrap().expect("the lane ended");
-            if wanted(&health) {
-                return health;
+        let wait = async {
+            loop {
+                let health = stream.message().await.unwrap().expect("the lane ended");
+                if wanted(&health) {
+                    return health;
+                }
             }
-        }
+        };
+        tokio::time::timeout(PATIENCE, wait).await.expect("it never had that health")
     }
 
     pub fn facts(&self) -> Vec<Fact> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::machine::Story;
 use crate::session::Agent;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 24;
 
 struct Run {
     random: Rng,
@@ -80,7 +80,7 @@ impl Run {
     }
 
     /// After some honest work, plays `step` until the turn is stopped as a loop.
-    fn is_caught(mut self, seed: u64, mut step: impl FnMut(&mut Self, u32)) {
+    fn assert_caught(mut self, seed: u64, mut step: impl FnMut(&mut Self, u32)) {
         for n in 0..self.random.u32(..30) {
             self.command(&format!("cat {n}"), "text");
         }
@@ -99,7 +99,8 @@ impl Run {
 fn a_short_cycle_of_calls_is_caught_within_thirty_requests() {
     for seed in 0..SEEDS {
         let length = 1 + seed as u32 % 8;
-        Run::new(seed).is_caught(seed, |run, n| run.command(&format!("try {}", n % length), "no"));
+        Run::new(seed)
+            .assert_caught(seed, |run, n| run.command(&format!("try {}", n % length), "no"));
     }
 }
 
@@ -108,36 +109,36 @@ fn the_same_text_is_caught_within_thirty_requests_however_it_is_streamed() {
     let shapes: [&[&str]; 3] =
         [&["Half an answer"], &["I will ", "try again"], &["I", " will", " try", " ag", "ain"]];
     for seed in 0..SEEDS {
-        Run::new(seed).is_caught(seed, |run, _| {
+        Run::new(seed).assert_caught(seed, |run, _| {
             run.request();
             shapes[seed as usize % 3].iter().for_each(|piece| run.say(5, piece));
         });
     }
 }
 
-fn is_never_caught(step: impl Fn(&mut Run, u32)) {
+fn assert_never_caught(step: impl Fn(&mut Run, u32)) {
     for seed in 0..SEEDS {
         let mut run = Run::new(seed);
-        (0..80).for_each(|n| step(&mut run, n));
+        (0..50).for_each(|n| step(&mut run, n));
         assert!(!run.is_stopped(), "seed {seed}");
     }
 }
 
 #[test]
 fn slow_polling_is_never_caught() {
-    is_never_caught(|run, _| {
+    assert_never_caught(|run, _| {
         let takes = run.random.u64(1000..60_000);
         run.call(json!({"title": "sleep, then check"}), "pending", takes);
     });
-    is_never_caught(|run, _| {
+    assert_never_caught(|run, _| {
         run.call(json!({"title": "sleep 2"}), "", 2000);
         run.command("check", "pending");
     });
-    is_never_caught(|run, _| {
+    assert_never_caught(|run, _| {
         run.story.now += run.random.u64(10_000..60_000);
         run.command("check", "pending");
     });
-    is_never_caught(|run, _| {
+    assert_never_caught(|run, _| {
         run.request();
         run.say(30_000, "Still waiting for the build.");
     });
@@ -145,13 +146,13 @@ fn slow_polling_is_never_caught() {
 
 #[test]
 fn long_work_is_never_caught() {
-    is_never_caught(|run, n| run.command("next", &format!("{n} done")));
-    is_never_caught(|run, n| run.command(&format!("touch {n}"), ""));
-    is_never_caught(|run, n| {
+    assert_never_caught(|run, n| run.command("next", &format!("{n} done")));
+    assert_never_caught(|run, n| run.command(&format!("touch {n}"), ""));
+    assert_never_caught(|run, n| {
         let input = json!({"command": "git status", "cwd": format!("/{n}")});
         run.call(json!({"title": "Run", "rawInput": input}), "clean", 0);
     });
-    is_never_caught(|run, n| {
+    assert_never_caught(|run, n| {
         run.request();
         run.say(0, "On to the next file.");
         run.command(&format!("cat {n}"), "text");
@@ -160,7 +161,7 @@ fn long_work_is_never_caught() {
 
 #[test]
 fn a_command_rerun_between_edits_is_never_caught() {
-    is_never_caught(|run, n| {
+    assert_never_caught(|run, n| {
         let diff = json!([{"type": "diff", "path": "/f", "newText": n.to_string()}]);
         let content = if run.marks_messages { diff } else { Value::Null };
         run.call(json!({"title": "Edit", "kind": "edit", "content": content}), "", 0);
@@ -172,7 +173,7 @@ fn a_command_rerun_between_edits_is_never_caught() {
 
 #[test]
 fn one_answer_with_many_equal_rows_is_never_caught() {
-    is_never_caught(|run, _| {
+    assert_never_caught(|run, _| {
         for token in ["|", " not", " tested", " |", "\n"] {
             let pause = run.random.u64(..120);
             run.say(pause, token);

@@ -54,7 +54,9 @@ pub fn finish(stop: Stop) -> Input {
 impl Story {
     /// Turn 1 is running.
     fn new(policy: Policy, reloadable: bool) -> Self {
-        let (idle, tool, cancel) = (30 * MINUTE, 120 * MINUTE, 10_000);
+        let idle = 30 * MINUTE;
+        let tool = 120 * MINUTE;
+        let cancel = 10_000;
         let limits = Some(Limits { idle, tool, cancel, warm: WARM, ..Limits::default() });
         let launch = Some(Launch { policy: policy.into(), limits, ..Launch::default() });
         let orders = Input::Orders(Orders { launch, turn: turn(1, ""), ..Orders::default() });
@@ -105,9 +107,12 @@ const INTERRUPTED: (State, Cause) = (State::Interrupted, Cause::User);
 
 #[test]
 fn the_outcome_follows_from_what_the_agent_did_and_who_stopped_it() {
-    let (user, end) = (|| halt(1, None), || finish(Stop::EndTurn));
-    let (open, done) = (|| tool(ToolStatus::Running), || tool(ToolStatus::Completed));
-    let (asks, cancelled) = (|| ask(1, "edit", &[]), || finish(Stop::Cancelled));
+    let user = || halt(1, None);
+    let end = || finish(Stop::EndTurn);
+    let open = || tool(ToolStatus::Running);
+    let done = || tool(ToolStatus::Completed);
+    let asks = || ask(1, "edit", &[]);
+    let cancelled = || finish(Stop::Cancelled);
     let watchdog = halt(1, Some(Outcome::failed(Cause::IdleTimeout, "")));
     let cases = [
         (vec![end()], (State::Failed, Cause::NoOutput)),
@@ -131,7 +136,8 @@ fn the_outcome_follows_from_what_the_agent_did_and_who_stopped_it() {
 #[test]
 fn an_ignored_cancel_climbs_to_kill_and_ends_with_the_tree() {
     let mut story = Story::running().then([halt(1, None)]);
-    let (term, kill) = (Effect::Signal(Signal::Term), Effect::Signal(Signal::Kill));
+    let term = Effect::Signal(Signal::Term);
+    let kill = Effect::Signal(Signal::Kill);
     for (wait, effect) in [(10_000, Effect::CloseStdin), (1000, term), (2000, kill)] {
         story = story.after(wait - 1);
         assert!(!story.did(effect.clone()));

@@ -113,8 +113,10 @@ impl Seen {
 
 /// Returns how many prompts were sent.
 fn live(seed: u64) -> usize {
-    let (mut random, mut machine) = (Rng::with_seed(seed), Machine::new());
-    let (mut seen, mut now) = (Seen::default(), 0);
+    let mut random = Rng::with_seed(seed);
+    let mut machine = Machine::new();
+    let mut seen = Seen::default();
+    let mut now = 0;
     for _ in 0..random.usize(..150) {
         let input = seen.invent(&mut random);
         now = machine.deadline().clamp(now, now + random.u64(..1000));

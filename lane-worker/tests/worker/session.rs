@@ -44,7 +44,8 @@ impl Agent {
     pub fn heard(&mut self) -> Value {
         let line =
             self.session.outbox.front().split_inclusive(|&byte| byte == b'\n').next().unwrap();
-        let (message, length) = (serde_json::from_slice(line).unwrap(), line.len());
+        let message = serde_json::from_slice(line).unwrap();
+        let length = line.len();
         self.session.outbox.consume(length);
         message
     }

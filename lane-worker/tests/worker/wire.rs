@@ -13,7 +13,9 @@ fn lines_are_the_same_however_the_bytes_are_split() {
             .map(|line| (line.len() <= limit).then(|| line.to_vec()))
             .collect();
         bytes.push(b'\n');
-        let (mut lines, mut found, mut rest) = (Lines::new(limit), Vec::new(), &bytes[..]);
+        let mut lines = Lines::new(limit);
+        let mut found = Vec::new();
+        let mut rest = &bytes[..];
         while let Some(piece) = rest.split_off(..random.usize(1..20).min(rest.len()).max(1)) {
             lines.feed(piece, |line| match line {
                 Line::Whole(line) => found.push(Some(line.to_vec())),

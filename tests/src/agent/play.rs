@@ -48,7 +48,8 @@ impl Call {
             Step::Lock { or_exit } => self.lock(*or_exit)?,
             Step::Repeat(repeat, step) => self.repeat(repeat, step)?,
             Step::Background(step) => {
-                let (call, step) = (self.clone(), step.clone());
+                let call = self.clone();
+                let step = step.clone();
                 let thread = thread::spawn(move || call.play(&step));
                 self.progress().background.push(thread);
             }

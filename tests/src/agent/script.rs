@@ -323,7 +323,8 @@ fn unescape_text(text: &str) -> String {
 
 /// Reads `\n`, `\\` and `\xNN`. Other escapes stay, so that JSON's `\ud800` reaches the wire.
 fn unescape(text: &str) -> Vec<u8> {
-    let (mut out, mut rest) = (Vec::new(), text.as_bytes());
+    let mut out = Vec::new();
+    let mut rest = text.as_bytes();
     let hex = |digit: &u8| char::from(*digit).to_digit(16).unwrap_or_default() as u8;
     loop {
         let (byte, tail) = match rest {

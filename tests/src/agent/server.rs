@@ -170,7 +170,8 @@ impl Agent {
     }
 
     fn set_up(self: &Arc<Self>, session: Arc<Session>, reply: Reply, script: &Script) {
-        let (call, script) = (Call::new(self, Some(session), Some(reply)), script.clone());
+        let call = Call::new(self, Some(session), Some(reply));
+        let script = script.clone();
         thread::spawn(move || call.run(&script.0));
     }
 
@@ -199,7 +200,8 @@ impl Agent {
     }
 
     fn set(&self, params: &Value, option: &str, key: &str) -> Result<Arc<Session>> {
-        let (session, value) = (self.session(params)?, string(params, key)?);
+        let session = self.session(params)?;
+        let value = string(params, key)?;
         let offered = self.flags.choices(option).iter().any(|choice| choice == value);
         ensure!(offered, Refusal(-32602, format!("No such {option}: {value}")));
         let event = Event::Set { option: option.into(), value: value.into() };

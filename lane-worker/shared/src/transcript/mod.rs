@@ -44,7 +44,8 @@ pub fn sync(task: &TaskFolder, seq: u32) -> io::Result<()> {
 pub fn read(task: &TaskFolder, seq: u32, mut cursor: u64) -> io::Result<Page> {
     let folder = task.turn(seq);
     loop {
-        let (segment, offset) = (cursor >> OFFSET_BITS, cursor & ((1 << OFFSET_BITS) - 1));
+        let segment = cursor >> OFFSET_BITS;
+        let offset = cursor & ((1 << OFFSET_BITS) - 1);
         // Listed before reading: a segment that has a successor is complete.
         let next = segments(&folder)?.into_iter().filter(|&number| number > segment).min();
         let bytes = match read_bytes(&folder.join(segment.to_string()), offset) {
@@ -74,7 +75,9 @@ fn read_bytes(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
 
 /// The whole entries at the start of `bytes`, and their length.
 fn decode(bytes: &[u8]) -> (Vec<Entry>, usize) {
-    let (mut entries, mut used, mut rest) = (Vec::new(), 0, bytes);
+    let mut entries = Vec::new();
+    let mut used = 0;
+    let mut rest = bytes;
     // A power cut can leave zeros, which decode as empty entries.
     while let Ok(entry @ Entry { item: Some(_), .. }) = Entry::decode_length_delimited(&mut rest) {
         entries.push(entry);

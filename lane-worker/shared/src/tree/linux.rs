@@ -81,7 +81,8 @@ pub fn descendants() -> Vec<Process> {
         .exists())
     .then(|| numbered("/proc").filter_map(stat).collect());
     let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default();
-    let (mut found, mut parents) = (Vec::new(), vec![me]);
+    let mut found = Vec::new();
+    let mut parents = vec![me];
     while let Some(parent) = parents.pop() {
         let stats = everyone.clone().unwrap_or_else(|| children(parent));
         for stat in stats.into_iter().filter(|stat| stat.ppid == parent as i32 && is_alive(stat)) {

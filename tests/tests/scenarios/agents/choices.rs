@@ -13,7 +13,7 @@ fn no_policy_picks_among_alternatives_and_a_person_picks_by_name() {
     let choices = home.json(&["approvals"])[0]["choices"].take();
     assert_eq!([&choices[0]["name"], &choices[1]["name"]], ["production", "staging"]);
     assert!(choices[1]["by_name_only"] == true && choices[1]["effect"] != "", "{choices:#}");
-    assert_ne!(home.run(&["approve", "a", &id]).says("staging").code, Some(0));
+    assert_ne!(home.run(&["approve", "a", &id]).says("staging").code, 0);
     home.ok(&["approve", "a", &id, "--option", "staging"]);
     home.ok(&["wait", "a"]);
     assert_eq!(home.ok(&["result", "a"]), "where: allow_once:staging");
