@@ -8,10 +8,14 @@ use lanes_tests::real::{Harness, Permissions, ScratchHome};
 use serde_json::{Value, json};
 
 fn send(model: &Model, path: &str, body: Value) -> TcpStream {
+    post(model, &format!("/v1/{path}"), body)
+}
+
+fn post(model: &Model, path: &str, body: Value) -> TcpStream {
     let mut socket = TcpStream::connect(model.url().trim_start_matches("http://")).unwrap();
     let body = body.to_string();
     let head = format!("content-type: application/json\r\ncontent-length: {}", body.len());
-    write!(socket, "POST /v1/{path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
+    write!(socket, "POST {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
     socket
 }
 
@@ -147,4 +151,24 @@ fn no_real_harness_is_pointed_at_it_outside_the_namespace() {
     let refused = ScratchHome::create(root.path(), &Harness::ALL, model.url(), Permissions::Ask);
     assert!(refused.is_err_and(|error| error.to_string().contains("network")));
     assert_eq!(root.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn gemini_names_its_model_in_the_path_and_groups_its_tools() {
+    let model = Model::start().unwrap();
+    let ask = |more: &[Value]| {
+        let prompt =
+            json!({"role": "user", "parts": [{"text": "script: tool look; echo; end limit"}]});
+        let tools = json!([{"functionDeclarations": [{"name": "look"}]}]);
+        let body = json!({"contents": ([&[prompt], more].concat()), "tools": tools});
+        let path = "/v1beta/models/flash:streamGenerateContent?alt=sse";
+        events(post(&model, path, body))[0]["candidates"][0].take()
+    };
+    assert_eq!(ask(&[])["content"]["parts"][0]["functionCall"]["name"], "look");
+
+    let result = json!({"functionResponse": {"response": {"output": "A cat."}}});
+    let reply = ask(&[json!({"role": "user", "parts": [result]})]);
+    assert_eq!(reply["content"]["parts"], json!([{"text": "A cat."}]));
+    assert_eq!(reply["finishReason"], "MAX_TOKENS");
+    assert_eq!(model.request_for("look").unwrap().body["model"], "flash");
 }

@@ -1,10 +1,117 @@
-//! Cline.
+//! Cline's errors are true, but it has no stop reason for the output limit or for a loop.
 
-use crate::dialect::Facts;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use lanes_proto::worker::Outcome;
+use serde_json::Value;
+
+use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
+use crate::failure::{loop_error, looping, model_error, stop_with};
+use crate::listing::{Listed, list_for_it};
+use crate::records::Records;
+use crate::wire::{INTERNAL_ERROR, text};
 
 pub const FACTS: Facts = Facts {
     name: "cline",
     command: &["cline", "--acp"],
     install: "npm install -g cline",
+    login: Some("run `cline auth`, or set CLINE_PROVIDER and CLINE_API_KEY"),
+    verified: true,
+    replays_first: true,
+    ignores_mcp: true,
+    asking: Asking::With { options: &[], env: &[], by_default: true, as_strict: &[] },
+    dialect: |setting| Box::new(Cline::new(setting)),
     ..Facts::PLAIN
 };
+
+/// It cancels the turn itself at the call that follows so many equal ones.
+const EQUAL_CALLS: usize = 4;
+
+struct Cline {
+    records: Rc<dyn Records>,
+    /// Holds a folder for each session.
+    sessions: PathBuf,
+    last_input: Value,
+    /// How many calls in a row have had that input.
+    equal_calls: usize,
+}
+
+impl Cline {
+    fn new(setting: &Setting) -> Self {
+        let data = match setting.variable("CLINE_DATA_DIR") {
+            Some(folder) => folder.into(),
+            None => setting.folder("CLINE_DIR", ".cline").join("data"),
+        };
+        Self {
+            records: setting.records.clone(),
+            sessions: data.join("sessions"),
+            last_input: Value::Null,
+            equal_calls: 0,
+        }
+    }
+
+    fn session(&self, folder: &Path) -> Option<Listed> {
+        let id = folder.file_name()?.to_str()?;
+        let about: Value = self.records.json(&folder.join(format!("{id}.json")))?;
+        Some(Listed {
+            session_id: id.to_owned(),
+            cwd: about["cwd"].as_str()?.to_owned(),
+            title: text(&about["metadata"]["title"]).to_owned(),
+            updated_at: about["started_at"].as_str().map(str::to_owned),
+        })
+    }
+}
+
+impl Dialect for Cline {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    /// Otherwise one daemon runs the tools of every session, and outlives its adapters.
+    fn start(&self) -> Start {
+        let variables = vec![("CLINE_SESSION_BACKEND_MODE".into(), "local".into())];
+        Start { variables, ..Start::default() }
+    }
+
+    fn update(&mut self, update: &mut Value) {
+        if update["sessionUpdate"] == "tool_call" {
+            let is_equal = update["rawInput"] == self.last_input;
+            self.equal_calls = if is_equal { self.equal_calls + 1 } else { 1 };
+            self.last_input.clone_from(&update["rawInput"]);
+        }
+    }
+
+    fn response(&mut self, method: &str, frame: &mut Value) {
+        // It says that it takes images, and drops them.
+        if let Some(takes) = frame.pointer_mut("/result/agentCapabilities/promptCapabilities/image")
+        {
+            *takes = false.into();
+        }
+        list_for_it(method, frame, || {
+            let folders = self.records.list(&self.sessions);
+            folders.iter().filter_map(|folder| self.session(folder)).collect()
+        });
+        if frame["result"]["stopReason"] == "cancelled" && self.equal_calls >= EQUAL_CALLS {
+            frame["error"] = loop_error("Cline");
+        } else if method == "session/prompt"
+            && frame["error"]["code"] == INTERNAL_ERROR
+            && let Some(message) = frame["error"]["data"]["message"].as_str()
+        {
+            if message.contains("maximum output token limit") {
+                stop_with(frame, "max_tokens", "");
+            } else {
+                frame["error"] = model_error(message);
+            }
+        }
+    }
+
+    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
+        (option["optionId"] == "allow_always")
+            .then(|| Effect::plain("Allows this request only: Cline keeps no answer."))
+    }
+
+    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
+        looping(error)
+    }
+}

@@ -1,5 +1,7 @@
 //! Finding a failure in what a harness says, and wording it as ACP would.
 
+use lanes_proto::v1::Cause;
+use lanes_proto::worker::Outcome;
 use serde_json::{Value, json};
 
 use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, text};
@@ -57,4 +59,27 @@ pub fn stop_with(frame: &mut Value, reason: &str, detail: &str) {
     frame["error"] = Value::Null;
     frame["result"] =
         json!({"stopReason": reason, "usage": usage, "_meta": {"lanes": {"detail": detail}}});
+}
+
+/// The error for a turn that the harness's own loop detector ended.
+pub fn loop_error(harness: &str) -> Value {
+    let message = format!("{harness} stopped the turn because its model only repeated itself.");
+    json!({"code": INTERNAL_ERROR, "message": message, "data": {"lanes": "looping"}})
+}
+
+/// The outcome of a [`loop_error`].
+pub fn looping(error: &Value) -> Option<Outcome> {
+    let is_loop = error["data"]["lanes"] == "looping";
+    is_loop.then(|| Outcome::failed(Cause::Looping, text(&error["message"])))
+}
+
+/// Takes from a command's result the number that follows the last `label`. It is new each time,
+/// and so would hide a loop.
+pub fn drop_serial_number(update: &mut Value, label: &str) {
+    if let Some(Value::String(result)) = update.pointer_mut("/content/0/content/text")
+        && let Some((before, rest)) = result.rsplit_once(label)
+    {
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        *result = format!("{before}{}{after}", label.trim_end());
+    }
 }

@@ -3,6 +3,7 @@
 
 mod dialect;
 mod failure;
+mod listing;
 mod records;
 pub mod wire;
 

@@ -1,10 +1,197 @@
-//! Qwen Code.
+//! Qwen Code calls every error an internal one, and ends a turn quietly at the output limit.
 
-use crate::dialect::Facts;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use lanes_proto::worker::Outcome;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
+use crate::failure::{drop_serial_number, loop_error, looping, model_error};
+use crate::records::Records;
+use crate::wire::{INTERNAL_ERROR, drop_links, text};
 
 pub const FACTS: Facts = Facts {
     name: "qwen",
     command: &["qwen", "--acp"],
     install: "npm install -g @qwen-code/qwen-code",
+    login: Some("run `qwen` and enter /auth, or set OPENAI_API_KEY"),
+    verified: true,
+    replays_first: true,
+    asking: Asking::With {
+        options: &[("mode", "default")],
+        env: &[],
+        by_default: false,
+        as_strict: &[("mode", "plan")],
+    },
+    nested_variables: &["QWEN_CODE", "QWEN_CODE_AGENT_ID", "QWEN_CODE_SESSION_ID"],
+    dialect: |setting| Box::new(Qwen::new(setting)),
     ..Facts::PLAIN
 };
+
+/// A reply that is cut at the output limit is continued three times, and then passed as whole.
+const PIECES_AT_THE_LIMIT: usize = 4;
+/// It would retry a limit or an outage in silence for most of an hour. This many errors in a row
+/// are its quick retries and one more after a minute's pause, about three minutes in all.
+const MOST_ERRORS: usize = 8;
+/// How much of the end of a session's file is searched for them.
+const TAIL_BYTES: u64 = 64 << 10;
+
+struct Qwen {
+    records: Rc<dyn Records>,
+    /// Holds a folder for each project.
+    projects: PathBuf,
+    session: String,
+    /// The length of the session's file when the turn began.
+    turn_start: u64,
+    /// How many replies it has reported usage for since the prompt or the last tool result.
+    replies: usize,
+    /// The person told it to retry without end.
+    retries_for_ever: bool,
+    /// The file's length when it was last searched for errors.
+    searched: u64,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    r#type: String,
+}
+
+impl Qwen {
+    fn new(setting: &Setting) -> Self {
+        let moved = setting.variable("QWEN_RUNTIME_DIR").is_some();
+        let variable = if moved { "QWEN_RUNTIME_DIR" } else { "QWEN_HOME" };
+        Self {
+            records: setting.records.clone(),
+            projects: setting.folder(variable, ".qwen").join("projects"),
+            session: String::new(),
+            turn_start: 0,
+            replies: 0,
+            retries_for_ever: setting.variable("QWEN_CODE_UNATTENDED_RETRY").is_some(),
+            searched: 0,
+        }
+    }
+
+    fn session_file(&self) -> Option<PathBuf> {
+        let name = format!("chats/{}.jsonl", self.session);
+        let projects = self.records.list(&self.projects);
+        let mut files = projects.iter().map(|project| project.join(&name));
+        files.find(|file| self.records.length(file) > 0)
+    }
+
+    /// The errors of the model's latest requests, if the file has grown since the last search.
+    fn errors_in_a_row(&mut self) -> Vec<String> {
+        let Some(file) = self.session_file() else { return Vec::new() };
+        let length = self.records.length(&file);
+        if length == self.searched {
+            return Vec::new();
+        }
+        self.searched = length;
+        let tail = length.saturating_sub(TAIL_BYTES).max(self.turn_start);
+        let mut errors = Vec::new();
+        for entry in self.records.json_lines::<Value>(&file, tail) {
+            let event = &entry["systemPayload"]["uiEvent"];
+            match text(&event["event.name"]) {
+                // A subagent's errors are its parent's to deal with.
+                _ if !text(&event["prompt_id"]).contains("########") => {}
+                "qwen-code.api_error" => errors.push(text(&event["error_message"]).to_owned()),
+                "qwen-code.api_response" => errors.clear(),
+                _ => {}
+            }
+        }
+        errors
+    }
+
+    /// It records no finish reason, but each piece of a continued reply has an entry of its own.
+    fn ended_at_the_limit(&self) -> bool {
+        let Some(file) = self.session_file().filter(|_| self.replies == 1) else { return false };
+        let entries = self.records.json_lines::<Entry>(&file, self.turn_start);
+        let pieces = entries.fold(0, |pieces, entry| match entry.r#type.as_str() {
+            "assistant" => pieces + 1,
+            "system" => pieces,
+            _ => 0,
+        });
+        pieces >= PIECES_AT_THE_LIMIT
+    }
+}
+
+impl Dialect for Qwen {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    /// ACP cannot carry the answers to that tool. Without it the model asks in its message.
+    fn start(&self) -> Start {
+        Start { arguments: vec!["--exclude-tools=ask_user_question".into()], ..Start::default() }
+    }
+
+    fn request(&mut self, method: &str, params: &mut Value) {
+        if method == "session/prompt" {
+            text(&params["sessionId"]).clone_into(&mut self.session);
+            self.turn_start = self.session_file().map_or(0, |file| self.records.length(&file));
+            self.replies = 0;
+            drop_links(params);
+        }
+    }
+
+    fn update(&mut self, update: &mut Value) {
+        if update["sessionUpdate"] == "tool_call_update" {
+            self.replies = 0;
+            drop_serial_number(update, "Process Group PGID: ");
+        } else if update["_meta"]["usage"].is_object() {
+            self.replies += 1;
+        }
+    }
+
+    fn response(&mut self, method: &str, frame: &mut Value) {
+        if method != "session/prompt" {
+            return;
+        }
+        if frame["error"]["data"]["code"] == "LOOP_DETECTED" {
+            frame["error"] = loop_error("Qwen");
+        } else if let Some(details) = frame["error"]["data"]["details"].as_str()
+            && frame["error"]["code"] == INTERNAL_ERROR
+        {
+            frame["error"] = model_error(details);
+        } else if frame["result"]["stopReason"] == "end_turn" && self.ended_at_the_limit() {
+            frame["result"]["stopReason"] = "max_tokens".into();
+        }
+    }
+
+    fn wants_ticks(&self) -> bool {
+        !self.retries_for_ever
+    }
+
+    fn tick(&mut self) -> Vec<Interjection> {
+        let errors = self.errors_in_a_row();
+        let last = errors.last().filter(|_| errors.len() >= MOST_ERRORS);
+        Vec::from_iter(last.map(|last| Interjection::Settle(json!({"error": model_error(last)}))))
+    }
+
+    fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {
+        Some(match text(&option["optionId"]) {
+            _ if request["toolCall"]["kind"] == "switch_mode" => return None,
+            "proceed_once" => Effect::plain("Allows this request only."),
+            "proceed_once_and_switch_to_default" => Effect::by_name(
+                "Allows this request, and makes Qwen ask you in place of its classifier for the \
+                 rest of the task.",
+            ),
+            "proceed_always" => Effect::by_name(
+                "Allows this, and lets Qwen edit files without asking for the rest of the task.",
+            ),
+            "proceed_always_project" => Effect::by_name(
+                "Allows this and its like for good: Qwen saves a rule in the project's settings.",
+            ),
+            "proceed_always_user" => Effect::by_name(
+                "Allows this and its like for good, in every project: Qwen saves a rule in your \
+                 settings.",
+            ),
+            _ => return None,
+        })
+    }
+
+    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
+        looping(error)
+    }
+}

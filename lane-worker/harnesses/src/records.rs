@@ -1,8 +1,10 @@
 //! A harness's own files, which tell what its adapter does not.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
@@ -15,9 +17,38 @@ pub trait Records {
 
     /// The paths of a folder's entries.
     fn list(&self, folder: &Path) -> Vec<PathBuf>;
+
+    /// Waits for a file to pass this length, and takes the time that it waited off `patience`.
+    fn grows(&self, _file: &Path, _length: u64, _patience: &mut Duration) -> bool {
+        false
+    }
 }
 
 impl dyn Records {
+    pub fn text(&self, file: &Path) -> String {
+        let mut text = String::new();
+        let read = self.open(file, 0).map(|mut file| file.read_to_string(&mut text));
+        if matches!(read, Some(Ok(_))) { text } else { String::new() }
+    }
+
+    /// As [`Self::json_lines`], once one of them is `wanted` or `patience` is spent. It holds the
+    /// worker up, so it is only for a line that the harness is writing at this moment.
+    pub fn await_line<T: DeserializeOwned>(
+        &self,
+        file: &Path,
+        from: u64,
+        mut patience: Duration,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Vec<T> {
+        loop {
+            let length = self.length(file);
+            let lines: Vec<T> = self.json_lines(file, from).collect();
+            if lines.iter().any(&wanted) || !self.grows(file, length, &mut patience) {
+                return lines;
+            }
+        }
+    }
+
     pub fn json<T: DeserializeOwned>(&self, file: &Path) -> Option<T> {
         serde_json::from_reader(self.open(file, 0)?).ok()
     }
@@ -50,5 +81,17 @@ impl Records for Disk {
 
     fn list(&self, folder: &Path) -> Vec<PathBuf> {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    fn grows(&self, file: &Path, length: u64, patience: &mut Duration) -> bool {
+        while !patience.is_zero() {
+            let start = Instant::now();
+            thread::sleep(Duration::from_millis(1));
+            *patience = patience.saturating_sub(start.elapsed());
+            if self.length(file) > length {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -1,10 +1,132 @@
-//! Mistral Vibe.
+//! Mistral Vibe has error codes of its own, and only its journal tells of a filtered reply.
 
-use crate::dialect::Facts;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
+use crate::failure::said;
+use crate::records::Records;
+use crate::wire::{AUTH_REQUIRED, text};
 
 pub const FACTS: Facts = Facts {
     name: "vibe",
     command: &["vibe-acp"],
     install: "pipx install mistral-vibe",
+    login: Some("run `vibe --setup`, or set MISTRAL_API_KEY"),
+    verified: true,
+    replays_first: true,
+    asking: Asking::With {
+        options: &[("mode", "ask")],
+        env: &[],
+        by_default: false,
+        as_strict: &[],
+    },
+    dialect: |setting| Box::new(Vibe::new(setting)),
     ..Facts::PLAIN
 };
+
+const BAD_CREDENTIALS: i64 = -31002;
+/// Its HTTP library puts this, and a link, between a status and the provider's words.
+const LINK: &str = "\nFor more information check: ";
+
+struct Vibe {
+    records: Rc<dyn Records>,
+    sessions: PathBuf,
+    /// The folder of the session's journal, whose files are numbered and come and go.
+    journal: PathBuf,
+    /// Their lengths when the turn began.
+    turn_start: BTreeMap<PathBuf, u64>,
+    message_id: Value,
+}
+
+impl Vibe {
+    fn new(setting: &Setting) -> Self {
+        Self {
+            records: setting.records.clone(),
+            sessions: setting.folder("VIBE_HOME", ".vibe").join("logs/session/unified"),
+            journal: PathBuf::new(),
+            turn_start: BTreeMap::new(),
+            message_id: Value::Null,
+        }
+    }
+
+    fn last_finish_reason(&self) -> Option<Value> {
+        let mut files = self.records.list(&self.journal);
+        files.sort();
+        files.iter().rev().find_map(|file| {
+            let start = self.turn_start.get(file).copied().unwrap_or(0);
+            let entries = self.records.json_lines::<Value>(file, start);
+            let reason = "/payload/input/command/result/finish_reason";
+            entries.filter_map(|entry| entry.pointer(reason).cloned()).last()
+        })
+    }
+}
+
+fn without_link(message: &str) -> Option<String> {
+    let (status, rest) = message.split_once(LINK)?;
+    Some(match rest.split_once(": ") {
+        Some((_link, words)) => format!("{status}: {words}"),
+        None => status.to_owned(),
+    })
+}
+
+impl Dialect for Vibe {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn request(&mut self, method: &str, params: &mut Value) {
+        if method == "session/prompt" {
+            self.journal = self.sessions.join(text(&params["sessionId"])).join("journal");
+            let files = self.records.list(&self.journal);
+            let measured = files.iter().map(|file| (file.clone(), self.records.length(file)));
+            self.turn_start = measured.collect();
+        }
+    }
+
+    fn incoming(&mut self, frame: &mut Value) {
+        if frame["method"] == "_session/retrying" {
+            let params = &frame["params"];
+            let title = format!("Retrying the model: {}", text(&params["detail"]));
+            let update = json!({"sessionUpdate": "notice", "title": title});
+            frame["params"] = json!({"sessionId": params["sessionId"], "update": update});
+            frame["method"] = "session/update".into();
+        }
+    }
+
+    /// It makes one space of an empty reply.
+    fn update(&mut self, update: &mut Value) {
+        match said(update) {
+            Some(" ") if update["messageId"] != self.message_id => *update = Value::Null,
+            Some(_) => self.message_id.clone_from(&update["messageId"]),
+            None => {}
+        }
+    }
+
+    fn response(&mut self, _method: &str, frame: &mut Value) {
+        if frame["error"]["code"] == BAD_CREDENTIALS {
+            frame["error"]["code"] = AUTH_REQUIRED.into();
+        } else if let Some(message) = without_link(text(&frame["error"]["message"])) {
+            frame["error"]["message"] = message.into();
+        } else if frame["result"]["stopReason"] == "end_turn"
+            && self.last_finish_reason().is_some_and(|reason| reason == "content_filter")
+        {
+            frame["result"]["stopReason"] = "refusal".into();
+        }
+    }
+
+    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
+        match text(&option["optionId"]) {
+            "allow_always" => {
+                Some(Effect::plain("Allows this and its like until the task's lane ends."))
+            }
+            "allow_always_permanent" => Some(Effect::by_name(
+                "Allows this and its like for good: Vibe saves a rule in its config.",
+            )),
+            _ => None,
+        }
+    }
+}

@@ -53,3 +53,11 @@ pub fn explain(error: &Value) -> String {
 pub fn slash_command(params: &Value) -> Option<&str> {
     text(&params["prompt"][0]["text"]).split_whitespace().next()?.strip_prefix('/')
 }
+
+/// Takes the links out of a `session/prompt`, for a harness that would put a linked file in whole.
+/// The words that follow each link still name the file.
+pub fn drop_links(params: &mut Value) {
+    if let Some(blocks) = params["prompt"].as_array_mut() {
+        blocks.retain(|block| block["type"] != "resource_link");
+    }
+}

@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
+use super::gemini;
 use super::request::Api;
 
 #[derive(Clone, Debug)]
@@ -29,6 +30,9 @@ impl Failure {
 
     pub fn response(&self, api: Api) -> Response {
         let (status, message) = (self.status(api), self.message(api));
+        if api == Api::Gemini {
+            return (status, Json(gemini::error(status.as_u16(), &message))).into_response();
+        }
         let kind = match status.as_u16() {
             401 => "authentication_error",
             403 => "permission_error",
@@ -66,6 +70,9 @@ impl Failure {
             Self::Overflow if api == Api::Messages => {
                 "prompt is too long: 2500000 tokens > 200000 maximum".into()
             }
+            Self::Overflow if api == Api::Gemini => "The input token count (2500000) exceeds the \
+                maximum number of tokens allowed (1048576)."
+                .into(),
             Self::Overflow => "This model's maximum context length is 200000 tokens. However, \
                 your messages resulted in 2500000 tokens."
                 .into(),

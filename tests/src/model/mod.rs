@@ -5,6 +5,7 @@
 
 mod chat;
 mod failure;
+mod gemini;
 mod messages;
 mod request;
 mod responses;
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -63,6 +64,7 @@ impl Model {
             .route("/v1/chat/completions", speaking(Api::Chat))
             .route("/v1/messages", speaking(Api::Messages))
             .route("/v1/responses", speaking(Api::Responses))
+            .route("/v1beta/models/{model_and_verb}", post(answer_gemini))
             .layer(DefaultBodyLimit::disable())
             .with_state(shared.clone());
 
@@ -153,6 +155,14 @@ impl Shared {
     }
 }
 
+async fn answer_gemini(
+    shared: State<Arc<Mutex<Shared>>>,
+    Path(model_and_verb): Path<String>,
+    Json(body): Json<Value>,
+) -> Response {
+    answer(Api::Gemini, shared, Json(gemini::with_path(body, &model_and_verb))).await
+}
+
 async fn answer(
     api: Api,
     State(shared): State<Arc<Mutex<Shared>>>,
@@ -170,6 +180,7 @@ async fn answer(
         Api::Chat => chat::write(&reply),
         Api::Messages => messages::write(&reply),
         Api::Responses => responses::write(&reply),
+        Api::Gemini => gemini::write(&reply),
     };
     if request.body["stream"] != true {
         let mut body = whole.to_string();

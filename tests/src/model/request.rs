@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{chat, messages, responses};
+use super::{chat, gemini, messages, responses};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -11,6 +11,7 @@ pub enum Api {
     Chat,
     Messages,
     Responses,
+    Gemini,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,6 +52,7 @@ impl Request {
             Api::Chat => chat::read(&body),
             Api::Messages => messages::read(&body),
             Api::Responses => responses::read(&body),
+            Api::Gemini => gemini::read(&body),
         };
         Self { api, messages, tools: tools(&body, None), body }
     }
@@ -131,9 +133,13 @@ fn tools(holder: &Value, namespace: Option<&str>) -> Vec<Tool> {
     let read = |tool: &Value| match tool.get("function").unwrap_or(tool)["name"].as_str() {
         Some(name) if tool["type"] == "namespace" => tools(tool, Some(name)),
         Some(name) => vec![Tool { name: name.into(), namespace: namespace.map(Into::into) }],
-        None => Vec::new(),
+        // Gemini's tools come in groups.
+        None => tools(tool, None),
     };
-    items(&holder["tools"]).iter().flat_map(read).collect()
+    items(holder.get("functionDeclarations").unwrap_or(&holder["tools"]))
+        .iter()
+        .flat_map(read)
+        .collect()
 }
 
 pub(super) fn items(list: &Value) -> &[Value] {

@@ -60,7 +60,7 @@ impl Fault {
             Self::OutputLimit => (Some("max_tokens"), &[]),
             Self::Filtered => (Some("refusal"), &["filter"]),
             Self::Empty => (Some("no_output"), &["empty"]),
-            Self::Overflow => (None, &["context", "too long"]),
+            Self::Overflow => (None, &["context", "too long", "input token count"]),
             Self::Loop => (Some("looping"), &[]),
         };
         let message = turn["message"].as_str().unwrap_or_default().to_lowercase();

@@ -21,6 +21,8 @@ pub struct Facts {
     pub replays_first: bool,
     /// It loads a session without replaying the history.
     pub trust_load: bool,
+    /// It takes a turn that does not complete out of its session, and deletes an empty session.
+    pub forgets_failed_turns: bool,
     /// It accepts MCP servers and never starts them.
     pub ignores_mcp: bool,
     /// The agent is a child of the adapter, which does not notice its death.
@@ -60,6 +62,7 @@ impl Facts {
         runs_commands: false,
         replays_first: false,
         trust_load: false,
+        forgets_failed_turns: false,
         ignores_mcp: false,
         works_in_child: false,
         embeds: &[],

@@ -14,6 +14,7 @@ pub const RECIPE: Recipe = Recipe {
     sessions: ".codex/sessions",
     other_model: ("gpt-5.5", "gpt-5.5"),
     gives_up_when_denied: true,
+    quotes_a_refusal: false,
     ..Recipe::USUAL
 };
 

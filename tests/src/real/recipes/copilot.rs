@@ -1,5 +1,7 @@
 //! GitHub Copilot CLI.
 
+use serde_json::json;
+
 use super::{Permissions, Recipe, SetUp};
 
 pub const RECIPE: Recipe = Recipe {
@@ -7,15 +9,27 @@ pub const RECIPE: Recipe = Recipe {
     packages: &["@github/copilot@1.0.102"],
     programs: &["node_modules/.bin/copilot"],
     set_up,
+    shell_arguments: |command, _| json!({"command": command, "description": "Run the script", "initial_wait": 600}),
+    greet: "tool hello-greet",
+    sessions: ".copilot/session-state",
+    other_model: ("mock/m2", "m2"),
+    one_shot: &["copilot"],
+    gives_up_when_denied: true,
+    quotes_a_refusal: false,
     ..Recipe::USUAL
 };
 
 fn set_up(url: &str, _: Permissions) -> SetUp {
-    let env = vec![
-        ("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1")),
-        ("COPILOT_PROVIDER_API_KEY", "dummy".into()),
-        ("COPILOT_MODEL", "m1".into()),
-        ("COPILOT_OFFLINE", "true".into()),
-    ];
-    SetUp { files: Vec::new(), env }
+    let providers = json!({
+        "providers": [
+            {"name": "mock", "type": "openai", "baseUrl": format!("{url}/v1"), "apiKey": "dummy"},
+        ],
+        "models": (["m1", "m2"].map(|id| json!({
+            "id": id, "provider": "mock", "capabilities": {"supports": {"vision": true}},
+        }))),
+    });
+    SetUp {
+        files: vec![(".copilot/providers.json", providers.to_string())],
+        env: vec![("COPILOT_MODEL", "mock/m1".into()), ("COPILOT_OFFLINE", "true".into())],
+    }
 }

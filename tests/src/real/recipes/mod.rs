@@ -86,6 +86,8 @@ pub struct Recipe {
     pub shell_tool: &'static str,
     /// That tool's arguments. With `ask`, the harness in its asking mode must ask about them.
     pub shell_arguments: fn(command: &str, ask: bool) -> Value,
+    /// The script that calls the tool `greet` of the MCP server `hello`.
+    pub greet: &'static str,
     /// The file or folder that holds its sessions, relative to `HOME`.
     pub sessions: &'static str,
     /// A value for `--model`, and part of the name by which the model is then asked for.
@@ -96,6 +98,10 @@ pub struct Recipe {
     pub lists_one_checkout: bool,
     /// A text file's content reaches the model with the prompt, and not just its name.
     pub embeds_documents: bool,
+    /// So does an image.
+    pub embeds_images: bool,
+    /// It passes on what a provider says when it refuses a key.
+    pub quotes_a_refusal: bool,
     /// A denial ends its turn.
     pub gives_up_when_denied: bool,
     /// The variables of [`Self::set_up`] that shorten its retries. The matrix runs without them.
@@ -115,11 +121,14 @@ impl Recipe {
         set_up: |_, _| SetUp::default(),
         shell_tool: "bash",
         shell_arguments: |command, _| serde_json::json!({"command": command}),
+        greet: "tool greet",
         sessions: "",
         other_model: ("m2", "m2"),
         one_shot: &[],
         lists_one_checkout: false,
         embeds_documents: true,
+        embeds_images: true,
+        quotes_a_refusal: true,
         gives_up_when_denied: false,
         hurried_by: &[],
         hides_cause: &[],

@@ -1,3 +1,63 @@
 //! The suite on Gemini, and what only it does.
 
+use std::fs;
+
+use lanes_tests::real::{Harness, Rig};
+
+use super::policies::{
+    assert_keeps_the_deny_rule, begin_an_edit, fails_with, finish_the_edit, plain_choices,
+};
+use super::{UNATTENDED, assert_holds};
+
 suite!(Gemini, ignore);
+
+#[test]
+#[ignore]
+fn no_policy_loosens_a_deny_rule() {
+    let rig = Rig::new(Harness::Gemini);
+    let rule = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'touch forbidden'\n\
+        decision = 'deny'\npriority = 100";
+    rig.write_home(".gemini/policies/mine.toml", rule);
+    assert_keeps_the_deny_rule(&rig);
+}
+
+#[test]
+#[ignore]
+fn an_edit_waits_and_only_a_name_allows_all_edits() {
+    let rig = Rig::new(Harness::Gemini);
+    let request = begin_an_edit(&rig, "write_file", "file_path", "content");
+    assert_eq!(plain_choices(&request), ["proceed_once", "cancel"]);
+    finish_the_edit(&rig);
+}
+
+#[test]
+#[ignore]
+fn no_policy_approves_a_plan() {
+    let rig = Rig::new(Harness::Gemini);
+    rig.begin("a", &[UNATTENDED, &["--mode", "plan"]].concat(), "say Planning.");
+    assert_eq!(rig.ends("a", "completed")["text"], "Planning.");
+    let project = rig.scratch.home.join(".gemini/tmp/project");
+    let plans = project.join(rig.show("a")["session_id"].as_str().unwrap()).join("plans");
+    fs::create_dir_all(&plans).unwrap();
+    fs::write(plans.join("plan.md"), "Do it.").unwrap();
+
+    rig.ok(&["send", "-d", "a", r#"script: tool exit_plan_mode '{"plan_filename": "plan.md"}'"#]);
+    assert_eq!(plain_choices(&rig.until_asked("a")), ["cancel"]);
+}
+
+/// As with a Google login, which no test can have.
+#[test]
+#[ignore]
+fn with_no_recording_a_cut_or_empty_reply_still_fails() {
+    let rig = Rig::new(Harness::Gemini);
+    fs::create_dir(rig.file(".gemini")).unwrap();
+    fs::write(rig.file(".gemini/settings.json"), r#"{"tools": {"sandbox": false}}"#).unwrap();
+
+    let result = fails_with(&rig, "a", "sh 'echo ok'; say Half; end cut", "agent_error");
+    assert_holds(&result["turn"]["message"], "no finish reason");
+    assert_eq!(rig.follow_up("a", "say Whole.", "completed")["text"], "Whole.");
+    let processes = format!("{:?}", rig.agent_processes());
+    assert!(processes.contains("--acp") && !processes.contains("--record"), "{processes}");
+    rig.model.force(Some("say ''"));
+    rig.follow_up("a", "say Nothing.", "failed");
+}

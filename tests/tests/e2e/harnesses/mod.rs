@@ -2,6 +2,7 @@
 //!
 //! `cargo xtask e2e` runs Pi and Codex. `cargo xtask harnesses` adds the ignored ones.
 
+mod policies;
 mod sessions;
 mod side_by_side;
 mod turns;

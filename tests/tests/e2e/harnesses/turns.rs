@@ -27,7 +27,8 @@ pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
     if harness.facts().ignores_mcp {
         assert_holds(&rig.show("a")["notes"][0]["text"], "lacks `hello`");
     } else {
-        assert_holds(&rig.follow_up("a", "tool greet; echo", "completed")["text"], "Ahoy");
+        let script = format!("{}; echo", harness.recipe().greet);
+        assert_holds(&rig.follow_up("a", &script, "completed")["text"], "Ahoy");
     }
 
     fs::write(rig.file("notes.txt"), "The password is swordfish.").unwrap();
@@ -37,7 +38,8 @@ pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
     let sent = requests.iter().rfind(|request| !request.is_aside()).unwrap().body.to_string();
     let document = if harness.recipe().embeds_documents { "swordfish" } else { "notes.txt" };
     assert!(sent.contains(document), "the model did not get the document");
-    assert!(sent.contains("iVBORw0KGgo"), "the model did not get the image");
+    let image = if harness.recipe().embeds_images { "iVBORw0KGgo" } else { "dot.png" };
+    assert!(sent.contains(image), "the model did not get the image");
 }
 
 pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harness) {
@@ -93,12 +95,17 @@ pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
 
 pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
     let rig = Rig::new(harness);
-    rig.begin("a", UNATTENDED, "fail 401");
+    if harness.facts().forgets_failed_turns {
+        rig.begin("a", UNATTENDED, "say 'A session to keep.'");
+        rig.ends("a", "completed");
+        rig.ok(&["send", "-d", "a", "script: fail 401"]);
+    } else {
+        rig.begin("a", UNATTENDED, "fail 401");
+    }
     let turn = &rig.ends("a", "failed")["turn"];
     assert_eq!(turn["cause"], "auth_required", "{turn:#}");
     assert_holds(&turn["message"], &format!("To log in: {}", harness.facts().login.unwrap()));
-    // Codex passes on neither of the provider's messages.
-    if harness != Harness::Codex {
+    if harness.recipe().quotes_a_refusal {
         assert_holds(&turn["message"], "scripted failure 401");
     }
     let session = rig.show("a")["session_id"].clone();

@@ -1,3 +1,28 @@
 //! The suite on Vibe, and what only it does.
 
+use std::fs;
+
+use lanes_tests::real::{Harness, Rig};
+
+use super::policies::{assert_keeps_the_deny_rule, begin_an_edit, finish_the_edit, plain_choices};
+
 suite!(Vibe, ignore);
+
+#[test]
+#[ignore]
+fn no_policy_loosens_a_deny_rule() {
+    let rig = Rig::new(Harness::Vibe);
+    let file = rig.scratch.home.join(".vibe/config.toml");
+    let rule = "tools.bash.denylist = ['touch forbidden']";
+    fs::write(&file, fs::read_to_string(&file).unwrap() + rule).unwrap();
+    assert_keeps_the_deny_rule(&rig);
+}
+
+#[test]
+#[ignore]
+fn an_edit_waits_and_only_a_name_saves_a_rule() {
+    let rig = Rig::new(Harness::Vibe);
+    let request = begin_an_edit(&rig, "write_file", "path", "content");
+    assert_eq!(plain_choices(&request), ["allow_once", "allow_always", "reject_once"]);
+    finish_the_edit(&rig);
+}
