@@ -1,19 +1,20 @@
 //! `approvals`, `approve` and `deny`.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use clap_complete::ArgValueCandidates;
-use lanes_proto::Word;
-use lanes_proto::v1::{AnswerRequest, Approval, Decision, ListApprovalsRequest};
+use lanes_client::approval::{self, Answer, Request, Shortcut};
+use lanes_client::{CallError, Client, stream};
+use lanes_proto::v1::{AnswerRequest, Approval, Decision};
 use tonic::Status;
 
 use super::args::TaskArg;
+use super::completions;
 use super::context::Context;
-use super::exit::{Exit, Refusal};
+use super::exit::Exit;
+use super::question::{self, Question};
 use super::screen::{self, Screen};
-use super::wording::{self, offers};
-use super::{completions, text};
-use lanes_client::Client;
 
 /// List the requests that wait for you, with what each would run or change
 #[derive(Args)]
@@ -23,8 +24,12 @@ pub struct Approvals {
     task: Option<String>,
 }
 
-/// Allow a request
+/// Allow a request, or choose one of its options
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lanes approve deploy
+  lanes approve deploy 7 --option staging")]
 pub struct Approve {
     #[command(flatten)]
     task: TaskArg,
@@ -34,7 +39,8 @@ pub struct Approve {
     #[arg(long)]
     always: bool,
     /// Take this one of the agent's options, by its name or id
-    #[arg(long, value_name = "NAME", conflicts_with = "always", requires = "id")]
+    #[arg(long, value_name = "NAME", conflicts_with = "always", allow_hyphen_values = true)]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     option: Option<String>,
 }
 
@@ -45,15 +51,15 @@ pub struct Deny {
     task: TaskArg,
     /// From `lanes approvals`; needed when several wait
     id: Option<String>,
-    /// Take this one of the agent's options, by its name or id
-    #[arg(long, value_name = "NAME")]
+    /// Take this one of the agent's ways to refuse, by its name or id
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     option: Option<String>,
 }
 
 impl Approvals {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let request = ListApprovalsRequest { task: self.task.unwrap_or_default() };
-        let approvals = cx.call(Client::list_approvals, request).await?.approvals;
+        let approvals = cx.scheduler.approvals(&self.task.unwrap_or_default()).await?;
         cx.print_all(&approvals, |approvals| match approvals {
             [] => "Nothing waits for approval.".into(),
             approvals => listing(approvals),
@@ -64,102 +70,126 @@ impl Approvals {
 
 impl Approve {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let allow = if self.always { Decision::AllowAlways } else { Decision::Allow };
-        if let (Some(id), Some(option)) = (&self.id, self.option) {
-            let request =
-                AnswerRequest { task: self.task.task, id: id.clone(), option, decision: 0 };
-            return send(cx, request).await;
-        }
-        if let Some(id) = self.id {
-            return answer(cx, self.task.task, id, allow).await;
-        }
-        let approvals = pending(cx, &self.task.task).await?;
+        let Some(id) = self.id else { return self.ask(cx).await };
+        let decision = if self.always { Decision::AllowAlways } else { Decision::Allow };
+        answer(cx, reply(self.task.task, id, self.option, decision)).await
+    }
+
+    /// Asks about each request that waits. One that goes away gives its place to those that wait then.
+    async fn ask(&self, cx: &mut Context) -> Result<Exit> {
+        let mut waiting = pending(cx, &self.task.task).await?;
         ensure!(
             screen::can_ask(),
             "without a terminal to ask on, name the request:\n{}",
-            listing(&approvals)
+            listing(&waiting)
         );
         let mut screen = Screen::new();
-        for approval in approvals {
-            screen.forget_typing();
-            screen.remark(&wording::request(&approval));
-            let asked =
-                if self.always { "Allow always? [y]es, [n]o:" } else { question(&approval) };
-            let decision = loop {
-                let typed = screen.ask(asked).await.context("the request still waits")?;
-                match (self.always, typed.as_str(), decision(&approval, &typed)) {
-                    (true, "y" | "yes", _) => break allow,
-                    (_, _, Some(decision)) => break decision,
-                    _ => {}
-                }
-            };
-            answer(cx, approval.task_id, approval.id, decision).await?;
+        while !waiting.is_empty() {
+            let mut question = Question::new(&waiting.remove(0));
+            if let Some(wanted) = self.wanted(&question.request)? {
+                question.narrow_to(&wanted);
+            }
+            if let Some(reply) = ask_while_it_waits(cx, &mut screen, &question).await? {
+                answer(cx, reply).await?;
+                continue;
+            }
+            screen.remark(question::GONE);
+            waiting = pending(cx, &self.task.task).await?;
         }
         Ok(Exit::Done)
+    }
+
+    /// The answer that the flags ask for.
+    fn wanted(&self, request: &Request) -> Result<Option<Answer>> {
+        let Some(name) = &self.option else {
+            let always = request.by_shortcut(Shortcut::AllowAlways);
+            return Ok(always.filter(|_| self.always).cloned());
+        };
+        match request.called(name).collect::<Vec<_>>()[..] {
+            [answer] => Ok(Some(answer.clone())),
+            [] => bail!(
+                "approval {} has no option `{name}`; leave --option out to see them",
+                request.id
+            ),
+            _ => bail!(
+                "approval {} has several options `{name}`; leave --option out to choose",
+                request.id
+            ),
+        }
+    }
+}
+
+/// `None` if the request is withdrawn or answered elsewhere first.
+async fn ask_while_it_waits(
+    cx: &mut Context,
+    screen: &mut Screen,
+    question: &Question,
+) -> Result<Option<AnswerRequest>> {
+    let Request { id, task_id, .. } = &question.request;
+    let mut changes = stream::watch(&cx.scheduler, vec![task_id.clone()]);
+    let prompt = question.prompt();
+    question.show(screen);
+    loop {
+        tokio::select! {
+            typed = screen.ask(&prompt) => {
+                if let Some(reply) = question.reply(&typed.context("the request still waits")?) {
+                    return Ok(Some(reply));
+                }
+            }
+            change = changes.message() => {
+                change?;
+                if cx.scheduler.approvals(task_id).await?.iter().all(|open| open.id != *id) {
+                    return Ok(None);
+                }
+            }
+        }
     }
 }
 
 impl Deny {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let task = self.task.task;
         let id = match self.id {
             Some(id) => id,
             None => {
-                let mut approvals = pending(cx, &self.task.task).await?;
+                let mut approvals = pending(cx, &task).await?;
                 ensure!(approvals.len() == 1, "several wait; name one:\n{}", listing(&approvals));
                 approvals.remove(0).id
             }
         };
-        match self.option {
-            Some(option) => {
-                send(cx, AnswerRequest { task: self.task.task, id, option, decision: 0 }).await
-            }
-            None => answer(cx, self.task.task, id, Decision::Deny).await,
+        let mut option = None;
+        // Without the option, the scheduler says what became of a request that no longer waits.
+        if let Some(name) = self.option
+            && let Some(approval) =
+                cx.scheduler.approvals(&task).await?.iter().find(|one| one.id == id)
+        {
+            let allows = Request::new(approval).called(&name).any(|answer| answer.allows);
+            ensure!(!allows, "`{name}` would allow the request; `lanes approve` takes that option");
+            option = Some(name);
         }
-    }
-}
-
-/// The choices that the agent offers.
-pub fn question(approval: &Approval) -> &'static str {
-    match (offers(approval, "allow_once"), offers(approval, "allow_always")) {
-        (true, true) => "Allow? [y]es, [a]lways, [n]o:",
-        (true, false) => "Allow? [y]es, [n]o:",
-        (false, true) => "Allow? [a]lways, [n]o:",
-        (false, false) => "The agent offers no way to allow it. [n]o:",
-    }
-}
-
-/// What an answer to [`question`] means, if anything.
-pub fn decision(approval: &Approval, typed: &str) -> Option<Decision> {
-    match typed {
-        "y" | "yes" if offers(approval, "allow_once") => Some(Decision::Allow),
-        "a" | "always" if offers(approval, "allow_always") => Some(Decision::AllowAlways),
-        "n" | "no" => Some(Decision::Deny),
-        _ => None,
+        answer(cx, reply(task, id, option, Decision::Deny)).await
     }
 }
 
 fn listing(approvals: &[Approval]) -> String {
-    approvals.iter().map(wording::request_with_commands).collect::<Vec<_>>().join("\n\n")
+    approvals.iter().map(question::with_commands).collect::<Vec<_>>().join("\n\n")
 }
 
 /// At least one.
 async fn pending(cx: &mut Context, task: &str) -> Result<Vec<Approval>> {
-    let request = ListApprovalsRequest { task: task.into() };
-    let approvals = cx.call(Client::list_approvals, request).await?.approvals;
-    let none = || Refusal(Status::not_found(format!("nothing of {task} waits for approval")));
+    let approvals = cx.scheduler.approvals(task).await?;
+    let none = || CallError(Status::not_found(format!("nothing of {task} waits for approval")));
     if approvals.is_empty() { Err(none().into()) } else { Ok(approvals) }
 }
 
-async fn answer(cx: &mut Context, task: String, id: String, decision: Decision) -> Result<Exit> {
-    let request = AnswerRequest { task, id, decision: decision.into(), ..AnswerRequest::default() };
-    send(cx, request).await
+/// An option takes the place of the decision.
+fn reply(task: String, id: String, option: Option<String>, decision: Decision) -> AnswerRequest {
+    let decision = if option.is_some() { Decision::Unspecified } else { decision };
+    AnswerRequest { task, id, decision: decision.into(), option: option.unwrap_or_default() }
 }
 
-async fn send(cx: &mut Context, request: AnswerRequest) -> Result<Exit> {
-    let approval = cx.call(Client::answer, request).await?;
-    cx.print(&approval, |approval| {
-        let title = approval.tool.as_ref().map(|tool| tool.title.as_str()).unwrap_or_default();
-        text::inline(&format!("{}: {} {title}", approval.task, approval.state().word()))
-    });
+async fn answer(cx: &mut Context, reply: AnswerRequest) -> Result<Exit> {
+    let approval = cx.scheduler.call(Client::answer, reply).await?;
+    cx.print(&approval, approval::answered);
     Ok(Exit::Done)
 }

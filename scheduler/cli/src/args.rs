@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
 use lanes_proto::v1::TaskRequest;
+use lanes_setup::config::parse_duration;
 
 use super::completions;
 
@@ -23,8 +24,7 @@ impl TaskArg {
 }
 
 pub fn duration(text: &str) -> Result<prost_types::Duration, String> {
-    let duration = humantime::parse_duration(text)
-        .map_err(|error| format!("{error}; a duration looks like 90s, 10m or 2h"))?;
+    let duration = parse_duration(text)?;
     duration.try_into().map_err(|_| "that is too long a time".into())
 }
 

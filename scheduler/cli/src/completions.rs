@@ -4,14 +4,14 @@ use anyhow::{Context as _, Result};
 use clap::{Args, CommandFactory};
 use clap_complete::CompletionCandidate;
 use clap_complete::env::Shells;
+use lanes_client::{self as client, Client, text, wording};
 use lanes_proto::v1::{Environment, ListHarnessesRequest, ListTasksRequest};
+use lanes_setup::home::Home;
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
-use super::{Cli, block_on, output, text, wording};
-use lanes_client::{self as client, Client};
-use lanes_setup::home::Home;
+use super::{Cli, block_on, output};
 
 /// Set when a shell calls back for candidates.
 pub const VARIABLE: &str = "LANES_COMPLETE";

@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 use clap::Args;
+use lanes_client::{Client, stream, text, wording};
 use lanes_proto::v1::{
-    GetTaskRequest, InterruptResponse, LaneState, State, TurnRequest, TurnsResponse, WatchRequest,
+    GetTaskRequest, InterruptResponse, LaneState, State, TurnRequest, TurnsResponse,
 };
 
 use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
 use super::exit::Exit;
-use super::{text, wording};
-use lanes_client::Client;
 
 /// Stop a task's running turn and its children; the conversation stays
 #[derive(Args)]
@@ -52,7 +51,7 @@ pub struct Share {
 impl Interrupt {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let mut response = cx.call_once(Client::interrupt, request).await?;
+        let mut response = cx.scheduler.call_once(Client::interrupt, request).await?;
         let mut exit = Exit::Done;
         if !self.detach && !response.already_finished && !cx.home.is_inside_lane() {
             exit = detachable(until_stopped(cx, &mut response)).await?;
@@ -68,21 +67,19 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
     let seq = response.turn.as_ref().map(|turn| turn.seq);
     let before_turn = seq.map_or(0, |seq| seq + 1);
     let request = GetTaskRequest { task: task.clone(), turn_limit: 1, before_turn };
-    loop {
-        let mut changes =
-            cx.call(Client::watch, WatchRequest { tasks: vec![task.clone()] }).await?;
-        while cx.next(&mut changes).await?.is_some() {
-            let mut task = cx.call(Client::get_task, request.clone()).await?;
-            response.turn = task.turns.pop().filter(|_| seq.is_some());
-            let has_ended = response.turn.as_ref().is_none_or(|turn| turn.state().is_final())
-                && task.lane_state() != LaneState::AfterTurn
-                && task.state() != State::WaitingForChildren;
-            response.task = Some(task);
-            if has_ended {
-                return Ok(Exit::Done);
-            }
+    let mut changes = stream::watch(&cx.scheduler, vec![task]);
+    while changes.message().await?.is_some() {
+        let mut task = cx.scheduler.call(Client::get_task, request.clone()).await?;
+        response.turn = task.turns.pop().filter(|_| seq.is_some());
+        let has_ended = response.turn.as_ref().is_none_or(|turn| turn.state().is_final())
+            && task.lane_state() != LaneState::AfterTurn
+            && task.state() != State::WaitingForChildren;
+        response.task = Some(task);
+        if has_ended {
+            break;
         }
     }
+    Ok(Exit::Done)
 }
 
 fn interrupted(response: &InterruptResponse) -> String {
@@ -109,7 +106,7 @@ fn interrupted(response: &InterruptResponse) -> String {
 
 impl Resume {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let response = cx.call_once(Client::resume, self.task.request()).await?;
+        let response = cx.scheduler.call_once(Client::resume, self.task.request()).await?;
         cx.print(&response, |response| changed(response, "released", "no turn is held"));
         Ok(Exit::Done)
     }
@@ -118,7 +115,7 @@ impl Resume {
 impl Cancel {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let response = cx.call_once(Client::cancel, request).await?;
+        let response = cx.scheduler.call_once(Client::cancel, request).await?;
         let nothing = "nothing is queued; `lanes interrupt` stops a turn that has started";
         cx.print(&response, |response| changed(response, "cancelled", nothing));
         Ok(Exit::Done)
@@ -135,7 +132,7 @@ fn changed(response: &TurnsResponse, verb: &str, nothing: &str) -> String {
 
 impl Share {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = cx.call(Client::share, self.task.request()).await?;
+        let task = cx.scheduler.call(Client::share, self.task.request()).await?;
         cx.print(&task, |task| format!("{} now shares its checkout", text::inline(&task.name)));
         Ok(Exit::Done)
     }

@@ -7,26 +7,28 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use console::Style;
+use lanes_client::{Client, text};
 use lanes_proto::v1::{GetStatusRequest, SchedulerStatus};
+use lanes_setup::config::Config;
+use lanes_setup::harness::Harness;
+use lanes_setup::programs;
 use serde::Serialize;
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
+use super::output;
 use super::service::{LINGER_ADVICE, Supervisor, lingers};
-use super::{output, text};
-use lanes_client::Client;
-use lanes_setup::config::Config;
-use lanes_setup::harness::{Harness, SHELL};
-use lanes_setup::programs;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const REINSTALL: &str =
+    "install `lanes`, `lanes-scheduler` and `lane-worker` from one release, in one folder";
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Below these many free bytes the disk is a failure, and a warning.
 const NO_ROOM: u64 = 50_000_000;
 const LITTLE_ROOM: u64 = 1_000_000_000;
 
-/// Check the config, the socket, versions, harnesses, lingering and the disk
+/// Check the config, the socket, the programs, harnesses, lingering and the disk
 ///
 /// Exits with 1 if a check fails, and with 0 if there are only warnings.
 #[derive(Args)]
@@ -65,6 +67,7 @@ impl Doctor {
         let mut findings = vec![check_config(&cx.home.config, &config), check_socket(cx, &status)];
         let status = status.ok();
         findings.push(check_versions(status.as_ref()));
+        findings.extend(status.as_ref().map(check_lanes));
         if let Ok(config) = &config {
             findings.extend(check_harnesses(config));
             findings.extend(config.notify.first().map(|program| check_notify(program)));
@@ -93,7 +96,7 @@ fn print(Finding { check, level, detail, fix }: &Finding) {
 
 /// Starting one, as any command would, is the surest test of the state folder and the database.
 async fn ask_scheduler(cx: &mut Context) -> Result<SchedulerStatus> {
-    let call = cx.call(Client::get_status, GetStatusRequest::default());
+    let call = cx.scheduler.call(Client::get_status, GetStatusRequest::default());
     let answer = tokio::time::timeout(PATIENCE, call).await.ok();
     answer.context("the scheduler does not answer; if you kill it, running turns go on")?
 }
@@ -122,20 +125,34 @@ fn check_socket(cx: &Context, status: &Result<SchedulerStatus>) -> Finding {
 }
 
 fn check_versions(status: Option<&SchedulerStatus>) -> Finding {
-    let reinstall = "install `lanes` and `lane-worker` from one release, in one folder";
-    match (version(&programs::worker()), status) {
-        (Err(error), _) => Level::Failure.of("versions", format!("{error:#}"), reinstall),
-        (Ok(worker), _) if worker != VERSION => Level::Failure.of(
-            "versions",
-            format!("lanes is {VERSION}, and lane-worker {worker}"),
-            reinstall,
-        ),
-        (_, Some(status)) if status.version != VERSION => Level::Warning.of(
+    for program in [programs::client(), programs::scheduler(), programs::worker()] {
+        let name = program.file_name().unwrap_or_default().display();
+        let fault = match version(&program) {
+            Ok(version) if version == VERSION => continue,
+            Ok(version) => format!("this command is {VERSION}, and {name} {version}"),
+            Err(error) => format!("{error:#}"),
+        };
+        return Level::Failure.of("versions", fault, REINSTALL);
+    }
+    match status {
+        Some(status) if status.version != VERSION => Level::Warning.of(
             "versions",
             format!("lanes is {VERSION}, and the running scheduler {}", status.version),
             "`lanes restart` replaces it, and running turns go on",
         ),
-        _ => fine("versions", format!("lanes and lane-worker {VERSION}")),
+        _ => fine("versions", format!("lanes, lanes-scheduler and lane-worker {VERSION}")),
+    }
+}
+
+/// The running scheduler may have been started from another folder than this command's.
+fn check_lanes(status: &SchedulerStatus) -> Finding {
+    match status.start_error.as_str() {
+        "" => fine("lanes", "the running scheduler can start them"),
+        error => Level::Failure.of(
+            "lanes",
+            error,
+            format!("{REINSTALL}. If they have moved, `lanes shutdown` lets the next command start the scheduler from their new place"),
+        ),
     }
 }
 
@@ -166,7 +183,7 @@ fn check_harnesses(config: &Config) -> Vec<Finding> {
             fix,
         ))
     };
-    let agents = config.harnesses.values().filter(|harness| harness.name != SHELL);
+    let agents = config.harnesses.values().filter(|harness| !harness.runs_commands);
     let mut findings: Vec<_> = agents.filter_map(check).collect();
     if let Err(refusal) = config.default_harness(None, here) {
         findings.push(Level::Warning.of(

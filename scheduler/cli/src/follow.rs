@@ -4,19 +4,20 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use lanes_client::stream::{self, Event};
+use lanes_client::{Client, text, wording};
 use lanes_proto::json::to_json;
 use lanes_proto::v1::{
-    AnswerRequest, Approval, Cause, ReadTranscriptRequest, ReadTranscriptResponse, State, Task,
-    Turn, WaitingFor,
+    Cause, ReadTranscriptRequest, ReadTranscriptResponse, State, Task, Turn, WaitingFor,
 };
 use tokio::time::sleep;
 
 use super::context::Context;
 use super::exit::Exit;
+use super::question::{self, Question};
 use super::screen::{self, Screen};
-use super::transcript::{Detail, Transcript};
-use super::{approvals, output, text, wording};
-use lanes_client::Client;
+use super::transcript::{Detail, Printer};
+use super::{complaint, output};
 
 /// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
 const BRIEF_WAIT: Duration = Duration::from_millis(300);
@@ -33,15 +34,16 @@ struct Follower<'a> {
     task: &'a Task,
     view: View,
     screen: Screen,
-    transcript: Transcript,
+    printer: Printer,
+    is_connected: bool,
     turn: Turn,
-    /// The wait that has last been told in a line of its own.
-    told: WaitingFor,
+    /// The wait that was last given a line of its own.
+    announced_wait: WaitingFor,
     can_ask: bool,
     /// The approvals that have been shown.
     shown: HashSet<String>,
     /// The one that is on the screen as a question.
-    asking: Option<Approval>,
+    asking: Option<Question>,
 }
 
 /// Returns the turn once it has ended, or is held and so goes nowhere without a person.
@@ -50,40 +52,37 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
         task,
         view,
         screen: Screen::new(),
-        transcript: Transcript::new(Detail::Progress),
+        printer: Printer::new(Detail::Progress),
+        is_connected: true,
         turn: Turn::default(),
-        told: WaitingFor::Unspecified,
+        announced_wait: WaitingFor::Unspecified,
         can_ask: !cx.json && screen::can_ask(),
         shown: HashSet::new(),
         asking: None,
     };
     let follow = !cx.home.is_inside_lane();
-    let mut request = ReadTranscriptRequest { task: task.id.clone(), turn: seq, cursor: 0, follow };
+    let request = ReadTranscriptRequest { task: task.id.clone(), turn: seq, cursor: 0, follow };
+    let mut pages = stream::transcript(&cx.scheduler, request);
     loop {
-        let mut stream = cx.call(Client::read_transcript, request.clone()).await?;
-        let status = loop {
-            let question = follower.prepare();
-            let ticks = follower.screen.is_live && question.is_none();
-            tokio::select! {
-                message = stream.message() => match message {
-                    Ok(Some(page)) => {
-                        request.cursor = page.cursor;
-                        follower.take(page);
-                        if follower.turn.waiting_for() == WaitingFor::Held {
-                            return Ok(follower.turn);
-                        }
-                    }
-                    Ok(None) if !follow || follower.turn.state().is_final() => return Ok(follower.turn),
-                    Ok(None) => break None,
-                    Err(status) => break Some(status),
-                },
-                typed = follower.screen.ask_if(question) => follower.answer(cx, typed).await,
-                () = sleep(BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
-                () = sleep(Duration::from_secs(1)), if ticks => {}
-            }
-        };
-        follower.screen.status("reconnecting to the scheduler");
-        cx.recover(status).await?;
+        follower.show_approvals();
+        let prompt = follower.asking.as_ref().map(Question::prompt);
+        let ticks = follower.screen.is_live && prompt.is_none();
+        if ticks {
+            follower.show_status();
+        }
+        tokio::select! {
+            event = pages.next() => match event? {
+                Some(Event::Message(page)) => follower.take(page),
+                Some(Event::Lost(_)) => follower.is_connected = false,
+                None => return Ok(follower.turn),
+            },
+            typed = follower.screen.ask_if(prompt.as_deref()) => follower.answer(cx, typed).await,
+            () = sleep(BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
+            () = sleep(Duration::from_secs(1)), if ticks => {}
+        }
+        if follower.turn.waiting_for() == WaitingFor::Held {
+            return Ok(follower.turn);
+        }
     }
 }
 
@@ -98,9 +97,12 @@ pub fn conclude(task: &Task, turn: &Turn) -> Exit {
         WaitingFor::Held => Exit::Held,
         _ => Exit::of_state(turn.state()),
     };
-    let style = wording::colour(turn.state()).for_stderr();
+    let style = output::colour(turn.state()).for_stderr();
     if turn.state() != State::Completed {
         output::remark(style.apply_to(wording::outcome(&task.name, turn)).to_string());
+        if let Some(pointer) = wording::where_errors_are(&task.name, turn) {
+            output::remark(pointer);
+        }
     } else if console::user_attended_stderr() {
         let took = text::between(turn.start_time, turn.end_time);
         let outcome = wording::outcome(&task.name, turn);
@@ -118,16 +120,22 @@ pub fn say_detached(task: &Task) {
 
 impl Follower<'_> {
     fn take(&mut self, page: ReadTranscriptResponse) {
-        for entry in &page.entries {
+        self.is_connected = true;
+        for entry in page.entries {
             match self.view {
-                View::Text => self.transcript.show(&mut self.screen, entry),
-                View::JsonLines => output::json(&to_json(entry)),
+                View::Text => self.printer.show(&mut self.screen, entry),
+                View::JsonLines => output::json(&to_json(&entry)),
                 View::Nothing => {}
             }
         }
         self.screen.flush();
         let Some(turn) = page.turn else { return };
-        self.asking.take_if(|asked| turn.approvals.iter().all(|open| open.id != asked.id));
+        let waits =
+            |asked: &Question| turn.approvals.iter().any(|open| open.id == asked.request.id);
+        if self.asking.as_ref().is_some_and(|asked| !waits(asked)) {
+            self.asking = None;
+            self.screen.remark(question::GONE);
+        }
         self.turn = turn;
     }
 
@@ -135,54 +143,51 @@ impl Follower<'_> {
         let waiting = self.turn.waiting_for();
         // The status line has no room for the flags that end a wait for the checkout.
         let needs_line = !self.screen.is_live || waiting == WaitingFor::Checkout;
-        self.turn.state() == State::Queued && waiting != self.told && needs_line
+        self.turn.state() == State::Queued && waiting != self.announced_wait && needs_line
     }
 
     fn tell_wait(&mut self) {
-        self.told = self.turn.waiting_for();
+        self.announced_wait = self.turn.waiting_for();
         self.screen.remark(&wording::outcome(&self.task.name, &self.turn));
     }
 
-    /// Shows new approvals, and returns the question to ask or else shows the status line.
-    fn prepare(&mut self) -> Option<&'static str> {
+    /// Shows those that are new, as far as the next one that becomes a question.
+    fn show_approvals(&mut self) {
         for approval in &self.turn.approvals {
-            if self.asking.is_some() || !self.shown.insert(approval.id.clone()) {
+            if self.asking.is_some() || self.shown.contains(&approval.id) {
                 continue;
             }
+            self.shown.insert(approval.id.clone());
             if self.can_ask {
-                self.screen.forget_typing();
-                self.screen.remark(&wording::request(approval));
-                self.asking = Some(approval.clone());
+                self.asking.insert(Question::new(approval)).show(&mut self.screen);
             } else {
-                self.screen.remark(&wording::request_with_commands(approval));
+                self.screen.remark(&question::with_commands(approval));
             }
         }
-        if self.asking.is_none() && self.screen.is_live && self.turn.seq > 0 {
+    }
+
+    fn show_status(&mut self) {
+        if !self.is_connected {
+            self.screen.status("reconnecting to the scheduler");
+        } else if self.turn.seq > 0 {
             self.screen.status(&status(&self.task.name, &self.turn));
         }
-        self.asking.as_ref().map(approvals::question)
     }
 
     async fn answer(&mut self, cx: &mut Context, typed: Option<String>) {
-        let Some(approval) = self.asking.take() else { return };
+        let Some(question) = self.asking.take() else { return };
         let Some(typed) = typed else {
             self.can_ask = false;
-            self.shown.remove(&approval.id);
+            self.shown.remove(&question.request.id);
             return;
         };
-        let Some(decision) = approvals::decision(&approval, &typed) else {
-            self.asking = Some(approval);
+        let Some(reply) = question.reply(&typed) else {
+            self.asking = Some(question);
             return;
-        };
-        let request = AnswerRequest {
-            task: approval.task_id,
-            id: approval.id,
-            decision: decision.into(),
-            ..AnswerRequest::default()
         };
         // It may have been answered elsewhere meanwhile, which is no reason to stop following.
-        if let Err(error) = cx.call(Client::answer, request).await {
-            self.screen.remark(&format!("lanes: {}", text::clean(&format!("{error:#}"))));
+        if let Err(error) = cx.scheduler.call(Client::answer, reply).await {
+            self.screen.remark(&complaint::line(&format!("{error:#}")));
         }
     }
 }

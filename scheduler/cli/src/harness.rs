@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand, ValueHint};
 use clap_complete::ArgValueCandidates;
 use console::Style;
+use lanes_client::{CallError, Client, text};
 use lanes_proto::Word;
 use lanes_proto::v1::{
     self, Environment, ListHarnessesRequest, ListSessionsRequest, Session, Verdict,
@@ -13,10 +14,9 @@ use lanes_proto::v1::{
 use tonic::Status;
 
 use super::context::Context;
-use super::exit::{Exit, Refusal};
+use super::exit::Exit;
 use super::table::{Cell, Table};
-use super::{args, completions, text};
-use lanes_client::Client;
+use super::{args, completions};
 
 /// See the agents that Lanes can run
 #[derive(Subcommand)]
@@ -51,12 +51,12 @@ impl Harness {
 
 async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
     let request = ListHarnessesRequest { environment: Some(Environment::current()) };
-    let mut harnesses = cx.call(Client::list_harnesses, request).await?.harnesses;
+    let mut harnesses = cx.scheduler.call(Client::list_harnesses, request).await?.harnesses;
     if let Some(name) = name {
         harnesses.retain(|harness| harness.name == name);
         if harnesses.is_empty() {
             let message = format!("no harness is called {name}; `lanes harness ls` lists them");
-            return Err(Refusal(Status::not_found(message)).into());
+            return Err(CallError(Status::not_found(message)).into());
         }
     }
     harnesses.sort_by_key(|harness| harness.path.is_empty());
@@ -103,7 +103,7 @@ impl Sessions {
             directory: args::directory(self.directory.as_deref())?,
             environment: Some(Environment::current()),
         };
-        let sessions = cx.call(Client::list_sessions, request).await?.sessions;
+        let sessions = cx.scheduler.call(Client::list_sessions, request).await?.sessions;
         cx.print_all(&sessions, session_table);
         Ok(Exit::Done)
     }

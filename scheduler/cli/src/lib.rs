@@ -4,6 +4,7 @@
 
 mod approvals;
 mod args;
+mod complaint;
 mod completions;
 mod context;
 mod control;
@@ -17,6 +18,7 @@ mod output;
 mod presence;
 mod probe;
 mod prompt;
+mod question;
 mod read;
 mod remove;
 mod screen;
@@ -25,22 +27,20 @@ mod show;
 mod status;
 mod submit;
 mod table;
-mod text;
 mod transcript;
 mod wait;
 mod web;
-mod wording;
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser, Subcommand};
+use lanes_setup::home::Home;
 use lanes_setup::programs;
 
 use self::context::Context;
 use self::exit::Exit;
-use lanes_setup::home::Home;
 
 const SHORT_HELP: &str = "\
 Lanes runs long coding-agent work on your own machine.
@@ -173,13 +173,13 @@ pub fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(completions::VARIABLE).complete();
     let exit = match Cli::try_parse() {
         Ok(Cli { json, verb: Some(verb) }) => {
-            execute(verb, json).unwrap_or_else(|error| exit::report(&error, json))
+            execute(verb, json).unwrap_or_else(|error| complaint::report(&error, json))
         }
         Ok(Cli { verb: None, .. }) => {
             output::line(SHORT_HELP);
             Exit::Done
         }
-        Err(error) => exit::report_usage(&error),
+        Err(error) => complaint::report_usage(&error, Cli::command()),
     };
     ExitCode::from(exit as u8)
 }

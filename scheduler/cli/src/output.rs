@@ -1,9 +1,11 @@
-//! Writing to standard output and error. Text must be clean by now: see [`super::text`].
+//! Writing to standard output and error. Text must be clean by now: see [`lanes_client::text`].
 
 use std::fmt::Write as _;
 use std::io::{self, ErrorKind, Write};
 use std::process;
 
+use console::Style;
+use lanes_proto::v1::State;
 use serde_json::Value;
 
 use super::exit::Exit;
@@ -57,4 +59,15 @@ pub fn json(value: &Value) {
         }
     }
     line(escaped);
+}
+
+pub fn colour(state: State) -> Style {
+    match state {
+        State::Completed => Style::new().green(),
+        State::Failed | State::SessionLost => Style::new().red(),
+        State::WaitingForApproval => Style::new().yellow().bold(),
+        State::Interrupted | State::Interrupting | State::Cancelled => Style::new().magenta(),
+        State::Starting | State::Running | State::WaitingForChildren => Style::new().cyan(),
+        State::Queued | State::Unspecified => Style::new(),
+    }
 }

@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use console::Style;
+use lanes_client::{Client, fresh_id, text, wording};
 use lanes_proto::Word;
 use lanes_proto::v1::{
     self, CheckInRequest, Guest, ListPresenceRequest, PresenceStatus, ReportRequest,
 };
 
-use super::context::{Context, fresh_id};
+use super::context::Context;
 use super::exit::Exit;
 use super::table::{Cell, Table};
-use super::{args, output, prompt, text};
-use lanes_client::Client;
+use super::{args, output, prompt};
 
 /// List who is at work where: tasks, and agents that checked in
 #[derive(Args)]
@@ -111,7 +111,7 @@ impl Presence {
         let directory = self.directory.map(|path| args::directory(Some(&path))).transpose()?;
         let request =
             ListPresenceRequest { directory: directory.unwrap_or_default(), finished: self.all };
-        let response = cx.call(Client::list_presence, request).await?;
+        let response = cx.scheduler.call(Client::list_presence, request).await?;
         cx.print_all(&response.sessions, table);
         Ok(Exit::Done)
     }
@@ -162,7 +162,7 @@ impl Checkin {
             parent: self.parent.unwrap_or_default(),
             lease: self.lease,
         };
-        let session = cx.call(Client::check_in, request).await?;
+        let session = cx.scheduler.call(Client::check_in, request).await?;
         cx.print(&session, |session| text::inline(&session.session));
         Ok(Exit::Done)
     }
@@ -170,7 +170,7 @@ impl Checkin {
 
 impl Heartbeat {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let session = cx.call(Client::heartbeat, self.which.request()?).await?;
+        let session = cx.scheduler.call(Client::heartbeat, self.which.request()?).await?;
         cx.print(&session, |_| String::new());
         if session.lease_lapsed {
             output::remark(format!(
@@ -185,7 +185,7 @@ impl Heartbeat {
 
 impl Checkout {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let session = cx.call_once(Client::check_out, self.which.request()?).await?;
+        let session = cx.scheduler.call_once(Client::check_out, self.which.request()?).await?;
         cx.print(&session, |session| format!("{} has checked out", text::inline(&session.session)));
         Ok(Exit::Done)
     }
@@ -194,8 +194,8 @@ impl Checkout {
 impl Report {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let text = if self.text == "-" { prompt::read("-", &[])?.text } else { self.text };
-        let task = cx.call(Client::report, ReportRequest { text }).await?;
-        cx.print(&task, |_| super::wording::REPORTED.to_owned());
+        let task = cx.scheduler.call(Client::report, ReportRequest { text }).await?;
+        cx.print(&task, |_| wording::REPORTED.to_owned());
         Ok(Exit::Done)
     }
 }

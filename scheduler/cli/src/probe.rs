@@ -5,20 +5,19 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
+use lanes_client::{CallError, Client, text};
+use lanes_probe::{self as probe, Check, Finding, Mode, Outcome, Report};
 use lanes_proto::v1::{Environment, ListHarnessesRequest, RecordVerdictRequest};
+use lanes_setup::config::{Config, parse_duration};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::context::Context;
-use super::exit::{Exit, Refusal};
+use super::exit::Exit;
 use super::harness::verdict_words;
 use super::screen::{self, Screen};
 use super::table::Table;
-use super::{completions, output, text};
-use lanes_client::Client;
-use lanes_probe::{self as probe, Check, Finding, Mode, Outcome, Report};
-use lanes_setup::config::Config;
-use lanes_setup::harness::SHELL;
+use super::{completions, output};
 
 /// Test whether copies of a harness can work side by side, and set its limit
 ///
@@ -33,7 +32,7 @@ pub struct Probe {
     #[arg(short, long)]
     yes: bool,
     /// How long a session may make no progress beside another before it counts as blocked
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = parse_duration)]
     patience: Duration,
 }
 
@@ -47,16 +46,16 @@ impl Probe {
             None => config.default_harness(None, &here),
         };
         let harness = harness.and_then(|harness| harness.require(None, &here).map(|()| harness));
-        let harness = harness.map_err(|refusal| Refusal(refusal.into()))?;
+        let harness = harness.map_err(|refusal| CallError(refusal.into()))?;
         let name = text::inline(&harness.name);
-        if harness.name == SHELL {
-            cx.print(&lanes_proto::v1::Harness { name, ..Default::default() }, |_| {
-                "shell needs no probe: it is part of Lanes, and has no limit.".into()
+        if harness.runs_commands {
+            cx.print(&lanes_proto::v1::Harness { name, ..Default::default() }, |harness| {
+                format!("{} needs no probe: it runs commands, and has no limit.", harness.name)
             });
             return Ok(Exit::Done);
         }
         // No prompt is spent on a verdict that no scheduler would take.
-        cx.client().await?;
+        cx.scheduler.client().await?;
 
         output::remark(format!(
             "The probe sends {name} {} short prompts, and {} more if copies disturb one another.\n\
@@ -110,7 +109,7 @@ async fn unless_signalled<T>(work: impl Future<Output = Result<T>>) -> Result<Op
 /// Gives whether the verdict was stored, and what holds from now on.
 async fn store(cx: &mut Context, report: &Report) -> Result<(bool, String)> {
     let request = ListHarnessesRequest { environment: Some(Environment::current()) };
-    let known = cx.call(Client::list_harnesses, request).await?.harnesses;
+    let known = cx.scheduler.call(Client::list_harnesses, request).await?.harnesses;
     let mut now = known.into_iter().find(|known| known.name == report.harness).unwrap_or_default();
     let stored = report.replaces(now.verdict());
     let mut words = format!("{}: {}", report.harness, verdict_words(report.verdict));
@@ -124,7 +123,7 @@ async fn store(cx: &mut Context, report: &Report) -> Result<(bool, String)> {
             version: report.version.clone(),
             limit: report.limit as u32,
         };
-        now = cx.call(Client::record_verdict, request).await?;
+        now = cx.scheduler.call(Client::record_verdict, request).await?;
     } else {
         let kept = verdict_words(now.verdict());
         words +=

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use clap::Args;
 use console::{Style, style};
+use lanes_client::{Client, stream, text, wording};
 use lanes_proto::json::to_json;
 use lanes_proto::v1::{
     Environment, GetResultRequest, ReadTranscriptRequest, State, Task, TaskRequest, Turn,
@@ -15,10 +16,9 @@ use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
 use super::exit::Exit;
 use super::follow::{self, View};
+use super::output;
 use super::screen::{Screen, Stream};
-use super::transcript::{Detail, Transcript};
-use super::{output, text, wording};
-use lanes_client::Client;
+use super::transcript::{Detail, Printer};
 
 /// Follow a task's current turn from its start, and those queued behind it
 #[derive(Args)]
@@ -57,7 +57,8 @@ pub struct Diff {
 
 impl Attach {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let mut task = cx.task(&self.task.task).await?;
+        let mut task = cx.scheduler.task(&self.task.task).await?;
+        cx.opened_task(&task).await;
         let view = if cx.json { View::JsonLines } else { View::Text };
         let exit = detachable(async {
             loop {
@@ -66,8 +67,9 @@ impl Attach {
                 if exit == Exit::Held || follow::was_shut_down(&turn) || cx.home.is_inside_lane() {
                     return Ok(exit);
                 }
-                task = cx.task(&task.id).await?;
+                task = cx.scheduler.task(&task.id).await?;
                 if task.turn == turn.seq {
+                    cx.opened_task(&task).await;
                     return Ok(exit);
                 }
             }
@@ -82,7 +84,10 @@ impl Attach {
 
 impl Log {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = cx.whole_task(&self.task.task).await?;
+        let task = cx.scheduler.whole_task(&self.task.task).await?;
+        if self.turn.is_none_or(|turn| turn == task.turn) {
+            cx.opened_task(&task).await;
+        }
         let turns = match self.turn {
             Some(turn) => vec![turn],
             None => task.turns.iter().map(|turn| turn.seq).collect(),
@@ -95,51 +100,47 @@ impl Log {
             let turn = print_turn(cx, &mut screen, &task, seq).await?;
             if !cx.json {
                 let outcome = wording::outcome(&task.name, &turn);
-                let outcome = wording::colour(turn.state()).apply_to(outcome);
+                let outcome = output::colour(turn.state()).apply_to(outcome);
                 screen.line(Stream::Out, &outcome.to_string());
+                if let Some(errors) = wording::last_errors(&turn) {
+                    screen.line(Stream::Out, "The agent's last errors:");
+                    screen.line(Stream::Out, &text::indent(&errors, "  "));
+                }
             }
         }
         Ok(Exit::Done)
     }
 }
 
-async fn print_turn(cx: &mut Context, screen: &mut Screen, task: &Task, seq: u32) -> Result<Turn> {
-    let mut request =
+async fn print_turn(cx: &Context, screen: &mut Screen, task: &Task, seq: u32) -> Result<Turn> {
+    let request =
         ReadTranscriptRequest { task: task.id.clone(), turn: seq, cursor: 0, follow: false };
-    let mut stream = cx.call(Client::read_transcript, request.clone()).await?;
-    let mut transcript = Transcript::new(Detail::Everything);
+    let mut pages = stream::transcript(&cx.scheduler, request);
+    let mut printer = Printer::new(Detail::Everything);
     let mut turn = Turn::default();
-    loop {
-        let page = match stream.message().await {
-            Ok(Some(page)) => page,
-            Ok(None) => return Ok(turn),
-            Err(status) => {
-                cx.recover(Some(status)).await?;
-                stream = cx.call(Client::read_transcript, request.clone()).await?;
-                continue;
-            }
-        };
-        for entry in &page.entries {
+    while let Some(page) = pages.message().await? {
+        for entry in page.entries {
             if cx.json {
-                let mut entry = to_json(entry);
+                let mut entry = to_json(&entry);
                 entry["turn"] = seq.into();
                 output::json(&entry);
             } else {
-                transcript.show(screen, entry);
+                printer.show(screen, entry);
             }
         }
         screen.flush();
-        request.cursor = page.cursor;
         turn = page.turn.unwrap_or(turn);
     }
+    Ok(turn)
 }
 
 impl ShowResult {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let request = GetResultRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let result = cx.call(Client::get_result, request).await?;
+        let result = cx.scheduler.call(Client::get_result, request).await?;
+        let turn = result.turn.clone().unwrap_or_default();
+        cx.opened_turn(&result.task, &turn).await;
         cx.print(&result, wording::result);
-        let turn = result.turn.unwrap_or_default();
         if result.truncated {
             output::remark("The turn's output passed 32 MiB, and its middle is not kept.");
         }
@@ -163,19 +164,23 @@ impl ShowResult {
 
 impl Diff {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        if cx.is_read_by_person() {
+            let task = cx.scheduler.task(&self.task.task).await?;
+            cx.opened_task(&task).await;
+        }
         let environment = Some(Environment::current());
         let request = TaskRequest { task: self.task.task, environment };
-        let mut diff = cx.call(Client::get_diff, request).await?;
-        // JSON cannot hold its bytes, and `patch` says the same.
-        let raw_patch = std::mem::take(&mut diff.raw_patch);
-        let exact = if raw_patch.is_empty() { diff.patch.as_bytes() } else { &raw_patch };
-        if cx.json || io::stdout().is_terminal() {
-            cx.print(&diff, |_| {
-                text::visible(&String::from_utf8_lossy(exact)).lines().map(coloured).collect()
-            });
+        let mut diff = cx.scheduler.call(Client::get_diff, request).await?;
+        if cx.json {
+            // JSON cannot hold its bytes, and `patch` says the same.
+            diff.raw_patch.clear();
+            output::json(&to_json(&diff));
+        } else if io::stdout().is_terminal() {
+            output::line(text::visible_patch(&diff).lines().map(coloured).collect::<String>());
+        } else if diff.raw_patch.is_empty() {
+            output::write(&diff.patch);
         } else {
-            // Byte for byte, or it would not apply.
-            output::write_bytes(exact);
+            output::write_bytes(&diff.raw_patch);
         }
         if diff.patch.is_empty() && diff.remarks.is_empty() && !cx.json {
             output::remark("Nothing changed.");

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
+use lanes_client::{Client, text};
 use lanes_proto::v1::{Environment, PruneRequest, RemoveRequest, RemoveResponse};
 
 use super::args::{self, TaskArg};
 use super::context::Context;
 use super::exit::Exit;
-use super::{output, text};
-use lanes_client::Client;
+use super::output;
 
 /// End a task's lane and print its session id, for use in the harness itself
 #[derive(Args)]
@@ -44,7 +44,7 @@ pub struct Prune {
 
 impl Close {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = cx.call(Client::close, self.task.request()).await?;
+        let task = cx.scheduler.call(Client::close, self.task.request()).await?;
         if !cx.json {
             let (name, harness) = (text::word(&task.name), text::inline(&task.harness));
             let session = match task.session_id.is_empty() {
@@ -65,7 +65,7 @@ impl Rm {
             force: self.force,
             environment: Some(Environment::current()),
         };
-        let response = cx.call_once(Client::remove, request).await?;
+        let response = cx.scheduler.call_once(Client::remove, request).await?;
         cx.print(&response, |response| account(response, "removed"));
         Ok(Exit::Done)
     }
@@ -75,6 +75,7 @@ impl Prune {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let Self { older_than, force, dry_run } = self;
         let response = cx
+            .scheduler
             .call(
                 Client::prune,
                 PruneRequest {

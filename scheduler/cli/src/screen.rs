@@ -4,9 +4,11 @@ use std::io::{self, IsTerminal};
 use std::{future, thread};
 
 use console::{Style, Term, truncate_str};
+use lanes_client::approval::READING_TIME;
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
 
 use super::output;
 
@@ -35,6 +37,8 @@ pub struct Screen {
     /// The status or question on the last line, which the next output erases.
     footer: Option<String>,
     typed: Option<mpsc::Receiver<String>>,
+    /// Until then, what is typed cannot be meant for what was last shown.
+    reading_until: Option<Instant>,
 }
 
 impl Screen {
@@ -47,6 +51,7 @@ impl Screen {
             mid_line: false,
             footer: None,
             typed: None,
+            reading_until: None,
         }
     }
 
@@ -108,6 +113,12 @@ impl Screen {
         }
     }
 
+    /// Shows what the next question is about. That question then waits until it could be read.
+    pub fn show_for_reading(&mut self, text: &str) {
+        self.remark(text);
+        self.reading_until = Some(Instant::now() + READING_TIME);
+    }
+
     /// Forgets what has been typed, so that it cannot answer a question that was not yet shown.
     pub fn forget_typing(&mut self) {
         let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
@@ -118,6 +129,16 @@ impl Screen {
     pub async fn ask(&mut self, question: &str) -> Option<String> {
         self.end_line();
         self.flush();
+        if let Some(end) = self.reading_until {
+            self.erase_footer();
+            sleep_until(end).await;
+            self.reading_until = None;
+            self.forget_typing();
+            if self.is_live {
+                // Its echo would pass for part of the answer.
+                output::write_aside(ERASE_LINE);
+            }
+        }
         self.set_footer(format!("{} ", Style::new().for_stderr().bold().apply_to(question)));
         let answer = self.typed.get_or_insert_with(read_lines).recv().await;
         if answer.is_some() {

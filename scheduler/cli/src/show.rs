@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use console::style;
+use lanes_client::{Client, text, wording};
 use lanes_proto::Word;
 use lanes_proto::v1::{Checkout, GetTaskRequest, LaneState, Policy, State, Task, Turn};
 
@@ -10,8 +11,7 @@ use super::args::TaskArg;
 use super::context::Context;
 use super::exit::Exit;
 use super::table::{Cell, Table};
-use super::{text, wording};
-use lanes_client::Client;
+use super::{output, question};
 
 /// Enough for a full queue and some history.
 const TURNS_SHOWN: u32 = 30;
@@ -26,12 +26,13 @@ pub struct Show {
 impl Show {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let task = if cx.json {
-            cx.whole_task(&self.task.task).await?
+            cx.scheduler.whole_task(&self.task.task).await?
         } else {
             let request =
                 GetTaskRequest { task: self.task.task, turn_limit: TURNS_SHOWN, before_turn: 0 };
-            cx.call(Client::get_task, request).await?
+            cx.scheduler.call(Client::get_task, request).await?
         };
+        cx.opened_task(&task).await;
         let relatives = if cx.json { Vec::new() } else { relatives(cx, &task).await };
         let below = if cx.json { Vec::new() } else { descendants(cx, &task).await };
         cx.print(&task, |task| {
@@ -51,7 +52,10 @@ async fn relatives(cx: &mut Context, task: &Task) -> Vec<(&'static str, String)>
     let links = links.chain(task.handoff_to.iter().map(|id| ("Handed to", id)));
     let mut named = Vec::new();
     for (label, id) in links.filter(|(_, id)| !id.is_empty()) {
-        named.push((label, cx.task(id).await.map_or_else(|_| id.clone(), |task| task.name)));
+        named.push((
+            label,
+            cx.scheduler.task(id).await.map_or_else(|_| id.clone(), |task| task.name),
+        ));
     }
     named
 }
@@ -62,7 +66,8 @@ async fn descendants(cx: &mut Context, task: &Task) -> Vec<(usize, Task)> {
     let mut tree = Vec::new();
     while let Some((depth, child)) = ahead.pop() {
         if child.delegate {
-            let children = cx.task(&child.id).await.map(|task| task.children).unwrap_or_default();
+            let children =
+                cx.scheduler.task(&child.id).await.map(|task| task.children).unwrap_or_default();
             ahead.extend(children.into_iter().rev().map(|child| (depth + 1, child)));
         }
         tree.push((depth, child));
@@ -73,14 +78,15 @@ async fn descendants(cx: &mut Context, task: &Task) -> Vec<(usize, Task)> {
 /// The state, why, and what to do next.
 fn present(task: &Task) -> String {
     let name = text::word(&task.name);
-    let state = wording::colour(task.state()).apply_to(wording::task_state(task));
+    let state = output::colour(task.state()).apply_to(wording::task_state(task));
     let mut lines = Vec::new();
     if let Some(turn) = task.turns.iter().find(|turn| turn.seq == task.turn) {
         lines.push(wording::explanation(turn));
+        lines.extend(wording::where_errors_are(&task.name, turn));
         lines.extend(progress(turn));
     }
     let approvals = task.turns.iter().flat_map(|turn| &turn.approvals);
-    lines.extend(approvals.map(wording::request_with_commands));
+    lines.extend(approvals.map(question::with_commands));
     if task.held > 0 {
         lines.push(wording::held(task));
     }
@@ -124,14 +130,8 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         (None, Checkout::Exclusive) => "exclusive: a running turn holds it".into(),
         (None, checkout) => checkout.word(),
     };
-    let approvals = match task.approve() {
-        _ if task.never_asks => "as a rule this agent never asks; it acts on its own",
-        Policy::Unspecified => "what the agent chooses to ask about waits for you",
-        Policy::Ask => "every request waits for you",
-        Policy::Reads => "reads and searches are allowed; the rest waits for you",
-        Policy::All => "every request is allowed",
-        Policy::None => "every request is denied",
-    };
+    let current = task.turns.iter().find(|turn| turn.seq == task.turn);
+    let exit_status = current.and_then(|turn| turn.exit_status);
     let lane = match task.lane {
         0 if task.closed => "none; the task is closed".into(),
         0 => String::new(),
@@ -145,8 +145,9 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         ("Checkout", checkout),
         ("Session", task.session_id.clone()),
         ("Lane", lane),
-        ("Approvals", approvals.into()),
+        ("Approvals", policy(task)),
         ("Delegates", if task.delegate { "it may start children" } else { "" }.into()),
+        ("Exit status", exit_status.map(|status| status.to_string()).unwrap_or_default()),
         ("Created", text::ago(task.create_time)),
     ];
     let facts = facts.into_iter().chain(relatives).filter(|(_, value)| !value.is_empty());
@@ -156,12 +157,31 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
     facts.map(line).collect()
 }
 
+/// The policy that the task was given, and what comes of it.
+fn policy(task: &Task) -> String {
+    let meaning = match task.approve() {
+        Policy::All if task.never_asks => {
+            "every request is allowed, and as a rule this agent never asks"
+        }
+        _ if task.never_asks => "as a rule this agent never asks; it acts on its own",
+        Policy::Unspecified => "what the agent chooses to ask about waits for you",
+        Policy::Ask => "every request waits for you",
+        Policy::Reads => "reads and searches are allowed; the rest waits for you",
+        Policy::All => "every request is allowed",
+        Policy::None => "every request is denied",
+    };
+    match task.approve() {
+        Policy::Unspecified => meaning.into(),
+        policy => format!("{meaning} (--approve {})", policy.word()),
+    }
+}
+
 fn turns(task: &Task) -> String {
     let mut table = Table::new(["TURN", "STATE", "STARTED", "TOOK", "PROMPT"]);
     for turn in &task.turns {
         table.row([
             turn.seq.into(),
-            Cell::styled(wording::turn_state(turn), wording::colour(turn.state())),
+            Cell::styled(wording::turn_state(turn), output::colour(turn.state())),
             text::ago(turn.start_time).into(),
             text::between(turn.start_time, turn.end_time).into(),
             if turn.digest { "(digest of its children)" } else { &turn.title }.into(),
@@ -177,7 +197,7 @@ fn children(tree: &[(usize, Task)]) -> String {
     let mut table = Table::new(["CHILD", "STATE", "HARNESS", "ABOUT"]);
     for (depth, child) in tree {
         let name = "  ".repeat(*depth) + &child.name;
-        let state = Cell::styled(wording::task_state(child), wording::colour(child.state()));
+        let state = Cell::styled(wording::task_state(child), output::colour(child.state()));
         table.row([name.into(), state, (&child.harness).into(), (&child.title).into()]);
     }
     table.or("")

@@ -5,19 +5,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use lanes_client::text::{self, count, megabytes};
+use lanes_client::{self as client, Client};
 use lanes_proto::Word;
 use lanes_proto::v1::{
     GetStatusRequest, RestartRequest, SchedulerStatus, ShutdownRequest, StopResponse,
 };
+use lanes_setup::home::Home;
 use tokio::time::sleep;
 
 use super::context::Context;
 use super::exit::Exit;
 use super::output;
 use super::table::Table;
-use super::text::{self, count, megabytes};
-use lanes_client::{self as client, Client};
-use lanes_setup::home::Home;
 
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,7 +36,8 @@ pub struct Shutdown {}
 
 impl Status {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let status = cx.call(Client::get_status, GetStatusRequest { memory: true }).await?;
+        let status =
+            cx.scheduler.call(Client::get_status, GetStatusRequest { memory: true }).await?;
         cx.print(&status, account);
         Ok(Exit::Done)
     }
@@ -59,6 +60,9 @@ fn account(status: &SchedulerStatus) -> String {
     if !status.storage_error.is_empty() {
         head += &format!("Nothing can be stored at present: {}\n", status.storage_error);
     }
+    if !status.start_error.is_empty() {
+        head += &format!("No lane can start at present: {}\n", status.start_error);
+    }
     let headings = ["LANE", "STATE", "TASK", "HARNESS", "PID", "WORKER", "AGENT", "SOCKET"];
     let mut table = Table::new(headings).uncut();
     for lane in &status.lanes {
@@ -78,8 +82,8 @@ fn account(status: &SchedulerStatus) -> String {
 
 impl Restart {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let old = cx.call(Client::get_status, GetStatusRequest::default()).await?;
-        let response = cx.call_once(Client::restart, RestartRequest {}).await?;
+        let old = cx.scheduler.call(Client::get_status, GetStatusRequest::default()).await?;
+        let response = cx.scheduler.call_once(Client::restart, RestartRequest {}).await?;
         let is_over = async || is_replaced(&cx.home, &old).await || is_unlocked(&cx.home);
         until(&cx.home, "the scheduler has not come back", is_over).await?;
         // If it could not start again, neither can the one that this starts, which says why.
@@ -105,7 +109,7 @@ impl Shutdown {
                 "The agents stop now, but Lanes may need room to finish: {why}"
             ));
         }
-        let response = cx.call_once(Client::shutdown, ShutdownRequest {}).await?;
+        let response = cx.scheduler.call_once(Client::shutdown, ShutdownRequest {}).await?;
         // A supervisor may start the next scheduler before the lock is ever seen free.
         let has_gone = async || is_unlocked(&cx.home) || is_replaced(&cx.home, &old).await;
         until(&cx.home, "the scheduler has not exited", has_gone).await?;

@@ -6,6 +6,8 @@ use anyhow::{Context as _, Result};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum, ValueHint};
 use clap_complete::ArgValueCandidates;
+use lanes_client::{Client, fresh_id, reason, status_of, text, wording};
+use lanes_proto::Timeout;
 use lanes_proto::v1::{
     Checkout, Environment, GetResultRequest, Policy, SendRequest, State, SubmitRequest,
     SubmitResponse, Task, Timeouts, TurnResult,
@@ -13,12 +15,11 @@ use lanes_proto::v1::{
 use prost_types::Duration;
 
 use super::args::{self, TaskArg};
-use super::context::{Context, detachable, fresh_id};
-use super::exit::{self, Exit};
+use super::context::{Context, detachable};
+use super::exit::Exit;
 use super::follow::{self, View};
 use super::screen::{self, Screen};
-use super::{completions, output, prompt, text, wording};
-use lanes_client::Client;
+use super::{completions, output, prompt};
 
 /// Start a task and follow its first turn
 #[derive(Args)]
@@ -134,9 +135,9 @@ struct TaskFlags {
     /// Let the agent start child tasks
     #[arg(long)]
     delegate: bool,
-    /// Set a limit for this task: startup, idle, tool, hard, cancel, warm or background (repeatable)
+    #[arg(help = format!("Set a limit for this task: {} (repeatable)", timeout_names()))]
     #[arg(long = "timeout", value_name = "NAME=DURATION", value_parser = timeout)]
-    timeouts: Vec<(Limit, Duration)>,
+    timeouts: Vec<(Timeout, Duration)>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -151,22 +152,19 @@ enum Approve {
     None,
 }
 
-/// Picks one of a task's limits.
-type Limit = fn(&mut Timeouts) -> &mut Option<Duration>;
+fn task_timeouts() -> impl Iterator<Item = Timeout> {
+    Timeout::ALL.iter().copied().filter(|timeout| timeout.is_per_task())
+}
 
-fn timeout(text: &str) -> Result<(Limit, Duration), String> {
+fn timeout_names() -> String {
+    task_timeouts().map(Timeout::name).collect::<Vec<_>>().join(", ")
+}
+
+fn timeout(text: &str) -> Result<(Timeout, Duration), String> {
     let (name, duration) = args::pair(text)?;
-    let limit: Limit = match name.as_str() {
-        "startup" => |limits| &mut limits.startup,
-        "idle" => |limits| &mut limits.idle,
-        "tool" => |limits| &mut limits.tool,
-        "hard" => |limits| &mut limits.hard,
-        "cancel" => |limits| &mut limits.cancel,
-        "warm" => |limits| &mut limits.warm,
-        "background" => |limits| &mut limits.background,
-        _ => Err("the limits are startup, idle, tool, hard, cancel, warm and background")?,
-    };
-    Ok((limit, args::duration(&duration)?))
+    let timeout = task_timeouts().find(|timeout| timeout.name() == name);
+    let timeout = timeout.ok_or_else(|| format!("the limits are {}", timeout_names()))?;
+    Ok((timeout, args::duration(&duration)?))
 }
 
 impl Run {
@@ -207,7 +205,7 @@ impl Send {
             now: self.now,
             keep_environment: self.keep_env,
         };
-        self.turn.queue(cx, async |cx| cx.call_traced(Client::send, request).await).await
+        self.turn.queue(cx, async |cx| cx.scheduler.call_traced(Client::send, request).await).await
     }
 }
 
@@ -216,8 +214,8 @@ impl TaskFlags {
         let named = [("model", self.model), ("mode", self.mode)].into_iter();
         let named = named.filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let mut timeouts = Timeouts::default();
-        for (limit, duration) in self.timeouts {
-            *limit(&mut timeouts) = Some(duration);
+        for (timeout, duration) in self.timeouts {
+            timeouts.set(timeout, duration);
         }
         let approve = match self.approve {
             None => Policy::Unspecified,
@@ -259,13 +257,13 @@ async fn submit(cx: &mut Context, mut request: SubmitRequest) -> Result<SubmitRe
         && !cx.json
         && screen::can_ask()
         && !cx.home.is_inside_lane();
-    let refusal = match cx.call_traced(Client::submit, request.clone()).await {
+    let refusal = match cx.scheduler.call_traced(Client::submit, request.clone()).await {
         Err(error) if is_checkout_held(&error) => error,
         answer => return answer,
     };
     let mut screen = Screen::new();
     screen.forget_typing();
-    screen.remark(&text::clean(&refusal.to_string()));
+    screen.remark(&text::visible(&refusal.to_string()));
     request.refuse_if_checkout_held = false;
     request.set_checkout(loop {
         let answer =
@@ -277,11 +275,11 @@ async fn submit(cx: &mut Context, mut request: SubmitRequest) -> Result<SubmitRe
             _ => {}
         }
     });
-    cx.call_traced(Client::submit, request).await
+    cx.scheduler.call_traced(Client::submit, request).await
 }
 
 fn is_checkout_held(error: &anyhow::Error) -> bool {
-    exit::status_of(error).and_then(exit::reason).as_deref() == Some("CHECKOUT_HELD")
+    status_of(error).and_then(reason).as_deref() == Some("CHECKOUT_HELD")
 }
 
 impl TurnFlags {
@@ -338,7 +336,7 @@ impl TurnFlags {
         if result_only {
             let result = if may_call && turn.start_time.is_some() {
                 let request = GetResultRequest { task: task.id.clone(), turn: seq };
-                cx.call(Client::get_result, request).await?
+                cx.scheduler.call(Client::get_result, request).await?
             } else {
                 TurnResult {
                     task: task.name.clone(),
@@ -352,7 +350,10 @@ impl TurnFlags {
             true => Exit::Done,
             false => follow::conclude(task, &turn),
         };
-        if may_call && task.delegate && !cx.task(&task.id).await?.settled {
+        if may_call && console::user_attended_stderr() {
+            cx.opened_turn(&task.id, &turn).await;
+        }
+        if may_call && task.delegate && !cx.scheduler.task(&task.id).await?.settled {
             let name = text::word(&task.name);
             output::remark(format!("{name} has not settled; `lanes wait {name}` waits for that."));
         }

@@ -3,8 +3,7 @@
 use std::fmt::{self, Display};
 
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
-
-use super::text;
+use lanes_client::text;
 
 /// One line of clean text.
 pub struct Cell {

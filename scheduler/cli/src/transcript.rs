@@ -1,14 +1,11 @@
-//! Renders a turn's transcript.
-
-use std::collections::HashMap;
+//! Prints a turn's transcript.
 
 use console::Style;
-use lanes_proto::Word;
-use lanes_proto::v1::entry::Item;
-use lanes_proto::v1::{ApprovalState, Entry, Permission, Plan, ToolCall, ToolStatus};
+use lanes_client::transcript::{AFTER_TURN, Piece, ToolChange, Transcript, Voice};
+use lanes_client::{approval, text};
+use lanes_proto::v1::{ApprovalState, Entry, Permission, Plan, ToolStatus};
 
 use super::screen::{Screen, Stream};
-use super::text::{self, Cleaner};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -18,101 +15,91 @@ pub enum Detail {
     Everything,
 }
 
-/// What the last piece of running text belonged to.
-#[derive(PartialEq)]
-enum Voice {
-    Message,
-    Thought,
-    Tool(String),
+pub struct Printer {
+    transcript: Transcript,
+    pen: Pen,
 }
 
-#[derive(Default)]
-struct Tool {
-    title: String,
-    kind: String,
-}
-
-pub struct Transcript {
+/// Where the printing stands.
+struct Pen {
     detail: Detail,
+    /// Whose running text was printed last.
     voice: Option<Voice>,
-    cleaner: Cleaner,
-    tools: HashMap<String, Tool>,
     after_turn: bool,
 }
 
-impl Transcript {
+impl Printer {
     pub fn new(detail: Detail) -> Self {
-        let (cleaner, tools) = Default::default();
-        Self { detail, voice: None, cleaner, tools, after_turn: false }
+        let pen = Pen { detail, voice: None, after_turn: false };
+        Self { transcript: Transcript::default(), pen }
     }
 
-    pub fn show(&mut self, screen: &mut Screen, entry: &Entry) {
-        if entry.after_turn && !std::mem::replace(&mut self.after_turn, true) {
-            self.line(screen, "[the agent went on after its turn]", Style::new().dim());
+    pub fn show(&mut self, screen: &mut Screen, entry: Entry) {
+        if entry.after_turn && !self.pen.after_turn {
+            self.pen.after_turn = true;
+            self.pen.line(screen, &format!("[{AFTER_TURN}]"), Style::new().dim());
         }
+        if let Some(piece) = self.transcript.add(entry) {
+            self.pen.piece(screen, piece);
+        }
+    }
+}
+
+impl Pen {
+    fn piece(&mut self, screen: &mut Screen, piece: Piece) {
         let everything = self.detail == Detail::Everything;
-        match &entry.item {
-            Some(Item::Text(text)) => self.speak(screen, Voice::Message, text),
-            Some(Item::Thought(text)) if everything => self.speak(screen, Voice::Thought, text),
-            Some(Item::Prompt(text)) if everything => {
-                self.line(screen, &text::indent(text, "> "), Style::new().bold());
+        match piece {
+            Piece::Text(text) => self.speak(screen, Voice::Message, &text),
+            Piece::Thought(text) if everything => self.speak(screen, Voice::Thought, &text),
+            Piece::Prompt(text) if everything => {
+                self.line(screen, &text::indent(&text, "> "), Style::new().bold());
             }
-            Some(Item::Tool(call)) => self.tool(screen, call),
-            Some(Item::Plan(plan)) => self.line(screen, &steps(plan), Style::new().dim()),
-            Some(Item::Permission(permission)) => self.permission(screen, permission),
-            Some(Item::Note(note)) => {
-                self.line(screen, &format!("[{note}]"), Style::new().yellow())
-            }
+            Piece::Tool(change) => self.tool(screen, change),
+            Piece::Plan(plan) => self.line(screen, &steps(&plan), Style::new().dim()),
+            Piece::Permission(permission) => self.permission(screen, &permission),
+            Piece::Note(note) => self.line(screen, &format!("[{note}]"), Style::new().yellow()),
             // Ending the message's line makes room for the status line.
-            Some(Item::Thought(_)) => screen.end_line(),
-            Some(Item::Prompt(_) | Item::Usage(_)) | None => {}
+            Piece::Thought(_) => screen.end_line(),
+            Piece::Prompt(_) | Piece::Usage(_) => {}
         }
     }
 
-    fn tool(&mut self, screen: &mut Screen, call: &ToolCall) {
+    fn tool(&mut self, screen: &mut Screen, change: ToolChange) {
+        let ToolChange { call, news, output, replaces_output } = change;
         let everything = self.detail == Detail::Everything;
-        let mut tool = self.tools.remove(&call.id).unwrap_or_default();
-        if !call.kind.is_empty() {
-            tool.kind.clone_from(&call.kind);
+        let title = text::inline(&call.title);
+        if !news.title.is_empty() {
+            self.line(screen, &format!("● {title}"), Style::new().cyan());
         }
-        if !call.title.is_empty() && call.title != tool.title {
-            tool.title.clone_from(&call.title);
-            self.line(screen, &format!("● {}", text::inline(&tool.title)), Style::new().cyan());
+        for input in [&news.input, &news.more_input] {
+            if everything && !input.is_empty() && *input != call.title {
+                self.line(screen, &text::indent(input, "  "), Style::new().cyan().dim());
+            }
         }
-        if everything && !call.input.is_empty() && call.input != tool.title {
-            self.line(screen, &text::indent(&call.input, "  "), Style::new().cyan().dim());
-        }
-        for diff in &call.diffs {
+        for diff in &news.diffs {
             let patch = if everything { diff.patch.as_str() } else { "" };
             let change = text::indent(&format!("{}\n{patch}", diff.path), "  ");
             self.line(screen, &change, Style::new().dim());
         }
-        let failed = call.status() == ToolStatus::Failed;
-        if everything || failed || tool.kind == "execute" {
-            if !call.output.is_empty() {
+        if everything || call.status() == ToolStatus::Failed || call.kind == "execute" {
+            if replaces_output {
                 self.voice = None;
             }
-            self.speak(screen, Voice::Tool(call.id.clone()), &call.output);
-            self.speak(screen, Voice::Tool(call.id.clone()), &call.more_output);
+            self.speak(screen, Voice::Tool(call.id.clone()), &output);
         }
-        if failed {
-            let title = text::inline(&tool.title);
+        if news.status() == ToolStatus::Failed {
             self.line(screen, &format!("✗ {title} failed"), Style::new().red());
-        } else if call.status() != ToolStatus::Completed {
-            self.tools.insert(call.id.clone(), tool);
         }
     }
 
     fn permission(&mut self, screen: &mut Screen, permission: &Permission) {
-        let state = match permission.state() {
+        let said = match permission.state() {
             // A follower shows the whole request instead.
             ApprovalState::Pending if self.detail == Detail::Progress => return,
-            ApprovalState::Pending => "asked".into(),
-            state if permission.by_policy => format!("{} by policy", state.word()),
-            state => state.word(),
+            ApprovalState::Pending => format!("asked: {}", text::visible_line(&permission.title)),
+            _ => approval::settled(permission),
         };
-        let title = text::inline(&permission.title);
-        self.line(screen, &format!("[approval {state}: {title}]"), Style::new().yellow());
+        self.line(screen, &format!("[approval {said}]"), Style::new().yellow());
     }
 
     fn speak(&mut self, screen: &mut Screen, voice: Voice, piece: &str) {
@@ -121,14 +108,12 @@ impl Transcript {
         }
         if self.voice.as_ref() != Some(&voice) {
             screen.end_line();
-            self.cleaner = Cleaner::default();
         }
-        let clean = self.cleaner.feed(piece);
         if voice == Voice::Message {
-            screen.write(Stream::Out, &clean);
+            screen.write(Stream::Out, piece);
         } else {
             let (stream, style) = self.aside(Style::new().dim());
-            for line in clean.split_inclusive('\n') {
+            for line in piece.split_inclusive('\n') {
                 let margin = if screen.is_mid_line() { "" } else { "  " };
                 let body = style.apply_to(line.trim_end_matches('\n'));
                 let end = if line.ends_with('\n') { "\n" } else { "" };

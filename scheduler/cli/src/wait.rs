@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 use clap_complete::ArgValueCandidates;
+use lanes_client::{Client, text, wording};
 use lanes_proto::v1::{Task, WaitRequest};
 
 use super::context::{Context, detachable};
 use super::exit::Exit;
-use super::{args, completions, output, text, wording};
-use lanes_client::Client;
+use super::{args, completions, output};
 
 /// Wait until tasks have settled, and exit with their outcome
 #[derive(Args)]
@@ -19,7 +19,7 @@ Examples:
   lanes wait docs tests && git push
   lanes wait --any --timeout 10m docs tests
 
-Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted or cancelled, \
+Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted, cancelled or expired, \
 6 session lost, 7 turns are held. Of several tasks, the first that did not complete decides.")]
 pub struct Wait {
     /// Names, ids or unique id prefixes
@@ -52,7 +52,7 @@ impl Wait {
             let timeout = left.and_then(|left| left.max(Duration::from_nanos(1)).try_into().ok());
             client.wait(WaitRequest { timeout, ..request }).await
         };
-        let response = cx.call(wait, request).await?;
+        let response = cx.scheduler.call(wait, request).await?;
         cx.print(&response, |response| response.tasks.iter().map(summary).collect());
         if response.timed_out {
             output::remark("lanes: the wait timed out; the work goes on");
@@ -64,7 +64,7 @@ impl Wait {
 }
 
 fn summary(task: &Task) -> String {
-    let state = wording::colour(task.state()).apply_to(wording::task_state(task));
+    let state = output::colour(task.state()).apply_to(wording::task_state(task));
     let next = match Exit::of_settled(task) {
         _ if task.held > 0 => format!("\n  {}", wording::held(task)),
         Exit::Done => String::new(),

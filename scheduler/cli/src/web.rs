@@ -5,13 +5,13 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use lanes_web::Token;
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::context::Context;
 use super::exit::Exit;
 use super::output;
-use lanes_web::Token;
 
 /// Serve the browser page on loopback, and print its link
 #[derive(Args)]
@@ -36,7 +36,7 @@ impl Web {
                 self.port
             )
         })?;
-        cx.client().await?;
+        cx.scheduler.client().await?;
         let link = token.link(listener.local_addr()?.port());
         if cx.json {
             output::json(&json!({ "url": link }));

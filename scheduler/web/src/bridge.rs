@@ -1,34 +1,24 @@
 //! Carries a JSON request to any allowed method of `lanes.v1`, and its replies back as JSON lines.
-//!
-//! Every reply is a stream, since a unary call is a stream of one. A line is a message, or empty
-//! as a sign of life; the last line is `{"status": {"code", "message", "reason"}}`.
-
-use std::convert::Infallible;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Json;
-use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use lanes_proto::MESSAGE_LIMIT;
 use lanes_proto::json::{POOL, dynamic_to_json};
 use lanes_proto::v1::Environment;
+use lanes_setup::home::Home;
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor};
-use serde_json::{Map, Value, json};
-use tokio::time::{Instant, interval_at};
-use tokio_stream::StreamExt;
+use serde_json::{Map, Value};
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::{Status, Streaming};
-use tonic_types::StatusExt;
 
-use lanes_client as client;
-use lanes_setup::home::Home;
+use crate::lines::{NOT_RUNNING, respond, sparse};
 
-/// What the page uses. Nothing here deletes a record or stops the scheduler.
-const ALLOWED: [&str; 16] = [
+/// Nothing here deletes a record or stops the scheduler.
+const ALLOWED: [&str; 17] = [
     "Answer",
     "Cancel",
     "GetDiff",
@@ -39,6 +29,7 @@ const ALLOWED: [&str; 16] = [
     "ListHarnesses",
     "ListPresence",
     "ListTasks",
+    "MarkSeen",
     "ReadTranscript",
     "Resume",
     "Send",
@@ -47,16 +38,9 @@ const ALLOWED: [&str; 16] = [
     "Watch",
 ];
 
-/// A dead tunnel looks like a quiet stream, so a quiet stream sends an empty line this often.
-const PULSE: Duration = Duration::from_secs(20);
-
-/// A request with this header starts a scheduler if none runs.
-const START: &str = "lanes-start";
-
 pub async fn call(
     State(home): State<Home>,
     Path(name): Path<String>,
-    headers: HeaderMap,
     Json(fields): Json<Map<String, Value>>,
 ) -> Response {
     let Some(method) = allowed(&name) else {
@@ -66,22 +50,13 @@ pub async fn call(
         Ok(request) => request,
         Err(error) => return (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
     };
-    let lines = async_stream::stream! {
-        let status = match open(&home, headers.contains_key(START), &method, request).await {
-            Err(status) => status,
-            Ok(mut replies) => loop {
-                match replies.message().await {
-                    Ok(Some(reply)) => yield line(&reply, method.is_server_streaming()),
-                    Ok(None) => break Status::ok(""),
-                    Err(status) => break status,
-                }
-            },
-        };
-        yield last_line(&status);
-    };
-    let lines = lines.timeout_repeating(interval_at(Instant::now() + PULSE, PULSE));
-    let lines = lines.map(|line| Ok::<_, Infallible>(line.unwrap_or_else(|_| "\n".into())));
-    ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
+    respond(async_stream::try_stream! {
+        let mut replies = open(&home, &method, request).await?;
+        while let Some(reply) = replies.message().await? {
+            let reply = dynamic_to_json(&reply);
+            yield if method.is_server_streaming() { sparse(reply) } else { reply };
+        }
+    })
 }
 
 fn allowed(name: &str) -> Option<MethodDescriptor> {
@@ -110,37 +85,17 @@ fn request(input: MessageDescriptor, mut fields: Map<String, Value>) -> Result<D
 
 async fn open(
     home: &Home,
-    start: bool,
     method: &MethodDescriptor,
     request: DynamicMessage,
-) -> Result<Streaming<DynamicMessage>, Status> {
-    let channel = match start {
-        true => client::reach(home).await,
-        false => client::running(home).await.context("the scheduler is not running"),
-    };
-    let channel = channel.map_err(|error| Status::unavailable(format!("{error:#}")))?;
+) -> Result<Streaming<DynamicMessage>> {
+    let channel = lanes_client::running(home).await.context(NOT_RUNNING)?;
     let mut grpc = tonic::client::Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT);
-    grpc.ready().await.map_err(|error| Status::unavailable(error.to_string()))?;
+    grpc.ready().await?;
     let path = format!("/{}/{}", method.parent_service().full_name(), method.name());
     let path = path.parse().expect("a method's name is a path");
     let replies =
         grpc.server_streaming(tonic::Request::new(request), path, Reflect(method.output()));
     Ok(replies.await?.into_inner())
-}
-
-/// A streamed message leaves out its empty fields, which would outweigh a small change.
-fn line(reply: &DynamicMessage, streamed: bool) -> String {
-    let mut json = dynamic_to_json(reply);
-    if streamed && let Some(fields) = json.as_object_mut() {
-        fields.retain(|name, _| reply.has_field_by_name(name));
-    }
-    format!("{json}\n")
-}
-
-fn last_line(status: &Status) -> String {
-    let reason = status.get_details_error_info().map(|info| info.reason).unwrap_or_default();
-    let (code, message) = (format!("{:?}", status.code()), status.message());
-    format!("{}\n", json!({ "status": { "code": code, "message": message, "reason": reason } }))
 }
 
 /// Encodes any message, and decodes those of one type.

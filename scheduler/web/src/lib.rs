@@ -1,21 +1,24 @@
 //! The gateway of `lanes web`: it serves the page, and carries the page's calls to `lanes.v1`.
 
+mod access;
 mod bridge;
 mod guard;
+mod lines;
 mod markdown;
+mod token;
+mod turn;
+mod views;
 
 use std::path::PathBuf;
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
-use lanes_proto::PROMPT_LIMIT;
-use serde_json::json;
-
-pub use guard::Token;
-
+use axum::{Router, middleware};
 use lanes_setup::home::Home;
+
+use self::access::Access;
+pub use self::token::Token;
 
 macro_rules! embed {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
@@ -39,8 +42,10 @@ const PAGE: &[(&str, &str)] = embed![
     "overview.js",
     "patch.js",
     "scroll.js",
+    "steady.js",
     "task.js",
     "timeline.js",
+    "token.js",
     "transcript.js",
     "turn.js",
     "words.js",
@@ -48,16 +53,19 @@ const PAGE: &[(&str, &str)] = embed![
 
 /// `directory` is where the page offers to start a task.
 pub fn router(home: Home, token: Token, directory: PathBuf) -> Router {
-    let user_home = std::env::home_dir().unwrap_or_default();
-    let places =
-        json!({ "directory": directory.to_string_lossy(), "home": user_home.to_string_lossy() });
+    let access = Access::new(token);
+    let places = async move |State(home): State<Home>| views::places(&home, directory);
     let mut router = Router::new()
         .route("/api/{method}", post(bridge::call))
+        .route("/view/approvals", post(views::approvals))
+        .route("/view/board", post(views::board))
+        .route("/view/changes", post(views::changes))
+        .route("/view/transcript", post(turn::transcript))
         .route("/markdown", post(markdown::parse))
-        .route("/places", post(Json(places)))
-        .route_layer(middleware::from_fn_with_state(token, guard::authorize))
-        // JSON writes a line end or a quote as two bytes.
-        .layer(DefaultBodyLimit::max(2 * PROMPT_LIMIT));
+        .route("/places", post(places))
+        .route_layer(middleware::from_fn_with_state(access.clone(), access::authorize))
+        .layer(DefaultBodyLimit::max(access::BODY_LIMIT))
+        .route("/hello", post(access::hello).with_state(access));
     for &(name, text) in PAGE {
         let kind = format!("{}; charset=utf-8", mime_guess::from_path(name).first_or_text_plain());
         let path = format!("/{}", name.trim_end_matches("index.html"));

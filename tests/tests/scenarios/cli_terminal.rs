@@ -8,7 +8,7 @@ use std::thread;
 
 use lanes_tests::home::Home;
 
-struct Terminal<'a> {
+pub struct Terminal<'a> {
     home: &'a Home,
     child: Child,
     keyboard: File,
@@ -16,7 +16,7 @@ struct Terminal<'a> {
 }
 
 impl<'a> Terminal<'a> {
-    fn run(home: &'a Home, args: &[&str]) -> Self {
+    pub fn run(home: &'a Home, args: &[&str]) -> Self {
         let pty = nix::pty::openpty(None, None).unwrap();
         let side = || pty.slave.try_clone().unwrap();
         let mut command = home.command(args);
@@ -34,7 +34,7 @@ impl<'a> Terminal<'a> {
     }
 
     /// Waits for the text, and forgets all up to its end.
-    fn expect(&self, text: &str) {
+    pub fn expect(&self, text: &str) {
         self.home.until(text, || {
             let mut printed = self.printed.lock().unwrap();
             let at = printed.windows(text.len()).position(|window| window == text.as_bytes());
@@ -42,11 +42,11 @@ impl<'a> Terminal<'a> {
         });
     }
 
-    fn press(&mut self, keys: &str) {
+    pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
-    fn exit_code(mut self) -> Option<i32> {
+    pub fn exit_code(mut self) -> Option<i32> {
         self.home.until_some("the command to end", || self.child.try_wait().unwrap()).code()
     }
 }

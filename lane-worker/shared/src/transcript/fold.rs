@@ -44,10 +44,39 @@ pub fn merge(call: &mut ToolCall, change: ToolCall) {
     call.output.push_str(&more_output);
 }
 
+/// A turn's tool calls as they now stand, in the order in which they began.
+#[derive(Default)]
+pub struct ToolCalls {
+    calls: Vec<ToolCall>,
+    places: HashMap<String, usize>,
+}
+
+impl ToolCalls {
+    /// A call runs until the agent says otherwise.
+    pub fn apply(&mut self, change: ToolCall) -> &ToolCall {
+        let place = *self.places.entry(change.id.clone()).or_insert(self.calls.len());
+        if place == self.calls.len() {
+            self.calls.push(ToolCall { status: ToolStatus::Running.into(), ..ToolCall::default() });
+        }
+        merge(&mut self.calls[place], change);
+        &self.calls[place]
+    }
+
+    /// The turn has ended, so the calls that still run are unfinished. Gives those.
+    pub fn end(&mut self) -> Vec<&ToolCall> {
+        let mut unfinished = Vec::new();
+        for call in self.calls.iter_mut().filter(|call| call.status() == ToolStatus::Running) {
+            call.set_status(ToolStatus::Unfinished);
+            unfinished.push(&*call);
+        }
+        unfinished
+    }
+}
+
 #[derive(Default)]
 struct Fold {
     result: TurnResult,
-    calls: HashMap<String, usize>,
+    tools: ToolCalls,
     /// Where in the text the last message begins.
     message_start: usize,
     /// A tool call began since the last words.
@@ -63,17 +92,14 @@ impl Fold {
                     if !result.text.is_empty() && !result.text.ends_with('\n') {
                         result.text.push('\n');
                     }
-                    (self.message_start, self.message_over) = (result.text.len(), false);
+                    self.message_start = result.text.len();
+                    self.message_over = false;
                 }
                 result.text.push_str(&text);
             }
             Item::Tool(change) => {
-                let index = *self.calls.entry(change.id.clone()).or_insert_with(|| {
-                    self.message_over = true;
-                    result.tool_calls.push(ToolCall::default());
-                    result.tool_calls.len() - 1
-                });
-                merge(&mut result.tool_calls[index], change);
+                self.message_over |= !self.tools.places.contains_key(&change.id);
+                self.tools.apply(change);
             }
             Item::Plan(plan) => result.plan = Some(plan),
             Item::Usage(usage) => result.usage = Some(usage),
@@ -82,22 +108,24 @@ impl Fold {
         }
     }
 
-    fn finish(self) -> TurnResult {
-        let mut result = self.result;
-        result.final_message = result.text[self.message_start..].to_owned();
-        let mut seen = HashSet::new();
-        for call in &mut result.tool_calls {
-            match call.status() {
-                ToolStatus::Completed => {
-                    let writes = matches!(call.kind.as_str(), "edit" | "delete" | "move");
-                    let paths = call.paths.iter().filter(|_| writes);
-                    let paths = call.diffs.iter().map(|diff| &diff.path).chain(paths);
-                    result.files_changed.extend(paths.filter(|&p| seen.insert(p.clone())).cloned());
-                }
-                ToolStatus::Failed => {}
-                _ => call.set_status(ToolStatus::Unfinished),
-            }
+    fn finish(mut self) -> TurnResult {
+        self.tools.end();
+        TurnResult {
+            final_message: self.result.text[self.message_start..].to_owned(),
+            files_changed: files_changed(&self.tools.calls),
+            tool_calls: self.tools.calls,
+            ..self.result
         }
-        result
     }
+}
+
+fn files_changed(calls: &[ToolCall]) -> Vec<String> {
+    let completed = calls.iter().filter(|call| call.status() == ToolStatus::Completed);
+    let paths = completed.flat_map(|call| {
+        let writes = matches!(call.kind.as_str(), "edit" | "delete" | "move");
+        let written = call.paths.iter().filter(move |_| writes);
+        call.diffs.iter().map(|diff| &diff.path).chain(written)
+    });
+    let mut seen = HashSet::new();
+    paths.filter(|&path| seen.insert(path)).cloned().collect()
 }

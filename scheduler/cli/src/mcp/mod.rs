@@ -4,6 +4,7 @@ mod tools;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use lanes_client::text;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -43,7 +44,7 @@ impl Mcp {
         let answering = async {
             while let Some((call, reply)) = incoming.recv().await {
                 let arguments = call.arguments.unwrap_or_default().into();
-                let _ = reply.send(tools::call(cx, &call.name, arguments).await);
+                let _ = reply.send(tools::call(&mut cx.scheduler, &call.name, arguments).await);
             }
         };
         tokio::select! {
@@ -80,7 +81,10 @@ impl ServerHandler for Server {
         // A refusal is a result, not a protocol error, so that the model reads it.
         let result = match answer.await.map_err(anyhow::Error::from).flatten() {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+            Err(error) => {
+                let refusal = text::visible(&format!("{error:#}"));
+                CallToolResult::error(vec![ContentBlock::text(refusal)])
+            }
         };
         Ok(result.into())
     }

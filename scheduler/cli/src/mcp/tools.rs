@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use lanes_client::board::Board;
+use lanes_client::{Client, Connection, fresh_id, status_of, text, wording};
 use lanes_proto::v1::{
-    Checkout, GetResultRequest, ListTasksRequest, Prompt, ReportRequest, SendRequest,
-    SubmitRequest, SubmitResponse, TurnRequest,
+    Checkout, GetResultRequest, Prompt, ReportRequest, SendRequest, SubmitRequest, SubmitResponse,
+    TurnRequest,
 };
 use rmcp::model::{Tool, ToolAnnotations};
 use rmcp::schemars::JsonSchema;
@@ -13,10 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, from_value};
 use tonic::Code;
 
-use crate::context::{Context, fresh_id};
-use crate::exit::status_of;
-use crate::{args, text, wording};
-use lanes_client::Client;
+use crate::args;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
@@ -109,23 +108,23 @@ pub fn all() -> [Tool; 6] {
     ]
 }
 
-pub async fn call(cx: &mut Context, tool: &str, arguments: Value) -> Result<String> {
+pub async fn call(scheduler: &mut Connection, tool: &str, arguments: Value) -> Result<String> {
     match tool {
-        "spawn" => spawn(cx, from_value(arguments)?).await,
-        "list" => list(cx).await,
-        "message" => message(cx, from_value(arguments)?).await,
-        "read" => read(cx, from_value(arguments)?).await,
-        "interrupt" => interrupt(cx, from_value(arguments)?).await,
+        "spawn" => spawn(scheduler, from_value(arguments)?).await,
+        "list" => list(scheduler).await,
+        "message" => message(scheduler, from_value(arguments)?).await,
+        "read" => read(scheduler, from_value(arguments)?).await,
+        "interrupt" => interrupt(scheduler, from_value(arguments)?).await,
         "report" => {
             let Report { text } = from_value(arguments)?;
-            cx.call(Client::report, ReportRequest { text }).await?;
+            scheduler.call(Client::report, ReportRequest { text }).await?;
             Ok(wording::REPORTED.to_owned())
         }
         _ => bail!("there is no tool `{tool}`"),
     }
 }
 
-async fn spawn(cx: &mut Context, child: Spawn) -> Result<String> {
+async fn spawn(scheduler: &mut Connection, child: Spawn) -> Result<String> {
     let Spawn { prompt, name, harness, model, directory, in_task, worktree, after, delegate } =
         child;
     let directory = Some(directory).filter(|path| !path.as_os_str().is_empty());
@@ -144,13 +143,16 @@ async fn spawn(cx: &mut Context, child: Spawn) -> Result<String> {
         request_id: fresh_id(),
         ..SubmitRequest::default()
     };
-    Ok(queued(cx.call(Client::submit, request).await?))
+    Ok(queued(scheduler.call(Client::submit, request).await?))
 }
 
-async fn message(cx: &mut Context, Message { task, prompt, now }: Message) -> Result<String> {
+async fn message(
+    scheduler: &mut Connection,
+    Message { task, prompt, now }: Message,
+) -> Result<String> {
     let prompt = Some(Prompt { text: prompt, files: Vec::new() });
     let request = SendRequest { task, prompt, now, request_id: fresh_id(), ..Default::default() };
-    Ok(queued(cx.call(Client::send, request).await?))
+    Ok(queued(scheduler.call(Client::send, request).await?))
 }
 
 /// Leaves out what the turn waits for: that is put for a person, with commands to get around it.
@@ -160,10 +162,11 @@ fn queued(SubmitResponse { task, turn, mut remarks, .. }: SubmitResponse) -> Str
     remarks.join("\n")
 }
 
-async fn list(cx: &mut Context) -> Result<String> {
-    let tasks = cx.call(Client::list_tasks, ListTasksRequest::default()).await?.tasks;
+async fn list(scheduler: &mut Connection) -> Result<String> {
+    let board = Board::load(scheduler, usize::MAX).await?;
+    let tasks: Vec<_> = board.listing(usize::MAX).rows.into_iter().map(|(_, task)| task).collect();
     let lines = tasks.iter().map(|task| {
-        let parent = tasks.iter().find(|other| other.id == task.parent);
+        let parent = board.parent(task);
         let below = parent.map(|parent| format!(", child of {}", parent.name)).unwrap_or_default();
         format!("{} ({}{below}): {}\n", task.name, task.harness, wording::task_state(task))
     });
@@ -175,10 +178,10 @@ async fn list(cx: &mut Context) -> Result<String> {
     })
 }
 
-async fn read(cx: &mut Context, Child { task }: Child) -> Result<String> {
+async fn read(scheduler: &mut Connection, Child { task }: Child) -> Result<String> {
     /// A whole result could fill the model's context.
     const SHOWN: usize = 64 << 10;
-    let result = cx.call(Client::get_result, GetResultRequest { task, turn: 0 }).await?;
+    let result = scheduler.call(Client::get_result, GetResultRequest { task, turn: 0 }).await?;
     let (name, said) = (text::word(&result.task), wording::result(&result));
     let mut text = wording::outcome(&result.task, &result.turn.unwrap_or_default());
     text += &format!("\n{}", &said[..said.floor_char_boundary(SHOWN)]);
@@ -188,17 +191,17 @@ async fn read(cx: &mut Context, Child { task }: Child) -> Result<String> {
     Ok(text)
 }
 
-async fn interrupt(cx: &mut Context, Child { task }: Child) -> Result<String> {
+async fn interrupt(scheduler: &mut Connection, Child { task }: Child) -> Result<String> {
     let request = TurnRequest { task: task.clone(), turn: 0 };
-    match cx.call_once(Client::interrupt, request.clone()).await {
+    match scheduler.call_once(Client::interrupt, request.clone()).await {
         // A child that has only queued turns has nothing to interrupt.
         Err(error) if status_of(&error).is_some_and(|s| s.code() == Code::FailedPrecondition) => {}
         answer => drop(answer?),
     }
-    let stopped = cx.task(&task).await?;
+    let stopped = scheduler.task(&task).await?;
     if stopped.queued + stopped.held > 0 {
-        cx.call_once(Client::cancel, request).await?;
+        scheduler.call_once(Client::cancel, request).await?;
     }
-    let after = cx.task(&task).await?;
+    let after = scheduler.task(&task).await?;
     Ok(format!("{}: {}", after.name, wording::task_state(&after)))
 }

@@ -11,18 +11,19 @@ use std::{env, fs};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use etcetera::BaseStrategy;
+use lanes_client as client;
+use lanes_client::text;
+use lanes_setup::config::Config;
+use lanes_setup::home::Home;
+use lanes_setup::programs;
 use nix::unistd::{User, getuid};
 use serde_json::json;
 
 use self::definition::{LABEL, UNIT};
 use super::context::Context;
 use super::exit::Exit;
+use super::output;
 use super::status::{is_replaced, is_unlocked, peek, until};
-use super::{output, text};
-use lanes_client as client;
-use lanes_setup::config::Config;
-use lanes_setup::home::Home;
-use lanes_setup::programs;
 
 pub const LINGER_ADVICE: &str = "`loginctl enable-linger` keeps Lanes running after you log out";
 
@@ -109,7 +110,7 @@ async fn uninstall(cx: &mut Context, supervisor: Supervisor) -> Result<()> {
     }
     if was_serving {
         // Running turns need a watchdog, and queued ones someone to start them.
-        cx.client().await?;
+        cx.scheduler.client().await?;
     }
     report(cx, &path, "Removed", false);
     Ok(())

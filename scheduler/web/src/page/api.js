@@ -1,12 +1,40 @@
 // Calls to the gateway. The types of `lanes.v1` are made from the `.proto` files by the type check.
 
-/** @import { Methods } from "lanes.v1" */
-import { recall } from "./dom.js";
+/** @import { Diff, Methods, Plan, ReadTranscriptRequest, ToolStatus, Usage, WatchResponse } from "lanes.v1" */
+import { signer } from "./token.js";
+
+/**
+ * What the gateway makes for the page to draw. Its text is clean, or has hidden characters spelled out.
+ * @typedef {{
+ *   approvals: { request: { task?: string }, reply: { requests: ApprovalRequest[], reading_ms: number } },
+ *   board: { request: { start: boolean }, reply: Partial<WatchResponse> & { outage?: "restart" | "crash" } },
+ *   changes: { request: { task: string }, reply: Diff },
+ *   transcript: { request: ReadTranscriptRequest, reply: { pieces: Piece[], cursor?: number } },
+ * }} Views
+ *
+ * @typedef {{ kind: "text" | "input" | "argument" | "path" | "patch", text: string }} Part
+ *
+ * @typedef {{ shortcut: "allow" | "allow_always" | "deny" | null, option: string | null,
+ *   name: string, effect: string }} Answer
+ *
+ * @typedef {{ id: string, task_id: string, task: string, directory: string, kind: string,
+ *   title: string, parts: Part[], answers: Answer[] }} ApprovalRequest
+ *
+ * @typedef {{ kind: "tool", id: string, title: string, status: ToolStatus, parts?: Part[],
+ *   output?: string, more_output?: string }} ToolPiece
+ *
+ * @typedef {ToolPiece
+ *   | { kind: "prompt" | "text" | "thought" | "note" | "after_turn" | "errors", text: string }
+ *   | { kind: "answer", text: string, allowed: boolean }
+ *   | { kind: "plan", plan: Plan }
+ *   | { kind: "usage", usage: Usage }
+ *   | { kind: "end" }} Piece
+ */
 
 /** The gateway sends a line at least every 20 seconds. */
 const SILENCE_MS = 50_000;
 
-export class Refusal extends Error {
+export class CallError extends Error {
   /**
    * @param {string} code A gRPC code such as `NotFound`, or `Offline` when the gateway did not answer.
    * @param {string} message
@@ -19,61 +47,79 @@ export class Refusal extends Error {
   }
 }
 
-const offline = () => new Refusal("Offline", "No answer from lanes web. It is safe to try again.");
+const offline = () => new CallError("Offline", "No answer from lanes web. It is safe to try again.");
 
 /**
  * @param {string} path
- * @param {RequestInit & { headers?: Record<string, string> }} [init]
+ * @param {string} body
+ * @param {Record<string, string>} headers
+ * @param {AbortSignal} [signal]
  */
-export async function post(path, init = {}) {
-  const headers = { authorization: `Bearer ${recall("token")}`, ...init.headers };
-  // Under the page's own policy, `no-referrer`, some browsers would send `Origin: null`.
-  const response = await fetch(path, {
-    ...init,
+function send(path, body, headers, signal) {
+  return fetch(path, {
     method: "POST",
-    headers,
+    headers: { "content-type": "application/json", ...headers },
+    body,
+    signal,
+    // Under the page's own policy, `no-referrer`, some browsers would send `Origin: null`.
     referrerPolicy: "strict-origin",
   }).catch(() => {
     throw offline();
   });
-  if (response.ok) return response;
-  if (response.status === 413)
-    throw new Refusal("ResourceExhausted", "A prompt may hold at most 16 MiB.");
-  throw new Refusal(
-    response.status === 401 ? "Unauthenticated" : "InvalidArgument",
-    await response.text(),
-  );
 }
 
 /**
- * A method's replies. It throws a `Refusal` unless the scheduler says that they are complete.
- * @template {keyof Methods} Method
- * @param {Method} method
- * @param {Partial<Methods[Method]["request"]>} request
- * @param {{ signal?: AbortSignal, start?: boolean }} [options] `start` starts a scheduler if none runs.
- * @returns {AsyncGenerator<Methods[Method]["reply"]>}
+ * Says nothing but a challenge to a server until that has shown that it has the token.
+ * @param {string} path
+ * @param {unknown} request
+ * @param {AbortSignal} [signal]
  */
-export async function* stream(method, request, { signal, start } = {}) {
+export async function post(path, request, signal) {
+  const challenge = crypto.randomUUID();
+  const hello = await send("/hello", JSON.stringify({ challenge }), {}, signal);
+  const welcome = await hello.json().catch(() => undefined);
+  if (!welcome) throw offline();
+  const sign = await signer(challenge, welcome);
+  if (!sign) throw new CallError("Unauthenticated", "The server does not have this browser's token.");
+
+  const body = JSON.stringify(request);
+  const response = await send(path, body, { authorization: await sign(path, body) }, signal);
+  if (response.ok) return response;
+  // The gateway that gave the ticket has been replaced.
+  if (response.status === 401) throw offline();
+  if (response.status === 413)
+    throw new CallError("ResourceExhausted", "A prompt may hold at most 16 MiB.");
+  throw new CallError("InvalidArgument", await response.text());
+}
+
+/**
+ * The lines of a reply. It throws a `CallError` unless the last one says that they are complete.
+ * @param {string} path
+ * @param {unknown} request
+ * @param {AbortSignal} [signal]
+ */
+async function* lines(path, request, signal) {
   const done = new AbortController();
   const fuse = () => setTimeout(() => done.abort(), SILENCE_MS);
   let silence = fuse();
   try {
-    const { body } = await post(`api/${method}`, {
-      headers: { "content-type": "application/json", ...(start && { "lanes-start": "yes" }) },
-      body: JSON.stringify(request),
-      signal: AbortSignal.any(signal ? [signal, done.signal] : [done.signal]),
-    });
+    const either = AbortSignal.any(signal ? [signal, done.signal] : [done.signal]);
+    const { body } = await post(path, request, either);
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-    let [partial, status] = ["", /** @type {Refusal | undefined} */ (undefined)];
-    for (let text; (text = (await reader?.read().catch(() => undefined))?.value);) {
+    let partial = "";
+    /** @type {CallError | undefined} */
+    let status;
+    while (true) {
+      const chunk = await reader?.read().catch(() => undefined);
+      if (!chunk || chunk.done) break;
       clearTimeout(silence);
       silence = fuse();
-      const lines = text.split("\n");
+      const lines = chunk.value.split("\n");
       lines[0] = partial + lines[0];
       partial = lines.pop() ?? "";
       for (const reply of lines.filter(Boolean).map((line) => JSON.parse(line))) {
         if (reply.status)
-          status = new Refusal(reply.status.code, reply.status.message, reply.status.reason);
+          status = new CallError(reply.status.code, reply.status.message, reply.status.reason);
         else yield reply;
       }
     }
@@ -85,16 +131,38 @@ export async function* stream(method, request, { signal, start } = {}) {
 }
 
 /**
+ * @template Reply
+ * @param {AsyncGenerator<Reply>} replies
+ */
+async function only(replies) {
+  const all = [];
+  for await (const reply of replies) all.push(reply);
+  return all[0];
+}
+
+/**
  * @template {keyof Methods} Method
  * @param {Method} method
  * @param {Partial<Methods[Method]["request"]>} request
  * @returns {Promise<Methods[Method]["reply"]>}
  */
-export async function call(method, request) {
-  const replies = [];
-  for await (const reply of stream(method, request)) replies.push(reply);
-  return replies[0];
-}
+export const call = (method, request) => only(lines(`/api/${method}`, request));
+
+/**
+ * @template {keyof Views} Name
+ * @param {Name} name
+ * @param {Views[Name]["request"]} request
+ * @param {AbortSignal} [signal]
+ * @returns {AsyncGenerator<Views[Name]["reply"]>}
+ */
+export const follow = (name, request, signal) => lines(`/view/${name}`, request, signal);
+
+/**
+ * @template {keyof Views} Name
+ * @param {Name} name
+ * @param {Views[Name]["request"]} request
+ */
+export const view = (name, request) => only(follow(name, request));
 
 /**
  * Runs `load` one at a time, and once more if it was asked for meanwhile, so that the newest
@@ -103,7 +171,8 @@ export async function call(method, request) {
  * @param {(error: unknown) => void} failed Not told of a lost connection, which the page reports once.
  */
 export function latest(load, failed) {
-  let [running, wanted] = [false, false];
+  let running = false;
+  let wanted = false;
   return async () => {
     wanted = true;
     if (running) return;
@@ -119,7 +188,7 @@ export function latest(load, failed) {
 /** @param {unknown} error */
 export function isLoss(error) {
   return (
-    error instanceof Refusal &&
+    error instanceof CallError &&
     ["Offline", "Unavailable", "Unknown", "Cancelled"].includes(error.code)
   );
 }

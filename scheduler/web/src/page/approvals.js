@@ -1,34 +1,102 @@
-// The requests that wait for a person, each with what it would run or change.
+// The requests that wait for a person, each with all that it says.
 
-/** @import { Approval, Decision } from "lanes.v1" */
-import { call, latest } from "./api.js";
-import { button, h, show, toast } from "./dom.js";
-import { patch } from "./patch.js";
-import { mark, place, taskLink, visible } from "./words.js";
+/** @import { Answer, ApprovalRequest } from "./api.js" */
+import { call, latest, view } from "./api.js";
+import { button, h, toast } from "./dom.js";
+import { part } from "./patch.js";
+import { Steadiness } from "./steady.js";
+import { mark, place, taskLink } from "./words.js";
 
-/** @param {string} [task] Default: every task's. */
-export function approvals(task) {
+const SHORTCUTS = { allow: "Allow once", allow_always: "Always allow", deny: "Deny" };
+const LOOK_EVERY_MS = 100;
+
+/**
+ * @param {AbortSignal} closed
+ * @param {string} [task] Default: every task's.
+ */
+export function approvals(closed, task) {
   const element = h("div", "approvals");
+  /** @type {Map<string, { element: HTMLElement, steadiness: Steadiness }>} By the request's id. */
+  const cards = new Map();
+  let readingMs = Infinity;
+  let timer = 0;
+  /** @type {number | undefined} When the press that is under way began. */
+  let pressed;
+  element.onpointerdown = element.onkeydown = (/** @type {Event} */ event) => {
+    pressed = event.timeStamp;
+  };
+
   const refresh = latest(
     async () => {
-      const { approvals } = await call("ListApprovals", { task });
-      show(element, ...approvals.map(card));
+      const { requests, reading_ms } = await view("approvals", { task });
+      readingMs = reading_ms;
+      for (const [id, gone] of cards) {
+        if (requests.some((request) => request.id === id)) continue;
+        gone.element.remove();
+        cards.delete(id);
+      }
+      for (const request of requests) if (!cards.has(request.id)) add(request);
+      look();
     },
     (error) => task || toast(error),
   );
 
-  /** @param {Approval} approval */
-  function card({ id, task: name, task_id, tool, options }) {
-    /**
-     * @param {string} label
-     * @param {Decision} decision
-     * @param {string} [look]
-     */
-    const answer = (label, decision, look) =>
-      button(label, () => call("Answer", { task: task_id, id, decision }).finally(refresh), look);
-    const title = visible(tool?.title || "An unnamed action");
-    const paths =
-      tool?.paths.filter((path) => !tool.diffs.some((diff) => diff.path === path)) ?? [];
+  /** Shows which cards take an answer, and whether any goes on below the edge. */
+  function look() {
+    clearTimeout(timer);
+    for (const card of cards.values()) {
+      const waits = String(performance.now() - card.steadiness.since() < readingMs);
+      for (const each of card.element.querySelectorAll("button")) {
+        if (each.ariaDisabled !== waits) each.ariaDisabled = waits;
+      }
+    }
+    const below = element.scrollHeight - element.scrollTop - element.clientHeight;
+    element.classList.toggle("goes-on", below > 4);
+    if (cards.size && !document.hidden && !closed.aborted) timer = setTimeout(look, LOOK_EVERY_MS);
+  }
+  const lookAfresh = () => {
+    for (const card of cards.values()) card.steadiness.restart();
+    look();
+  };
+  document.addEventListener("visibilitychange", lookAfresh, { signal: closed });
+
+  /** @param {ApprovalRequest} request */
+  function add(request) {
+    const answers = h("div", "answers");
+    const steadiness = new Steadiness(answers);
+    for (const answer of request.answers) {
+      const label = answer.shortcut ? SHORTCUTS[answer.shortcut] : answer.name;
+      const press = () => {
+        const began = pressed ?? performance.now();
+        pressed = undefined;
+        return began - steadiness.since() >= readingMs && give(request, answer);
+      };
+      const ownName = answer.name.toLowerCase() !== label.toLowerCase() && `${answer.name}: `;
+      answers.append(
+        button(label, press, answer.shortcut === "allow" ? "primary" : undefined),
+        h("p", {}, ownName, answer.effect),
+      );
+    }
+    cards.set(request.id, { element: element.appendChild(card(request, answers)), steadiness });
+  }
+
+  /**
+   * @param {ApprovalRequest} request
+   * @param {Answer} answer
+   */
+  async function give({ task_id, id }, { shortcut, option, name }) {
+    lookAfresh();
+    const choice = shortcut ? { decision: shortcut } : { option: option ?? "" };
+    const answered = await call("Answer", { task: task_id, id, ...choice }).finally(refresh);
+    if (!shortcut && !task) toast(`${answered.task}: you chose ${name}.`);
+  }
+
+  /**
+   * The answers come last, so that the way to them leads past all that the request says.
+   * @param {ApprovalRequest} request
+   * @param {HTMLElement} answers
+   */
+  function card({ id, task: name, task_id, directory, kind, title, parts }, answers) {
     return h(
       "section",
       { class: "approval", id: `approval-${id}`, "aria-label": `Approval: ${title}` },
@@ -37,26 +105,11 @@ export function approvals(task) {
         "asker",
         mark("needs"),
         task ? "The agent" : h("a", { href: taskLink(task_id) }, name),
-        " asks for permission",
+        ` asks for permission${kind && ` (${kind})`} in `,
+        h("span", "path", place(directory)),
       ),
-      h(
-        "div",
-        "asked",
-        h("p", "what", title),
-        tool?.input && tool.input !== tool.title && h("pre", {}, visible(tool.input)),
-        ...paths.map((path) => h("p", "path", visible(place(path)))),
-        ...(tool?.diffs ?? []).flatMap((diff) => [
-          h("p", "path", visible(place(diff.path))),
-          patch(diff.patch),
-        ]),
-      ),
-      h(
-        "div",
-        "buttons",
-        options.includes("allow_once") && answer("Allow once", "allow", "primary"),
-        options.includes("allow_always") && answer("Always allow", "allow_always"),
-        answer("Deny", "deny"),
-      ),
+      h("div", "asked", h("p", "what", title), ...parts.map(part)),
+      answers,
     );
   }
   return { element, refresh };

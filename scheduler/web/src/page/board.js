@@ -1,7 +1,7 @@
 // What the page knows of all tasks: one snapshot, then changes, for as long as it is connected.
 
 /** @import { Task, WatchResponse } from "lanes.v1" */
-import { Refusal, call, post, stream } from "./api.js";
+import { CallError, call, follow, post } from "./api.js";
 
 /**
  * What changed. `tasks` holds those whose state did, and not those that only showed activity.
@@ -18,9 +18,11 @@ export const board = {
   tasks: new Map(),
   /** 0 until the first snapshot. */
   cap: 0,
-  /** Where `lanes web` runs, and its user's home folder. */
-  places: { directory: "", home: "" },
-  /** @type {{ why: Refusal, since: number } | undefined} Set while the tasks may be out of date. */
+  /** Where `lanes web` runs, and its user's home folder, and the harnesses that write no Markdown. */
+  places: { directory: "", home: "", plain_harnesses: /** @type {string[]} */ ([]) },
+  /** The open task, if its failure needed attention until it was opened. */
+  justSeen: "",
+  /** @type {{ why: CallError, since: number } | undefined} Set while the tasks may be out of date. */
   outage: undefined,
   /** @type {string | undefined} The next page of older tasks; empty after the last one. */
   older: undefined,
@@ -39,23 +41,23 @@ export async function watch(stop) {
   for (let failures = 0; !stop.aborted; failures++) {
     attempt = new AbortController();
     const signal = AbortSignal.any([stop, attempt.signal]);
-    let connected = false;
     try {
-      if (!board.places.directory) board.places = await (await post("places", { signal })).json();
-      for await (const reply of stream("Watch", {}, { signal, start })) {
-        [connected, failures] = [true, 0];
-        apply(reply);
+      if (!board.places.directory) board.places = await (await post("/places", {}, signal)).json();
+      // The gateway sees the stream through a restart or a crash of the scheduler.
+      for await (const reply of follow("board", { start }, signal)) {
+        failures = 0;
+        start = false;
+        if (reply.outage) lose(new CallError("Reconnecting", "", reply.outage));
+        else apply(reply);
       }
-      throw new Refusal("Unavailable", "the scheduler is not running");
     } catch (why) {
       if (signal.aborted) continue;
-      if (!(why instanceof Refusal)) throw why;
-      // Only a scheduler that vanished without a word is replaced: one that was stopped stays so.
-      start = connected && why.code !== "Offline" && !why.reason;
-      why.reason ||=
-        why.code === "Unavailable" && board.outage?.why.reason === "SHUTDOWN" ? "SHUTDOWN" : "";
-      board.outage = { why, since: board.outage?.since ?? Date.now() };
-      board.changed({});
+      if (!(why instanceof CallError)) throw why;
+      // A scheduler that was stopped stays so.
+      start = false;
+      const wasShutDown = why.code === "Unavailable" && board.outage?.why.reason === "SHUTDOWN";
+      if (wasShutDown) why.reason = "SHUTDOWN";
+      lose(why);
     }
     await new Promise((resolve) => {
       signal.onabort = resolve;
@@ -70,11 +72,18 @@ export function reconnect({ scheduler }) {
   attempt.abort();
 }
 
+/** @param {CallError} why */
+function lose(why) {
+  board.outage = { why, since: board.outage?.since ?? Date.now() };
+  board.changed({});
+}
+
 /** @param {Partial<WatchResponse>} reply */
 function apply(reply) {
   if (reply.snapshot) {
     board.tasks.clear();
-    [board.outage, board.older, start] = [undefined, undefined, false];
+    board.outage = undefined;
+    board.older = undefined;
   }
   board.cap = reply.cap ?? board.cap;
   for (const task of reply.tasks ?? []) board.tasks.set(task.id, task);

@@ -19,7 +19,10 @@ function keepUntilSent(form, prompt, key, send) {
   let draft = recall(key) ?? { text: "", id: crypto.randomUUID() };
   const problem = form.appendChild(h("p", { class: "problem", role: "alert" }));
   prompt.value = draft.text;
-  form.oninput = () => remember(key, (draft = { text: prompt.value, id: crypto.randomUUID() }));
+  form.oninput = () => {
+    draft = { text: prompt.value, id: crypto.randomUUID() };
+    remember(key, draft);
+  };
   prompt.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   };
@@ -63,7 +66,10 @@ export function followUp(id, sent) {
   );
   const element = h("form", "follow-up", prompt, h("div", "buttons", send, steer));
   keepUntilSent(element, prompt, `draft ${id}`, (request, by) =>
-    call("Send", { ...request, task: id, now: by === steer }).then(sent),
+    call("Send", { ...request, task: id, now: by === steer }).then(({ remarks }) => {
+      toast(remarks.join("\n"));
+      sent();
+    }),
   );
   /** @param {Task} task */
   const update = (task) => {

@@ -1,6 +1,7 @@
 // The tasks, with what needs the person first, and what ended since they last looked.
 
 /** @import { Task } from "lanes.v1" */
+import { call } from "./api.js";
 import { board, loadOlder } from "./board.js";
 import { button, h, recall, remember } from "./dom.js";
 import { ago, mark, standing, taskLink, taskTone, tone } from "./words.js";
@@ -22,13 +23,26 @@ const SEEN_LIMIT = 5000;
 /** @param {Task} task */
 const stamp = (task) => `${task.id} ${task.turn} ${task.state}`;
 
-/** @param {Task[]} tasks */
-export function markSeen(tasks) {
+/**
+ * Which results have been read is this browser's own knowledge. Failures are the scheduler's.
+ * @param {Task[]} tasks
+ */
+export function rememberSeen(tasks) {
   const seen = new Set([
     ...(recall("seen") ?? []),
     ...tasks.filter((task) => task.settled).map(stamp),
   ]);
   remember("seen", [...seen].slice(-SEEN_LIMIT));
+}
+
+/** @param {Task[]} tasks */
+async function markSeen(tasks) {
+  rememberSeen(tasks);
+  board.justSeen = "";
+  board.changed({});
+  for (const { id, turn, attention } of tasks) {
+    if (attention === "failed") await call("MarkSeen", { task: id, turn });
+  }
 }
 
 /** @typedef {{ task: Task, children: Tree[] }} Tree */
@@ -42,7 +56,8 @@ export function trees(tasks) {
   const all = new Map(
     byAge.map((task) => [task.id, { task, children: /** @type {Tree[]} */ ([]) }]),
   );
-  return [...all.values()].filter((tree) => !all.get(tree.task.parent)?.children.push(tree));
+  for (const tree of all.values()) all.get(tree.task.parent)?.children.push(tree);
+  return [...all.values()].filter((tree) => !all.has(tree.task.parent));
 }
 
 /** @param {string | null} text */
@@ -50,21 +65,27 @@ const time = (text) => Date.parse(text ?? "") || 0;
 
 /**
  * @param {Tree} tree
- * @returns {boolean}
+ * @returns {Task[]}
  */
-const asks = ({ task, children }) => task.approvals > 0 || children.some(asks);
+const tasksOf = ({ task, children }) => [task, ...children.flatMap(tasksOf)];
 
-/** A tree goes by its root, which answers for its children's outcomes, and by any approval in it. */
-export function grouped() {
+/**
+ * A tree goes by the attention that any of its tasks needs, and otherwise by its root.
+ * @param {string} [justSeen] A failure that keeps its place while it is read.
+ */
+export function grouped(justSeen) {
   const seen = new Set(recall("seen"));
   const newest = trees([...board.tasks.values()]).reverse();
   const groups = Object.groupBy(newest, (tree) => {
     const { task } = tree;
-    if (asks(tree) || (task.settled && task.held)) return "needs";
+    const reasons = tasksOf(tree).map((each) =>
+      each.id === justSeen && tone(each) === "bad" ? (each.attention ?? "failed") : each.attention,
+    );
+    if (reasons.some((reason) => reason && reason !== "failed")) return "needs";
+    if (reasons.includes("failed")) return "failed";
     if (task.state === "queued") return "queued";
     if (!task.settled || task.lane_state === "after_turn") return "working";
-    if (seen.has(stamp(task)) || tone(task) === "stopped") return "earlier";
-    return tone(task) === "bad" ? "failed" : "finished";
+    return task.state === "completed" && !seen.has(stamp(task)) ? "finished" : "earlier";
   });
   groups.queued?.reverse();
   for (const ended of [groups.failed, groups.finished, groups.earlier]) {
@@ -81,10 +102,7 @@ export function list(groups, open) {
   const sections = Object.entries(GROUPS).map(([key, title]) => {
     const members = groups[/** @type {keyof GROUPS} */ (key)];
     if (!members) return undefined;
-    const clear = () => {
-      markSeen(members.map((tree) => tree.task));
-      board.changed({});
-    };
+    const clear = () => markSeen(members.flatMap(tasksOf));
     const heading = h("h2", {}, title, h("span", "count", `${members.length}`));
     const seen = ["failed", "finished"].includes(key) && button("Mark seen", clear, "quiet small");
     return h(

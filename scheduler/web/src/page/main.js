@@ -3,10 +3,11 @@
 /** @import { View } from "./board.js" */
 import { board, reconnect, watch } from "./board.js";
 import { newTask } from "./compose.js";
-import { button, byId, h, remember, show, toast } from "./dom.js";
-import { grouped, list, markSeen } from "./list.js";
+import { button, byId, h, show, toast } from "./dom.js";
+import { grouped, list, rememberSeen } from "./list.js";
 import { overview } from "./overview.js";
 import { taskView } from "./task.js";
+import { offer } from "./token.js";
 import { capital, clock, dotted, sentence } from "./words.js";
 
 /** @type {View | undefined} */
@@ -16,7 +17,7 @@ let open = "";
 
 board.changed = (change) => {
   const groups = grouped();
-  show(byId("list"), ...list(groups, open));
+  show(byId("list"), ...list(board.justSeen ? grouped(board.justSeen) : groups, open));
   const news = [groups.needs, groups.failed, groups.finished].flatMap(
     (group) => group ?? [],
   ).length;
@@ -36,34 +37,35 @@ function outage() {
   const say = (text) => h("p", {}, age, ...sentence(text));
   const start = button("Start the scheduler", () => reconnect({ scheduler: true }), "small");
   if (why.code === "Unauthenticated")
-    return [say("This browser lacks the token. Open the link that `lanes web` prints.")];
+    return [say("This browser lacks the token of the server on this port. Open the link that `lanes web` prints.")];
   if (why.code === "Offline")
     return [
       say("No answer from `lanes web`. The page keeps trying, and tasks do not depend on it."),
     ];
   if (why.reason === "SHUTDOWN")
     return [say("The scheduler was shut down. The page recovers when one is back."), start];
-  if (why.reason === "RESTARTING")
+  if (why.reason === "restart")
     return [say("The scheduler is restarting. Running turns go on.")];
   return why.code === "Unavailable"
     ? [say(`${capital(why.message)}.`), start]
     : [say("The scheduler stopped answering. Connecting again.")];
 }
 
-/** An outcome counts as seen when its task is left, so that its row stays put while it is read. */
+/** A result counts as seen when its task is left, so that its row stays put while it is read. */
 function leaveTask() {
   const task = board.tasks.get(open);
-  if (task) markSeen([task]);
+  if (task) rememberSeen([task]);
 }
 
 function route() {
   const token = location.hash.match(/^#token=(\w+)/)?.[1];
   if (token) {
-    remember("token", token);
+    offer(token);
     history.replaceState(null, "", "#/");
     if (view) reconnect({ scheduler: true });
   }
   leaveTask();
+  board.justSeen = "";
   leaving.abort();
   leaving = new AbortController();
   const [, name = "", id = ""] = location.hash.split("/");
@@ -118,7 +120,10 @@ let release = () => {};
  */
 function attend() {
   release();
-  if (!watching) watch((watching = new AbortController()).signal);
+  if (!watching) {
+    watching = new AbortController();
+    watch(watching.signal);
+  }
   if (!document.hidden) return;
   navigator.locks.request("watching out of view", { ifAvailable: true }, async (lock) => {
     if (!document.hidden) return;
@@ -131,6 +136,7 @@ function attend() {
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) leaveTask();
   else if (board.outage) reconnect({ scheduler: false });
+  else board.changed({});
   attend();
 });
 addEventListener("hashchange", route);

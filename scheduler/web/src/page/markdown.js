@@ -10,12 +10,12 @@ const TEXT_LIMIT = 200_000;
 const DEPTH_LIMIT = 32;
 
 /**
- * The end of `text`, less the colours meant for a terminal.
+ * The end of `text`.
  * @param {string} text
  */
 export function tail(text) {
   const cut = text.length > TEXT_LIMIT ? "[The start is not shown here; lanes log has it.]\n" : "";
-  return cut + text.slice(-TEXT_LIMIT).replace(/\x1b\[[\d;?]*[a-zA-Z]/g, "");
+  return cut + text.slice(-TEXT_LIMIT);
 }
 
 /**
@@ -33,11 +33,8 @@ const unparsed = [];
 /** A long turn has thousands of messages, so those that wait go in one request. */
 const parseAll = latest(async () => {
   const batch = unparsed.splice(0);
-  const request = {
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(batch.map(({ text }) => text.toWellFormed())),
-  };
-  const parsed = await post("markdown", request)
+  const texts = batch.map(({ text }) => text.toWellFormed());
+  const parsed = await post("/markdown", texts)
     .then((response) => response.json())
     .catch(() => []);
   batch.forEach(({ done }, index) => done(parsed[index]));

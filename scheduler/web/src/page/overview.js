@@ -40,7 +40,7 @@ export function overview(closed) {
   let guests = [];
   let staleTimer = 0;
   const [top, rest] = [h("h1", "glance"), h("div")];
-  const asking = approvals();
+  const asking = approvals(closed);
 
   const loadTimeline = latest(async () => {
     ({ spans } = await call("GetTimeline", {}));

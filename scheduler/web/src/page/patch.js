@@ -1,8 +1,9 @@
-// Diffs: one file's hunks, and all that a task changed.
+// Diffs and the other parts of a tool call, and all that a task changed.
 
-import { call } from "./api.js";
+/** @import { Part } from "./api.js" */
+import { view } from "./api.js";
 import { fold, h } from "./dom.js";
-import { counted, visible } from "./words.js";
+import { counted, place } from "./words.js";
 
 const LINE_LIMIT = 5000;
 /** Files start open while the whole patch is at most this long. */
@@ -11,12 +12,22 @@ const OPEN_LIMIT = 100_000;
 /** @type {Record<string, string | undefined>} */
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
 
-/** @param {string} hunks */
-export function patch(hunks) {
-  const lines = hunks.replace(/\r?\n$/, "").split(/\r?\n/);
+/** @param {Part} part */
+export function part({ kind, text }) {
+  if (kind === "patch") return patch(text, Infinity);
+  if (kind === "input") return h("pre", {}, text);
+  return h("p", kind === "text" ? "said" : kind, kind === "path" ? place(text) : text);
+}
+
+/**
+ * @param {string} hunks
+ * @param {number} limit
+ */
+function patch(hunks, limit) {
+  const lines = hunks.replace(/\n$/, "").split("\n");
   const rows = lines
-    .slice(0, LINE_LIMIT)
-    .map((line) => h("span", { class: KINDS[line[0]] }, `${visible(line)}\n`));
+    .slice(0, limit)
+    .map((line) => h("span", { class: KINDS[line[0]] }, `${line}\n`));
   const rest = lines.length - rows.length;
   return h(
     "pre",
@@ -28,7 +39,7 @@ export function patch(hunks) {
 
 /** @param {string} task */
 export async function changes(task) {
-  const diff = await call("GetDiff", { task });
+  const diff = await view("changes", { task });
   const files = diff.patch.split(/(?<=^|\n)diff --git /).slice(1);
   const folds = files.map((file) => {
     const hunks = file.slice(file.indexOf(file.includes("\n@@") ? "\n@@" : "\n") + 1);
@@ -42,7 +53,7 @@ export async function changes(task) {
       h("span", "bad", `−${removed}`),
     );
     return fold({ class: "file", open: diff.patch.length <= OPEN_LIMIT }, summary, () => [
-      patch(hunks),
+      patch(hunks, LINE_LIMIT),
     ]).element;
   });
   return [
@@ -53,7 +64,7 @@ export async function changes(task) {
         ? `${counted(files.length, "file")} changed since the task started.`
         : "Nothing has changed since the task started.",
     ),
-    ...diff.remarks.map((remark) => h("p", "callout needs", visible(remark))),
+    ...diff.remarks.map((remark) => h("p", "callout needs", remark)),
     diff.others.length &&
       h(
         "p",

@@ -37,6 +37,8 @@ export function taskView(id, closed) {
   /** @type {Map<number, TurnView>} */
   const turns = new Map();
   let reconnected = false;
+  /** The turn whose failure the scheduler has been told that the person saw. */
+  let seenTurn = 0;
 
   const [head, earlier, turnList, family, diff] = [
     h("header", "task-head"),
@@ -47,7 +49,7 @@ export function taskView(id, closed) {
   ];
   const conversation = h("div", "page", earlier, turnList, family);
   const scroller = h("div", { class: "scroller start", tabindex: -1 }, conversation, diff);
-  const asking = approvals(id);
+  const asking = approvals(closed, id);
   const reply = followUp(id, () => {
     keep("end");
     showChanges(false);
@@ -70,7 +72,8 @@ export function taskView(id, closed) {
       reconnected = false;
     },
     (error) => {
-      [task, dock.hidden] = [undefined, true];
+      task = undefined;
+      dock.hidden = true;
       failIn(head)(error);
     },
   );
@@ -98,14 +101,25 @@ export function taskView(id, closed) {
 
   /** @param {boolean} wanted */
   function showChanges(wanted) {
-    [conversation.hidden, diff.hidden] = [wanted, !wanted];
+    conversation.hidden = wanted;
+    diff.hidden = !wanted;
     if (wanted) refreshChanges();
     draw();
+  }
+
+  /** @param {Task} now */
+  function markSeen({ id, turn, attention }) {
+    if (attention !== "failed" || turn === seenTurn || document.hidden || closed.aborted) return;
+    seenTurn = turn;
+    board.justSeen = id;
+    // It is tried again when the task is next drawn.
+    call("MarkSeen", { task: id, turn }).catch(() => (seenTurn = 0));
   }
 
   function draw() {
     if (!task) return;
     const now = board.tasks.get(task.id) ?? task;
+    markSeen(now);
     /** @param {boolean} wanted */
     const tab = (wanted) =>
       button(wanted ? "Changes" : "Conversation", () => showChanges(wanted), {
@@ -187,16 +201,15 @@ function facts(task) {
   const where = worktree
     ? `${place(worktree.origin)} on branch ${worktree.branch}`
     : place(task.directory);
-  const policy = task.never_asks
-    ? "acts without asking"
-    : task.approve && `approve: ${task.approve}`;
   return [
     dotted(
       harness,
       options.model,
+      options.mode && `mode: ${options.mode}`,
       where,
       task.checkout === "shared" && "shared checkout",
-      policy,
+      task.approve && `approve: ${task.approve}`,
+      task.never_asks && "acts without asking",
       lane && `lane ${lane}`,
       task.closed && "closed",
     ),

@@ -1,10 +1,11 @@
-// One turn's entries. What the agent says stands out; the steps in between fold into one line.
+// Draws one turn's pieces. What the agent says stands out; the steps in between fold into one line.
 
-/** @import { Entry, Permission, Plan, ToolCall, Usage } from "lanes.v1" */
+/** @import { Plan, Usage } from "lanes.v1" */
+/** @import { Part, Piece, ToolPiece } from "./api.js" */
 import { fold, h, show } from "./dom.js";
 import { joined, message, tail } from "./markdown.js";
-import { patch } from "./patch.js";
-import { capital, counted, dotted, mark, place, visible } from "./words.js";
+import { part } from "./patch.js";
+import { capital, counted, dotted, mark } from "./words.js";
 
 const TOOL_TONES = { running: "active", completed: "good", failed: "bad", unfinished: "stopped" };
 
@@ -15,13 +16,13 @@ export class Transcript {
   element = h("div", "transcript");
   /** @type {Usage | undefined} */
   usage;
+  /** The end of the agent's standard error. */
+  errors = "";
   #plain;
   #plan = h("ul", { class: "plan", "aria-label": "Plan" });
   #afterTurn = false;
-  /** @type {Map<string, (change: Partial<ToolCall>) => void>} */
+  /** @type {Map<string, (piece: ToolPiece) => void>} How to redraw each call. */
   #tools = new Map();
-  /** @type {Set<string>} The tool calls that have not ended. */
-  #open = new Set();
   /** @type {{ kind: "text" | "thought", add: (more: string) => void } | undefined} What a next part would join. */
   #growing;
   /** @type {Steps | undefined} */
@@ -32,25 +33,43 @@ export class Transcript {
     this.#plain = plain;
   }
 
-  /** @param {Entry} entry */
-  add({ after_turn, prompt, text, thought, tool, plan, usage, permission, note }) {
-    if (after_turn && !this.#afterTurn)
-      this.#block(h("p", "note", "The agent went on after its turn."));
-    this.#afterTurn ||= after_turn;
-    if (prompt) this.#block(h("div", { class: "prompt", tabindex: 0, dir: "auto" }, tail(prompt)));
-    if (text) this.#grow("text", text);
-    if (thought) this.#grow("thought", thought);
-    if (tool) (this.#tools.get(tool.id) ?? this.#begin(tool))(tool);
-    if (plan) this.#replacePlan(plan);
-    if (permission && permission.state !== "pending") this.#step(answer(permission));
-    if (note) this.#block(h("p", "note", note));
-    this.usage = usage ?? this.usage;
-  }
-
-  /** Nothing runs any more, whatever the agent last said. */
-  end() {
-    for (const id of this.#open) this.#tools.get(id)?.({ status: "unfinished" });
-    this.element.classList.add("ended");
+  /** @param {Piece} piece */
+  add(piece) {
+    switch (piece.kind) {
+      case "prompt":
+        this.#block(h("div", { class: "prompt", tabindex: 0, dir: "auto" }, tail(piece.text)));
+        break;
+      case "text":
+      case "thought":
+        this.#grow(piece.kind, piece.text);
+        break;
+      case "tool":
+        (this.#tools.get(piece.id) ?? this.#begin(piece.id))(piece);
+        break;
+      case "plan":
+        this.#replacePlan(piece.plan);
+        break;
+      case "answer": {
+        const title = h("span", "title", capital(piece.text));
+        this.#step(h("p", "step", mark(piece.allowed ? "good" : "stopped"), title));
+        break;
+      }
+      case "note":
+        this.#block(h("p", "note", piece.text));
+        break;
+      case "after_turn":
+        if (!this.#afterTurn) this.#block(h("p", "note", `${capital(piece.text)}.`));
+        this.#afterTurn = true;
+        break;
+      case "usage":
+        this.usage = piece.usage;
+        break;
+      case "errors":
+        this.errors = piece.text;
+        break;
+      case "end":
+        this.element.classList.add("ended");
+    }
   }
 
   /** @param {HTMLElement} element */
@@ -63,7 +82,8 @@ export class Transcript {
   #step(element) {
     const steps = this.#steps ?? new Steps();
     if (!this.#steps) this.#block(steps.element);
-    [this.#steps, this.#growing] = [steps, undefined];
+    this.#steps = steps;
+    this.#growing = undefined;
     steps.add(element);
     return steps;
   }
@@ -83,29 +103,30 @@ export class Transcript {
     this.#growing.add(more);
   }
 
-  /** @param {ToolCall} first */
-  #begin(first) {
-    const tool = { ...first, status: first.status ?? "running" };
+  /** @param {string} id */
+  #begin(id) {
+    /** @type {Part[]} */
+    let parts = [];
+    let output = "";
     const summary = h("summary");
-    const { element, draw } = fold("step", summary, () => toolBody(tool));
+    const { element, draw } = fold("step", summary, () =>
+      parts.length || output
+        ? [...parts.map(part), output && h("pre", "output", tail(output))]
+        : [h("p", "muted", "The agent gave no details.")],
+    );
     const steps = this.#step(element);
-    /** @param {Partial<ToolCall>} change */
-    const update = (change) => {
-      // Empty fields are as they were.
-      Object.assign(
-        tool,
-        Object.fromEntries(Object.entries(change).filter(([, value]) => value?.length)),
-      );
-      tool.output = joined(tool.output, change.more_output ?? "");
-      this.#open[tool.status === "running" ? "add" : "delete"](tool.id);
-      const title = visible(tool.title || tool.kind || "Tool call");
-      const status = tool.status !== "completed" && h("span", "muted", tool.status);
-      show(summary, mark(TOOL_TONES[tool.status]), h("span", "title", title), status);
-      steps.describe(title, tool.status === "failed" ? tool.id : undefined);
+    /** @param {ToolPiece} piece */
+    const redraw = (piece) => {
+      const { title, status } = piece;
+      parts = piece.parts ?? parts;
+      output = piece.output ?? joined(output, piece.more_output ?? "");
+      const remark = status !== "completed" && h("span", "muted", status);
+      show(summary, mark(TOOL_TONES[status]), h("span", "title", title), remark);
+      steps.describe(title, status === "failed" ? id : undefined);
       draw();
     };
-    this.#tools.set(tool.id, update);
-    return update;
+    this.#tools.set(id, redraw);
+    return redraw;
   }
 
   /** @param {Plan} plan */
@@ -158,23 +179,4 @@ function thinking() {
     draw();
   };
   return { element, add };
-}
-
-/** @param {ToolCall} tool */
-function toolBody({ input, output, paths, diffs }) {
-  const parts = [
-    input && h("pre", {}, visible(input)),
-    ...paths
-      .filter((path) => !diffs.some((diff) => diff.path === path))
-      .map((path) => h("p", "path", place(path))),
-    ...diffs.flatMap((diff) => [h("p", "path", place(diff.path)), patch(diff.patch)]),
-    output && h("pre", "output", tail(output)),
-  ];
-  return parts.some(Boolean) ? parts : [h("p", "muted", "The agent gave no details.")];
-}
-
-/** @param {Permission} permission */
-function answer({ title, state, by_policy }) {
-  const text = `${capital(state ?? "")}${by_policy ? " by policy" : ""}: ${visible(title)}`;
-  return h("p", "step", mark(state === "allowed" ? "good" : "stopped"), h("span", "title", text));
 }

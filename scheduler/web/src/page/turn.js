@@ -1,9 +1,9 @@
 // One turn of the open task. Its text is read only while it is unfolded and the page is in view.
 
 /** @import { Task, Turn } from "lanes.v1" */
-import { call, latest, stream } from "./api.js";
+import { call, follow, latest } from "./api.js";
+import { board } from "./board.js";
 import { button, h, show } from "./dom.js";
-import { tail } from "./markdown.js";
 import { Transcript } from "./transcript.js";
 import {
   ago,
@@ -38,7 +38,7 @@ export class TurnView {
   constructor(task, turn, closed) {
     this.#task = task;
     this.#turn = turn;
-    this.#transcript = new Transcript(task.harness === "shell");
+    this.#transcript = new Transcript(board.places.plain_harnesses.includes(task.harness));
     this.element = h(
       "details",
       { class: "turn", "aria-label": `Turn ${turn.seq}` },
@@ -65,7 +65,8 @@ export class TurnView {
    */
   update(task, turn, reconnected) {
     const moved = turn.state !== this.#turn.state;
-    [this.#task, this.#turn] = [task, turn];
+    this.#task = task;
+    this.#turn = turn;
     const current = turn.seq === task.turn;
     if ((current && !this.#wasCurrent) || turn.state === "queued") this.element.open = true;
     this.#wasCurrent ||= current;
@@ -87,13 +88,10 @@ export class TurnView {
       follow: isActive(this.#turn),
     };
     const signal = AbortSignal.any([closed, this.#reading.signal]);
-    let turn;
-    for await (const page of stream("ReadTranscript", request, { signal })) {
-      for (const entry of page.entries ?? []) this.#transcript.add(entry);
-      this.#cursor = page.cursor ?? this.#cursor;
-      turn = page.turn ?? turn;
+    for await (const { pieces, cursor } of follow("transcript", request, signal)) {
+      for (const piece of pieces) this.#transcript.add(piece);
+      this.#cursor = cursor ?? this.#cursor;
     }
-    if (turn?.end_time && this.#task.lane_state !== "after_turn") this.#transcript.end();
     this.draw();
   }
 
@@ -112,7 +110,9 @@ export class TurnView {
     const cancel = () => call("Cancel", { task: this.#task.id, turn: turn.seq });
     const { input_tokens, output_tokens, context_used, context_size, cost, currency } =
       this.#transcript.usage ?? {};
-    const usage = dotted(
+    const { errors } = this.#transcript;
+    const figures = dotted(
+      turn.exit_status !== undefined && `exit status ${turn.exit_status}`,
       input_tokens && `${counted(input_tokens, "token")} in`,
       output_tokens && `${output_tokens.toLocaleString("en")} out`,
       context_used &&
@@ -123,11 +123,12 @@ export class TurnView {
     show(
       this.#ending,
       turn.message && h("p", `callout ${look}`, ...sentence(turn.message)),
-      turn.stderr_tail &&
+      errors &&
         h(
-          "pre",
-          { class: "output", "aria-label": "The agent's standard error" },
-          tail(turn.stderr_tail),
+          "details",
+          "errors",
+          h("summary", {}, "The agent's last errors"),
+          h("pre", "output", errors),
         ),
       turn.state === "queued" &&
         h(
@@ -136,7 +137,7 @@ export class TurnView {
           h("p", {}, ...sentence(turn.waiting_detail)),
           button(`Cancel turn ${turn.seq}`, cancel, "small"),
         ),
-      turn.end_time && h("p", "footnote", "Ended ", ago(turn.end_time), usage && ` · ${usage}`),
+      turn.end_time && h("p", "footnote", "Ended ", ago(turn.end_time), figures && ` · ${figures}`),
     );
   }
 }

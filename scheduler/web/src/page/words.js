@@ -47,7 +47,7 @@ export function isActive({ state }) {
 export function standing(task) {
   const { activity, last_activity_time: last } = task;
   let state = outcome(task);
-  if (task.approvals) state = STATES.waiting_for_approval[1];
+  if (task.attention === "approval") state = STATES.waiting_for_approval[1];
   else if (task.lane_state === "after_turn") state += ", and the agent goes on";
   else if (task.state === "queued" && task.waiting_for) state += `: ${WAITS[task.waiting_for]}`;
   else if (task.state === "running" && activity === "quiet" && last)
@@ -73,7 +73,7 @@ const WAITS = {
 export const mark = (tone) => h("span", { class: `mark ${tone}`, "aria-hidden": "true" });
 
 /** @param {Task} task */
-export const taskTone = (task) => (task.approvals ? "needs" : tone(task));
+export const taskTone = (task) => (task.attention === "approval" ? "needs" : tone(task));
 
 /** @param {string} id */
 export const taskLink = (id) => `#/task/${encodeURIComponent(id)}`;
@@ -152,14 +152,3 @@ export function sentence(text) {
 /** @param {unknown} error */
 export const complaint = (error) =>
   sentence(capital(error instanceof Error ? error.message : String(error)));
-
-/**
- * Spells out the characters that could hide or reorder part of a command.
- * @param {string} text
- */
-export function visible(text) {
-  return text.replace(
-    /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu,
-    (char) => `\\u{${char.charCodeAt(0).toString(16)}}`,
-  );
-}

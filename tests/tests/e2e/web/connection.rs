@@ -115,3 +115,26 @@ async fn a_streaming_task_costs_a_watcher_under_1_kb_a_minute_and_the_page_asks_
     assert!((1..1000).contains(&raw) && (1..1000).contains(&to_page));
     assert_eq!(page.requests(), [""; 0]);
 }
+
+#[test]
+fn a_tool_call_that_spans_a_break_is_still_one_call() {
+    let home = Home::new();
+    let script = "tool t title=Build input='\"make\"' output=one; tool left title=Left; gate go; \
+        tool-end t output=onetwo; say Done";
+    home.start("work", script);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("#list a", "work");
+    page.click(".steps > summary", "2 steps");
+    page.click(".step > summary", "Build");
+    page.see(".step .output", "one");
+
+    let port = gateway.port;
+    drop(gateway);
+    home.open_gate("go");
+    home.ok(&["wait", "work"]);
+    let _gateway = Gateway::on(&home, port);
+    page.see(".step:has-text('Left')", "unfinished");
+    let steps = "[...document.querySelectorAll('.step')].map((step) => step.textContent)";
+    assert_eq!(page.evaluate(steps), serde_json::json!(["Buildmakeonetwo", "Leftunfinished"]));
+}

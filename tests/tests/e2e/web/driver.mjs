@@ -16,6 +16,8 @@ const page = context.pages()[0];
 const requests = [];
 /** @type {string[]} Uncaught errors, dialogs and breaches of the content security policy. */
 const faults = [];
+/** @type {Promise<string> | undefined} */
+let diverted;
 
 page.on("request", (request) => requests.push(request.url()));
 page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
@@ -54,6 +56,14 @@ const actions = {
     page
       .route(`**/api/${method}`, (route) => route.fetch().then(() => route.abort()), { times: 1 })
       .then(() => null),
+  // The next such call reaches no gateway, and `diverted` gives its credentials.
+  divert: async (method) => {
+    const path = `**/api/${method}`;
+    await page.route(path, (route) => route.abort(), { times: 1 });
+    diverted = page.waitForRequest(path).then((request) => request.headers().authorization);
+  },
+  diverted: () => diverted,
+  screenshot: (path) => page.screenshot({ path }).then(() => null),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {

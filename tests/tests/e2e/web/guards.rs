@@ -12,7 +12,7 @@ use super::browser::Browser;
 use super::gateway::Gateway;
 
 /// The whole response to a POST.
-fn post(gateway: &Gateway, path: &str, headers: &[&str], body: &str) -> String {
+pub fn post(gateway: &Gateway, path: &str, headers: &[&str], body: &str) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", gateway.port)).unwrap();
     let (headers, length) = (headers.join("\r\n"), body.len());
     let fixed = "Content-Type: application/json\r\nConnection: close";
@@ -32,7 +32,7 @@ fn a_request_without_the_token_or_from_another_origin_is_refused() {
     let token = &*format!("Authorization: Bearer {}", gateway.token);
     let host = "Host: localhost:9000";
 
-    for path in ["/api/Submit", "/markdown", "/places"] {
+    for path in ["/api/Submit", "/view/board", "/view/transcript", "/markdown", "/places"] {
         assert_eq!(status(path, &[host]), "401");
         assert_eq!(status(path, &[host, &token[..token.len() - 1]]), "401");
     }

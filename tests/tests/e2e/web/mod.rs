@@ -1,8 +1,10 @@
 //! `lanes web` in real Chromium, with the scripted agent.
 
+mod approvals;
 mod browser;
 mod connection;
 mod gateway;
 mod guards;
 mod page;
+mod token;
 mod types;

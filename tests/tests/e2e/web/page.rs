@@ -57,7 +57,7 @@ fn a_late_interrupt_does_not_reach_the_next_turn() {
     page.see("button", "Interrupt turn 2");
 
     page.evaluate("late.onclick(new MouseEvent('click'))");
-    assert!(page.requests().iter().any(|url| url.ends_with("/Interrupt")));
+    home.until("the call", || page.requests().iter().any(|url| url.ends_with("/Interrupt")));
     home.open_gate("second");
     home.ok(&["wait", "work"]);
     assert_eq!(turn_states(&home, "work"), json!(["completed", "completed"]));
@@ -183,4 +183,61 @@ fn an_agent_that_misses_its_heartbeat_turns_stale_on_an_open_page() {
     home.ok(&["checkin", "--agent", "visitor"]);
     page.click("a", "Overview");
     page.see("[aria-label='Agents started elsewhere'] li:has-text('visitor')", "Stale");
+}
+
+#[test]
+fn no_number_of_newer_tasks_hides_a_failure_or_a_held_child() {
+    let home = Home::new();
+    home.run(&["run", "-n", "broke", "error Broken"]).exits(1);
+    let spawn = r#"sh "lanes run -d -n child 'gate go; error Broken'""#;
+    home.ok(&["run", "-n", "parent", "--delegate", spawn]);
+    home.queue("child", "say Next");
+    home.open_gate("go");
+    home.run(&["wait", "child"]).exits(1);
+    for _ in 0..51 {
+        home.ok(&["run", "-a", "shell", "true"]);
+    }
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see("h1", "1 task needs you. 1 failed.");
+    page.see("[aria-label='Needs you'] a:has-text('1 held')", "child");
+    page.see("[aria-label=Failed]", "broke");
+}
+
+#[test]
+fn a_failure_that_is_opened_in_one_client_is_seen_in_all() {
+    let home = Home::new();
+    for name in ["in-page", "in-terminal", "by-button"] {
+        home.run(&["run", "-n", name, "error Broken"]).exits(1);
+    }
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see("h1", "3 failed.");
+    home.ok(&["show", "in-terminal"]);
+    page.see("[aria-label=Earlier]", "in-terminal");
+    page.click("[aria-label=Failed] a", "in-page");
+    home.until_task("in-page", "no need of attention", |task| task["attention"].is_null());
+    assert_eq!(home.show("by-button")["attention"], "failed");
+    page.click("[aria-label=Failed] button", "Mark seen");
+    home.until_task("by-button", "no need of attention", |task| task["attention"].is_null());
+    page.miss("[aria-label=Failed]", "");
+}
+
+#[test]
+fn a_failure_shows_its_cause_and_exit_status_and_folds_the_agents_errors() {
+    let home = Home::new();
+    let script = r"stderr '  at deep\n'; sleep 100ms; error 'Out of credit'";
+    home.run(&["run", "-n", "spender", script]).exits(1);
+    home.run(&["run", "-n", "command", "-a", "shell", "echo '**as is**'; exit 42"]).exits(1);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("#list a", "spender");
+    page.see(".callout", "Out of credit");
+    page.see(".footnote", "Ended");
+    page.miss(".ending pre", "at deep");
+    page.click(".errors summary", "last errors");
+    page.see(".ending pre", "at deep");
+    page.click("#list a", "command");
+    page.see(".message", "**as is**");
+    page.see(".footnote", "exit status 42");
 }

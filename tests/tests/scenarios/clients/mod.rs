@@ -1,1 +1,5 @@
 //! What the clients show, and what they do with an answer.
+
+mod approvals;
+mod attention;
+mod words;

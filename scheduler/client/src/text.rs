@@ -1,9 +1,11 @@
-//! Makes outside text safe for a terminal, and puts times and sizes into words.
+//! Makes outside text safe for a terminal or a page, and puts times and sizes into words.
 
 use std::time::{Duration, SystemTime};
 
 use anstyle_parse::{Parser, Perform};
+use lanes_proto::v1::Diff;
 use prost_types::Timestamp;
+use unicode_general_category::{GeneralCategory, get_general_category};
 
 /// Drops escape sequences and control characters from text that comes in pieces.
 #[derive(Default)]
@@ -49,18 +51,49 @@ pub fn inline(text: &str) -> String {
     clean(text).replace(['\n', '\t'], " ").trim().to_owned()
 }
 
-/// Spells out what [`clean`] would drop, and what reorders text, for a person who must judge all of it.
+/// Spells out what [`clean`] would drop, and what cannot be seen or reorders text, for a person who
+/// must judge all of it.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+        if is_hidden(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }
     }
     shown
+}
+
+/// As [`visible`], and on one line.
+pub fn visible_line(text: &str) -> String {
+    visible(text).replace('\n', r"\n").replace('\t', r"\t")
+}
+
+/// The patch for a person to read: [`visible`], with lines in place of git's binary form.
+pub fn visible_patch(diff: &Diff) -> String {
+    match diff.raw_patch.is_empty() {
+        true => visible(&diff.patch),
+        false => visible(&String::from_utf8_lossy(&diff.raw_patch)),
+    }
+}
+
+/// Whether it is drawn as nothing, or as a plain space that it is not.
+fn is_hidden(character: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};
+    match character {
+        '\n' | '\t' | ' '..='~' => false,
+        // Joiners, fillers and a blank, which are classed as marks, letters and a symbol.
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' => true,
+        '\u{2800}' | '\u{3164}' | '\u{ffa0}' => true,
+        // Variation selectors, tags, and what is reserved for more such.
+        '\u{180b}'..='\u{180f}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0000}'..='\u{e0fff}' => true,
+        '\u{2065}' | '\u{fff0}'..='\u{fff8}' => true,
+        _ => matches!(
+            get_general_category(character),
+            Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator
+        ),
+    }
 }
 
 pub fn indent(text: &str, by: &str) -> String {
@@ -131,6 +164,12 @@ mod tests {
     #[test]
     fn nothing_of_a_command_is_hidden_from_its_judge() {
         assert_eq!(visible("ls\x1b]; rm x\r\u{202e}"), r"ls\u{1b}]; rm x\r\u{202e}");
+        for hidden in
+            "\u{200b}\u{200d}\u{feff}\u{ad}\u{a0}\u{2028}\u{3164}\u{fe0f}\u{e0041}".chars()
+        {
+            assert_eq!(visible(&hidden.to_string()), hidden.escape_unicode().to_string());
+        }
+        assert_eq!(visible("é 日本\tहिन्दी\n"), "é 日本\tहिन्दी\n");
     }
 
     #[test]

@@ -1,0 +1,108 @@
+//! A request for approval in a terminal: as a question, or with the commands that answer it.
+
+use lanes_client::approval::{Answer, Request, Shortcut};
+use lanes_client::text;
+use lanes_proto::v1::{AnswerRequest, Approval};
+
+use super::screen::Screen;
+
+pub const GONE: &str = "That request no longer waits.";
+
+pub struct Question {
+    pub request: Request,
+    /// Each answer, with the key that gives it.
+    keys: Vec<(String, Answer)>,
+}
+
+impl Question {
+    pub fn new(approval: &Approval) -> Self {
+        let request = Request::new(approval);
+        let mut keys = Vec::new();
+        let mut named = 0;
+        for answer in &request.answers {
+            let key = match answer.shortcut {
+                Some(Shortcut::Allow) => "y".into(),
+                Some(Shortcut::AllowAlways) => "a".into(),
+                Some(Shortcut::Deny) => "n".into(),
+                None => {
+                    named += 1;
+                    named.to_string()
+                }
+            };
+            keys.push((key, answer.clone()));
+        }
+        Self { request, keys }
+    }
+
+    /// Leaves only this answer, which is then "yes", and the refusal.
+    pub fn narrow_to(&mut self, answer: &Answer) {
+        self.keys.retain(|(key, _)| key == "n");
+        if answer.shortcut != Some(Shortcut::Deny) {
+            self.keys.insert(0, ("y".into(), answer.clone()));
+        }
+    }
+
+    pub fn show(&self, screen: &mut Screen) {
+        let answers =
+            self.keys.iter().map(|(key, answer)| format!("\n  [{key}] {}", answer.text()));
+        screen.show_for_reading(&(self.request.text() + &answers.collect::<String>()));
+    }
+
+    /// `Allow? [y]es, [a]lways, [1], [n]o:`
+    pub fn prompt(&self) -> String {
+        let others = self.keys.iter().filter_map(|(key, _)| match key.as_str() {
+            "y" => Some("[y]es, ".into()),
+            "a" => Some("[a]lways, ".into()),
+            "n" => None,
+            number => Some(format!("[{number}], ")),
+        });
+        let can_allow = self.keys.iter().any(|(_, answer)| answer.allows);
+        let head = if can_allow { "Allow?" } else { "Nothing here allows it." };
+        format!("{head} {}[n]o:", others.collect::<String>())
+    }
+
+    /// What a typed line means, if anything: a key, its word, or the name of just one option.
+    pub fn reply(&self, typed: &str) -> Option<AnswerRequest> {
+        let key = match typed {
+            "yes" => "y",
+            "always" => "a",
+            "no" => "n",
+            key => key,
+        };
+        let keyed = self.keys.iter().find(|(other, _)| other == key);
+        let named = || {
+            let is_named = |answer: &Answer| answer.name.to_lowercase() == typed;
+            let mut named = self.keys.iter().filter(|(_, answer)| is_named(answer));
+            let first = named.next();
+            first.filter(|_| !typed.is_empty() && named.next().is_none())
+        };
+        keyed.or_else(named).map(|(_, answer)| self.request.reply(answer))
+    }
+}
+
+/// The request, and the command for each answer.
+pub fn with_commands(approval: &Approval) -> String {
+    let request = Request::new(approval);
+    let which = format!("{} {}", text::word(&approval.task), text::word(&approval.id));
+    let answers = request.answers.iter().map(|answer| {
+        let verb = if answer.allows { "approve" } else { "deny" };
+        let flag = match answer.shortcut {
+            Some(Shortcut::Allow | Shortcut::Deny) => String::new(),
+            Some(Shortcut::AllowAlways) => " --always".into(),
+            None => format!(" --option {}", text::word(option_word(&request, answer))),
+        };
+        format!("\n  {}\n    lanes {verb} {which}{flag}", answer.text())
+    });
+    format!("{}\nAnswers:{}", request.text(), answers.collect::<String>())
+}
+
+/// The option's name where that can be typed and means no other; otherwise its id.
+fn option_word<'a>(request: &Request, answer: &'a Answer) -> &'a str {
+    let name = answer.name.as_str();
+    let can_be_typed = name == name.trim() && !name.contains('\\');
+    if can_be_typed && request.called(name).eq([answer]) {
+        name
+    } else {
+        answer.option.as_deref().unwrap_or(name)
+    }
+}

@@ -1,0 +1,103 @@
+// The token, which the page never sends: it checks the gateway's proof with it, and signs each call.
+// It is kept as a key that no script can read back.
+
+import { recall, toast } from "./dom.js";
+
+/** @type {Promise<CryptoKey> | undefined} From a link. It is kept only once a gateway has proved it. */
+let offered;
+
+/** @param {string} token */
+export function offer(token) {
+  offered = toKey(token);
+}
+
+/**
+ * How to sign a call, if the proof shows that whoever made it has the token.
+ * @param {string} challenge
+ * @param {{ ticket: string, proof: string }} welcome
+ * @returns {Promise<((path: string, body: string) => Promise<string>) | undefined>}
+ */
+export async function signer(challenge, { ticket, proof }) {
+  const key = await provenKey(async (key) => proof === (await sign(key, "gateway", ticket, challenge)));
+  if (!key) return undefined;
+  return async (path, body) => `Signed ${ticket} ${await sign(key, "page", ticket, path, body)}`;
+}
+
+/** @param {(key: CryptoKey) => Promise<boolean>} isProven */
+async function provenKey(isProven) {
+  const candidate = await offered;
+  if (candidate && (await isProven(candidate))) {
+    // A browser that can store nothing still has it until the page is closed.
+    if (await keep(candidate)) offered = undefined;
+    return candidate;
+  }
+  const key = await kept();
+  if (!key || !(await isProven(key))) return undefined;
+  if (candidate) toast("The link's token is wrong. The page goes on with the one that it had.");
+  offered = undefined;
+  return key;
+}
+
+/** @param {string} token */
+function toKey(token) {
+  const bytes = new TextEncoder().encode(token);
+  return crypto.subtle.importKey("raw", bytes, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+}
+
+/**
+ * @param {CryptoKey} key
+ * @param {string[]} lines
+ */
+async function sign(key, ...lines) {
+  const bytes = new TextEncoder().encode(`${lines.join("\n")}\n`);
+  const signature = await crypto.subtle.sign("HMAC", key, bytes);
+  return btoa(String.fromCharCode(...new Uint8Array(signature)));
+}
+
+/** @returns {Promise<CryptoKey | undefined>} */
+async function kept() {
+  // An earlier release stored it as text.
+  const text = recall("token");
+  if (!text) return inStore("readonly", (store) => store.get("token")).catch(() => undefined);
+  const key = await toKey(text);
+  await keep(key);
+  return key;
+}
+
+/**
+ * @param {CryptoKey} key
+ * @returns {Promise<boolean>} Whether it is stored.
+ */
+async function keep(key) {
+  try {
+    await inStore("readwrite", (store) => store.put(key, "token"));
+  } catch {
+    return false;
+  }
+  localStorage.removeItem("token");
+  return true;
+}
+
+/** @type {Promise<IDBDatabase> | undefined} */
+let database;
+
+/**
+ * @template Result
+ * @param {IDBTransactionMode} mode
+ * @param {(store: IDBObjectStore) => IDBRequest<Result>} use
+ * @returns {Promise<Result>}
+ */
+async function inStore(mode, use) {
+  database ??= new Promise((resolve, reject) => {
+    const opening = indexedDB.open("lanes");
+    opening.onupgradeneeded = () => opening.result.createObjectStore("keys");
+    opening.onsuccess = () => resolve(opening.result);
+    opening.onerror = () => reject(opening.error);
+  });
+  const transaction = (await database).transaction("keys", mode);
+  const request = use(transaction.objectStore("keys"));
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result);
+    transaction.onabort = () => reject(transaction.error);
+  });
+}
