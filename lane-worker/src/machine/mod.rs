@@ -41,6 +41,8 @@ pub struct Machine {
     presumed_dead_at: Option<u64>,
     /// The session cannot be loaded again, so the adapter is worth keeping.
     irreplaceable: bool,
+    /// Only a completed turn gives the session a history.
+    forgets_failed_turns: bool,
     launched_at: u64,
     /// The adapter can take no further prompt.
     is_last_turn: bool,
@@ -207,6 +209,7 @@ impl Machine {
         if self.stage == Stage::Unlaunched {
             self.limits = launch.limits.unwrap_or_default();
             self.policy = launch.policy();
+            self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
             self.stage = Stage::Opening;
             self.adapter_alive = true;
             self.launched_at = self.now;

@@ -21,7 +21,7 @@ impl Machine {
             Item::Text(text) | Item::Thought(text) => !text.trim().is_empty(),
             item => matches!(item, Item::Tool(_)),
         };
-        if content && !self.work.produced {
+        if content && !self.work.produced && !self.forgets_failed_turns {
             self.work.produced = true;
             self.journal(Fact::Produced(self.work.seq));
         }

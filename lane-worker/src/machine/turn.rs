@@ -172,6 +172,9 @@ impl Machine {
             return;
         };
         if self.work.seq == seq {
+            if self.forgets_failed_turns && outcome.state() == State::Completed {
+                self.journal(Fact::Produced(seq));
+            }
             self.expire_asks();
             self.end_work();
             self.work.ended_at = Some(self.now);

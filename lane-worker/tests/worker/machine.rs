@@ -54,11 +54,15 @@ pub fn finish(stop: Stop) -> Input {
 impl Story {
     /// Turn 1 is running.
     fn new(policy: Policy, reloadable: bool) -> Self {
+        Self::launched(Launch { policy: policy.into(), ..Launch::default() }, reloadable)
+    }
+
+    fn launched(launch: Launch, reloadable: bool) -> Self {
         let idle = 30 * MINUTE;
         let tool = 120 * MINUTE;
         let cancel = 10_000;
         let limits = Some(Limits { idle, tool, cancel, warm: WARM, ..Limits::default() });
-        let launch = Some(Launch { policy: policy.into(), limits, ..Launch::default() });
+        let launch = Some(Launch { limits, ..launch });
         let orders = Input::Orders(Orders { launch, turn: turn(1, ""), ..Orders::default() });
         let story = Self { machine: Machine::new(), now: 0, effects: Vec::new() };
         story.then([Input::Watched(true), orders, opened(reloadable), Input::Stored])
@@ -220,4 +224,13 @@ fn only_an_order_to_stop_makes_it_give_up_on_the_disk() {
     assert!(!story.machine.gives_up_storing() && !story.did(Effect::CloseStdin));
     let story = story.then([halt(1, None)]).after(1000);
     assert!(story.machine.gives_up_storing() && story.did(Effect::CloseStdin));
+}
+
+#[test]
+fn a_harness_that_rolls_failed_turns_back_has_history_only_once_one_completes() {
+    for (stop, has_history) in [(Stop::EndTurn, true), (Stop::Cancelled, false)] {
+        let gemini = Launch { dialect: "gemini".into(), ..Launch::default() };
+        let story = Story::launched(gemini, true).then([say(), finish(stop), Input::TreeEmpty]);
+        assert_eq!(story.did(Effect::Journal(Fact::Produced(1))), has_history);
+    }
 }
