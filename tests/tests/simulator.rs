@@ -1,8 +1,7 @@
 //! The real scheduler core and worker machine on a simulated clock.
 
 use anyhow::{Context, Result};
-use lanes_core::{Stage, TaskId, TurnKey};
-use lanes_proto::v1::State;
+use lanes_core::{Stage, State, TaskId, TurnKey, TurnKind};
 use lanes_tests::sim::{Act, Fault, Job, MINUTE, Mishap, NewTask, SECOND, Setup, Sim};
 use lanes_tests::sim::{Tally, simulate};
 
@@ -84,7 +83,8 @@ fn delegate(doom: Option<(u64, Mishap)>) -> Result<Sim> {
     assert_eq!(sim.settlements().len(), everyone.len(), "{doom:?}");
     for (elder, children) in families {
         assert!(children.iter().all(|&child| place(child) < place(elder)), "{doom:?}");
-        assert_eq!(sim.turn(elder.turn(2)).digest.len(), children.len(), "{doom:?}");
+        let TurnKind::Digest(news) = &sim.turn(elder.turn(2)).kind else { panic!("{doom:?}") };
+        assert_eq!(news.len(), children.len(), "{doom:?}");
         assert!(is_completed(&sim, elder.turn(2)), "{doom:?}");
     }
     assert_eq!(everyone.map(|task| sim.prompts(task)), [2, 1, 2, 1, 1, 1], "{doom:?}");

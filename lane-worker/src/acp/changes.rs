@@ -137,8 +137,7 @@ impl Session {
 
     pub(super) fn keep_across_reloads(&mut self, setting: Setting, acts_unasked: Option<bool>) {
         let Setting { option, value } = setting;
-        let never_asks = acts_unasked.unwrap_or(self.dialect.facts().asking == Asking::Never);
-        let changed = OptionChanged { option, value, never_asks, acts_unasked };
+        let changed = OptionChanged { option, value, acts_unasked };
         self.events.push(Event::OptionChanged(changed));
     }
 

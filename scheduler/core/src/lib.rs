@@ -1,42 +1,26 @@
-//! The scheduler's rules, with no I/O and no clock.
+//! Every rule of the scheduler, with no I/O and no clock.
 //!
-//! A step is one verb or observation, then [`World::advance`]. The caller stores what the tables
-//! say has changed and calls [`World::commit`], or [`World::roll_back`] if it could not. Only then
-//! does it tell the lanes what [`World::wanted`] says.
+//! [`step`] applies one [`Command`] to the [`World`]. Its caller stores the rows that changed, and
+//! only then is given the [`Effect`]s to carry out. The scheduler and the simulator both run so.
 
-mod approval;
-mod attention;
-mod family;
-mod guest;
-mod ids;
-mod invariants;
-mod lane;
-mod observe;
-mod plan;
-mod presence;
+mod command;
+mod effect;
+mod records;
 mod refusal;
-mod rights;
-mod stop;
-mod submit;
-mod table;
-mod task;
-mod turn;
-mod view;
-mod wait;
-mod watchdog;
+mod rows;
+mod rules;
+mod step;
+mod time;
 mod world;
 
-pub use approval::{Approval, Subject};
-pub use family::News;
-pub use guest::{Guest, REMEMBERED};
-pub use ids::{ApprovalId, LaneId, Millis, TaskId, TurnKey};
-pub use lane::{Lane, Wanted};
-pub use observe::Excerpt;
-pub use refusal::{Refusal, Refused};
-pub use rights::{CHILD_LIMIT, DEPTH_LIMIT, WAKE_LIMIT};
-pub use submit::{NewTurn, QUEUE_LIMIT, TOTAL_QUEUE_LIMIT};
-pub use table::Table;
-pub use task::{Baseline, Note, Spec, Task};
-pub use turn::{Command, Origin, Outcome, Request, Stage, Turn};
-pub use wait::Wait;
-pub use world::{Changed, Counters, Settings, World};
+pub use command::*;
+pub use effect::*;
+pub use records::*;
+pub use refusal::*;
+pub use rows::*;
+pub use rules::draft::{Draft, Intent};
+pub use rules::guests::GuestQuery;
+pub use rules::remove::Removal;
+pub use step::{Step, step};
+pub use time::*;
+pub use world::*;

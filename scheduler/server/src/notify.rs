@@ -1,5 +1,6 @@
 //! Runs the config's `notify` command when a turn ends or a person is needed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -11,8 +12,10 @@ use tokio::process::Command;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::engine::{self, Core, Engine};
-use lanes_core::{Approval, Changed, TurnKey};
+use crate::configuration::Configuration;
+use crate::engine::{Observer, Reader};
+use crate::view;
+use lanes_core::{Approval, Event, TurnKey};
 use lanes_setup::subprocess::{self, Bounds};
 
 /// How many events may wait for the command. Later ones are dropped.
@@ -32,26 +35,21 @@ struct Notice {
     event: String,
 }
 
-#[derive(Clone, Copy)]
-enum Event<'a> {
+enum Occasion<'a> {
     Ended,
     Asked(&'a Approval),
     Held,
 }
 
 impl Notifier {
-    pub async fn start(engine: &Engine) -> engine::Result<Self> {
+    pub fn start(configuration: Configuration) -> (Self, Observer) {
         let (queue, notices) = mpsc::channel(BACKLOG);
-        let observed = engine.read(move |core| {
-            core.observe(move |core, changed| {
-                announce(core, changed, &queue);
-                true
-            });
-            Ok(())
-        });
-        observed.await?;
+        let observer = move |reader: &Reader, events: &[Event]| {
+            announce(reader, events, &configuration.get().notify, &queue);
+            true
+        };
         let (finish, finishing) = oneshot::channel();
-        Ok(Self { finish, delivery: tokio::spawn(deliver(notices, finishing)) })
+        (Self { finish, delivery: tokio::spawn(deliver(notices, finishing)) }, Box::new(observer))
     }
 
     pub async fn finish(mut self) {
@@ -65,31 +63,42 @@ impl Notifier {
     }
 }
 
-fn announce(core: &Core, changed: &Changed, queue: &mpsc::Sender<Notice>) {
-    if core.config.notify.is_empty() {
+fn announce(reader: &Reader, events: &[Event], command: &[String], queue: &mpsc::Sender<Notice>) {
+    if command.is_empty() {
         return;
     }
-    let ended = changed.ended.iter().map(|&key| (key, Event::Ended));
-    let asked = changed.asked.iter().map(|&id| &core.world.approvals[id]);
-    let asked = asked.map(|approval| (approval.turn, Event::Asked(approval)));
-    // One event for each task, and none where the end of a turn tells of it.
-    let held = changed.held.chunk_by(|a, b| a.task == b.task).map(|keys| (keys[0], Event::Held));
-    let held = held.filter(|(key, _)| changed.ended.iter().all(|ended| ended.task != key.task));
-    for (key, event) in ended.chain(asked).chain(held) {
-        let Some(event) = describe(core, key, event) else { continue };
-        if queue.try_send(Notice { command: core.config.notify.clone(), event }).is_err() {
+    // Held turns make one notice for each task, and none where the end of a turn tells of them.
+    let mut announced = BTreeSet::new();
+    announced.extend(events.iter().filter_map(|event| match event {
+        Event::Ended(turn) => Some(turn.key.task),
+        _ => None,
+    }));
+    for event in events {
+        let (key, occasion) = match event {
+            Event::Ended(turn) => (turn.key, Occasion::Ended),
+            Event::Asked(id) => {
+                let approval = &reader.world.approvals[*id];
+                (approval.turn, Occasion::Asked(approval))
+            }
+            Event::Held(key) if announced.insert(key.task) => (*key, Occasion::Held),
+            _ => continue,
+        };
+        let Some(event) = describe(reader, key, occasion) else { continue };
+        if queue.try_send(Notice { command: command.to_vec(), event }).is_err() {
             tracing::warn!(task = %key.task, turn = key.seq, "the notify command is behind, so an event was dropped");
         }
     }
 }
 
 /// One line of JSON. Its `summary` holds no word of an agent's, so it can be shown anywhere.
-fn describe(core: &Core, key: TurnKey, event: Event) -> Option<String> {
-    let row = core.task(key.task).ok().filter(|task| !task.spec.listing)?;
-    let (task, turn) = (core.world.view_task(&row), core.view_turn(key).ok()?);
-    let (name, state) = (&task.name, turn.state().word());
-    let (kind, summary, approval) = match event {
-        Event::Ended => {
+fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<String> {
+    let row = reader.records().task(key.task).ok()?;
+    let task = view::task(reader.world, &row);
+    let turn = reader.view_turn(key).ok()?;
+    let name = &task.name;
+    let state = turn.state().word();
+    let (kind, summary, approval) = match occasion {
+        Occasion::Ended => {
             let mut summary = format!("{name}: turn {} {state}", key.seq);
             if turn.cause() != Cause::Unspecified {
                 summary += &format!(" ({})", turn.cause().word());
@@ -99,11 +108,11 @@ fn describe(core: &Core, key: TurnKey, event: Event) -> Option<String> {
             }
             ("turn_ended", summary, None)
         }
-        Event::Asked(approval) => {
-            let approval = Some(to_json(&approval.view(&row)));
+        Occasion::Asked(approval) => {
+            let approval = Some(to_json(&view::approval(&row, approval)));
             ("approval_needed", format!("{name} waits for your approval"), approval)
         }
-        Event::Held => ("turns_held", format!("{name} is held until you resume it"), None),
+        Occasion::Held => ("turns_held", format!("{name} is held until you resume it"), None),
     };
     let (task, turn) = (to_json(&task), to_json(&turn));
     let event = json!({ "event": kind, "summary": summary, "task": task, "turn": turn, "approval": approval });

@@ -19,11 +19,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tonic::service::Routes;
 
 use crate::api::Api;
-use crate::engine::{Ending, Engine};
+use crate::configuration::Configuration;
+use crate::error::Leaving;
 use crate::notify::Notifier;
 use crate::telemetry::Telemetry;
+use crate::{driver, process};
 use lanes_client as client;
-use lanes_setup::config::Config;
 use lanes_setup::home::Home;
 use lanes_setup::programs;
 
@@ -38,14 +39,15 @@ pub fn run(mut home: Home, on_demand: bool) -> Result<()> {
         // It fails only if this process already leads a session, as it does after a restart.
         let _ = setsid();
     }
-    Config::load(&home.config)?;
+    process::shed_inheritance();
+    let configuration = Configuration::load(home.config.clone())?;
     home.prepare()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_keep_alive(Duration::from_millis(500))
         .build()?;
     let Some(lock) = runtime.block_on(take_lock(&home, on_demand))? else { return Ok(()) };
-    let restart = runtime.block_on(serve(home, on_demand))?;
+    let restart = runtime.block_on(serve(home, lock.try_clone()?, configuration, on_demand))?;
     // Dropping the engine closes the database.
     runtime.shutdown_background();
     if restart {
@@ -57,14 +59,20 @@ pub fn run(mut home: Home, on_demand: bool) -> Result<()> {
 }
 
 /// Returns whether to start again in place.
-async fn serve(home: Home, on_demand: bool) -> Result<bool> {
+async fn serve(
+    home: Home,
+    lock: File,
+    configuration: Configuration,
+    on_demand: bool,
+) -> Result<bool> {
     let log = log::init("lanes", Some(&home.log()));
     let telemetry = Telemetry::start();
     let mut interrupts = signal(SignalKind::interrupt())?;
     let (mut terminations, mut hangups) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let engine = Engine::start(home.clone(), telemetry.observer()).await?;
-    let notifier = Notifier::start(&engine).await?;
+    let (notifier, notifying) = Notifier::start(configuration.clone());
+    let observers = vec![telemetry.observer(home.clone()), notifying];
+    let engine = driver::start(home.clone(), lock, configuration.clone(), observers).await?;
     let socket = home.socket();
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket)
@@ -76,15 +84,20 @@ async fn serve(home: Home, on_demand: bool) -> Result<bool> {
         let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
     }
 
-    let api = Api::new(engine, home, on_demand);
+    let api = Api::new(engine.clone(), home.clone(), configuration, on_demand);
     let service = LanesServer::new(api.clone()).max_decoding_message_size(MESSAGE_LIMIT);
     let mut restart = false;
     let ending = async {
         tokio::select! {
-            ending = api.ended() => restart = ending == Ending::Restart,
+            leaving = api.left() => restart = leaving == Leaving::Restart,
             _ = async { interrupts.recv().await; api.stop_everything().await } => {}
-            _ = terminations.recv() => api.end(Ending::Restart),
-            _ = hangups.recv() => api.end(Ending::Restart),
+            // Nobody could reach this scheduler again. The next one makes a new socket.
+            () = process::socket_lost(&engine, &home) => {
+                restart = true;
+                api.leave(Leaving::Restart);
+            }
+            _ = terminations.recv() => api.leave(Leaving::Restart),
+            _ = hangups.recv() => api.leave(Leaving::Restart),
         }
         let _ = fs::remove_file(&socket);
     };

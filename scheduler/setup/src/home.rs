@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use etcetera::BaseStrategy;
 use lane_shared::folder::{LaneFolder, TaskFolder};
 
@@ -38,7 +38,8 @@ impl Home {
     /// Makes the state folder, for its owner alone, and from then on calls it by its real path.
     pub fn prepare(&mut self) -> Result<()> {
         let given = self.clone();
-        for folder in [self.lanes(), self.tasks(), self.environments(), self.scratch()] {
+        self.refuse_what_is_in_the_way()?;
+        for folder in [self.lanes(), self.tasks(), self.environments()] {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
             made.with_context(|| format!("cannot make {}", folder.display()))?;
         }
@@ -69,6 +70,27 @@ impl Home {
             closed.with_context(|| format!("cannot make {shown} owner-only"))?;
         }
         Ok(())
+    }
+
+    /// Lanes deletes things under these names, so in a folder that is new to it they must be unused.
+    fn refuse_what_is_in_the_way(&self) -> Result<()> {
+        let folders = ["lanes", "tasks", "environments", "snapshots", "worktrees"];
+        let folders = folders.map(|name| self.state.join(name)).into_iter();
+        let is_used = |folder: &PathBuf| match folder.read_dir() {
+            Ok(mut entries) => entries.next().is_some(),
+            Err(_) => folder.symlink_metadata().is_ok(),
+        };
+        let files = [self.socket(), self.log(), self.log().with_extension("log.1")].into_iter();
+        let has_content = |file: &PathBuf| file.symlink_metadata().is_ok_and(|it| it.len() > 0);
+        let used = folders.filter(is_used).chain(files.filter(has_content)).next();
+        // Asked last: a scheduler that starts meanwhile makes its lock before anything else.
+        match used.filter(|_| !self.lock().exists() && !self.database().exists()) {
+            Some(path) => bail!(
+                "{} holds something that Lanes did not make, and is left as it is; move it away, or set LANES_HOME to a folder that is only for Lanes",
+                path.display()
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Whether this process runs in one of this home's lanes.
@@ -109,16 +131,15 @@ impl Home {
         self.state.join("tasks")
     }
 
-    /// Holds a file for each task whose environment is still needed.
+    /// Holds a file for each environment that is still needed.
     pub fn environments(&self) -> PathBuf {
         self.state.join("environments")
     }
 
-    pub fn environment(&self, task: impl Display) -> PathBuf {
-        self.environments().join(task.to_string())
+    pub fn environment(&self, id: impl Display) -> PathBuf {
+        self.environments().join(id.to_string())
     }
 
-    /// Holds what no later scheduler needs.
     pub fn scratch(&self) -> PathBuf {
         self.state.join("scratch")
     }

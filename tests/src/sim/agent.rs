@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
-use lanes_core::{LaneId, Task, TaskId, TurnKey};
-use lanes_proto::v1::{Cause, Choice, Decision, Policy, State, ToolCall, ToolStatus, entry::Item};
+use lanes_core::{Decision, LaneId, Policy, Task, TaskId, TurnKey};
+use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::{Launch, Opened, Outcome};
 
 use super::run::{Event, Run};

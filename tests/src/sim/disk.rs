@@ -1,6 +1,6 @@
 //! The database and the journals: all that outlives a crash.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lane_shared::journal::must_outlive_power_cut;
 use lanes_core::*;
@@ -16,7 +16,14 @@ pub struct Disk {
     pub lanes: BTreeMap<LaneId, Lane>,
     pub approvals: BTreeMap<ApprovalId, Approval>,
     pub guests: BTreeMap<String, Guest>,
+    pub chores: BTreeMap<ChoreKey, Chore>,
     counters: Counters,
+    /// The files beside the database.
+    pub environments: BTreeSet<EnvironmentId>,
+    pub worktrees: BTreeSet<String>,
+    pub snapshots: BTreeSet<TaskId>,
+    /// No worker can be started before this time.
+    pub programs_missing_until: u64,
     /// What strikes a commit, after this many have gone well.
     pub doom: Option<(u64, Mishap)>,
     pub full_until: u64,
@@ -28,6 +35,7 @@ impl Disk {
             || world.turns.changes().next().is_some()
             || world.lanes.changes().next().is_some()
             || world.approvals.changes().next().is_some()
+            || world.chores.changes().next().is_some()
             || world.guests.changes().next().is_some()
     }
 
@@ -36,6 +44,7 @@ impl Disk {
         write(&mut self.turns, &world.turns);
         write(&mut self.lanes, &world.lanes);
         write(&mut self.approvals, &world.approvals);
+        write(&mut self.chores, &world.chores);
         write(&mut self.guests, &world.guests);
         for (removed, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
             self.turns.retain(|key, _| key.task != *removed);
@@ -44,28 +53,21 @@ impl Disk {
         self.counters = world.counters;
     }
 
-    /// All unfinished work, chosen as `Store::load` chooses it.
-    pub fn load(&self) -> World {
-        let mut world = World::default();
-        read(&self.turns, &mut world.turns, |turn| !turn.is_ended());
-        read(&self.lanes, &mut world.lanes, |_| true);
-        read(&self.approvals, &mut world.approvals, Approval::is_live);
-        read(&self.guests, &mut world.guests, |_| true);
-        read(&self.tasks, &mut world.tasks, |task| {
-            !task.settled || task.lane.is_some() || self.open_turns(task.id).next().is_some()
-        });
-        let ticket = world.tasks.values().map(|task| task.ticket).max().unwrap_or(0);
-        world.counters = Counters { ticket, ..self.counters };
-        world
-    }
-
-    /// Brings a task and its ancestors into memory.
-    pub fn load_task(&self, world: &mut World, id: TaskId) -> Result<(), Refusal> {
-        let task = self.tasks.get(&id).ok_or_else(|| Refused::NotFound.because("no such task"))?;
-        if !world.tasks.contains_key(&id) {
-            world.tasks.load(id, task.clone());
+    /// Chosen as the store chooses it.
+    pub fn unfinished(&self) -> Unfinished {
+        Unfinished {
+            tasks: rows(&self.tasks, |task| {
+                !task.settled || task.lane.is_some() || self.open_turns(task.id).next().is_some()
+            }),
+            turns: rows(&self.turns, |turn| !turn.is_ended()),
+            lanes: rows(&self.lanes, |_| true),
+            approvals: rows(&self.approvals, Approval::is_live),
+            chores: rows(&self.chores, |_| true),
+            guests: rows(&self.guests, |_| true),
+            probes: Vec::new(),
+            last_lane: self.counters.lane,
+            last_approval: self.counters.approval,
         }
-        task.spec.parent.map_or(Ok(()), |parent| self.load_task(world, parent))
     }
 
     /// Whether all that is in memory is stored.
@@ -74,12 +76,17 @@ impl Disk {
             && world.turns.iter().all(|(key, turn)| self.turns.get(key) == Some(turn))
             && world.approvals.iter().all(|(id, approval)| self.approvals.get(id) == Some(approval))
             && *world.lanes == self.lanes
+            && *world.chores == self.chores
             && *world.guests == self.guests
     }
 
     pub fn open_turns(&self, task: TaskId) -> impl Iterator<Item = &Turn> {
         let turns = self.turns.range(task.turn(0)..=task.turn(u32::MAX));
         turns.map(|(_, turn)| turn).filter(|turn| !turn.is_ended())
+    }
+
+    fn ids(&self, which: impl Fn(&Task) -> bool) -> Vec<TaskId> {
+        self.tasks.values().filter(|task| which(task)).map(|task| task.id).collect()
     }
 
     pub fn active_turn(&self, task: TaskId) -> Option<TurnKey> {
@@ -101,13 +108,54 @@ fn write<K: Ord + Clone, V: Clone + PartialEq>(rows: &mut BTreeMap<K, V>, table:
     }
 }
 
-fn read<K: Ord + Clone, V: Clone + PartialEq>(
-    rows: &BTreeMap<K, V>,
-    table: &mut Table<K, V>,
-    which: impl Fn(&V) -> bool,
-) {
-    let rows = rows.iter().filter(|(_, row)| which(row));
-    rows.for_each(|(key, row)| table.load(key.clone(), row.clone()));
+fn rows<K, V: Clone>(rows: &BTreeMap<K, V>, which: impl Fn(&V) -> bool) -> Vec<V> {
+    rows.values().filter(|row| which(row)).cloned().collect()
+}
+
+impl History for Disk {
+    fn task(&self, id: TaskId) -> Result<Option<Task>, Refusal> {
+        Ok(self.tasks.get(&id).cloned())
+    }
+
+    fn turn(&self, key: TurnKey) -> Result<Option<Turn>, Refusal> {
+        Ok(self.turns.get(&key).cloned())
+    }
+
+    fn approval(&self, id: ApprovalId) -> Result<Option<Approval>, Refusal> {
+        Ok(self.approvals.get(&id).cloned())
+    }
+
+    fn named(&self, name: &str) -> Result<Option<TaskId>, Refusal> {
+        Ok(self.ids(|task| task.name() == name).pop())
+    }
+
+    fn with_prefix(&self, prefix: &str) -> Result<Vec<TaskId>, Refusal> {
+        Ok(self.ids(|task| task.id.to_string().starts_with(prefix)))
+    }
+
+    fn with_session(&self, harness: &str, session: &str) -> Result<Vec<Task>, Refusal> {
+        Ok(rows(&self.tasks, |it| {
+            it.spec.harness == harness && it.session.as_deref() == Some(session)
+        }))
+    }
+
+    fn requested(&self, id: &str) -> Result<Option<Turn>, Refusal> {
+        Ok(rows(&self.turns, |turn| turn.request.as_ref().is_some_and(|it| it.id == id)).pop())
+    }
+
+    fn first_in(&self, root: &str) -> Result<Option<TaskId>, Refusal> {
+        Ok(self.tasks_under(root)?.first().copied())
+    }
+
+    fn tasks_under(&self, root: &str) -> Result<Vec<TaskId>, Refusal> {
+        let mut tasks = self.ids(|task| task.spec.root.as_deref() == Some(root));
+        tasks.sort_by_key(|id| self.tasks[id].created);
+        Ok(tasks)
+    }
+
+    fn settled_since(&self, time: Millis) -> Result<Vec<Task>, Refusal> {
+        Ok(rows(&self.tasks, |task| task.settled && task.updated > time))
+    }
 }
 
 /// A cursor counts records.

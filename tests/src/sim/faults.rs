@@ -13,6 +13,7 @@ pub enum Fault {
     /// Strikes one of the next few commits.
     AtCommit(Mishap),
     FullDatabase,
+    MissingPrograms,
     Reboot,
     InLane(LaneFault),
 }
@@ -37,12 +38,13 @@ pub enum Mishap {
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 13] = [
+    pub(super) const ALL: [Self; 14] = [
         Self::Crash,
         Self::AtCommit(Mishap::Fails),
         Self::AtCommit(Mishap::CrashBefore),
         Self::AtCommit(Mishap::CrashAfter),
         Self::FullDatabase,
+        Self::MissingPrograms,
         Self::Reboot,
         Self::InLane(LaneFault::Reconnect),
         Self::InLane(LaneFault::Stall),
@@ -93,6 +95,9 @@ impl Sim {
             }
             Fault::AtCommit(mishap) => self.disk.doom = Some((self.run.dice.u64(..6), mishap)),
             Fault::FullDatabase => self.disk.full_until = self.run.now + self.run.span(10 * SECOND),
+            Fault::MissingPrograms => {
+                self.disk.programs_missing_until = self.run.now + self.run.span(MINUTE)
+            }
             Fault::Reboot => self.reboot(),
             Fault::InLane(fault) => {
                 let living = self.workers.iter().filter(|(_, worker)| worker.alive);

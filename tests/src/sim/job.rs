@@ -1,16 +1,17 @@
 //! What the scheduler can be asked or told, as data, so that the trace and the judge see it too.
 
 use lanes_core::*;
-use lanes_proto::v1::{Checkout, Decision, Policy};
-use lanes_proto::worker::{Health, Limits};
+use lanes_proto::worker::Limits;
 
-use super::disk::Disk;
+use super::setup::SHELL;
 
 #[derive(Clone, Copy, Debug)]
 pub struct NewTask {
     pub id: TaskId,
     pub harness: &'static str,
     pub checkout: Option<&'static str>,
+    /// It gets a worktree of its own instead.
+    pub worktree: bool,
     pub policy: Policy,
     pub delegate: bool,
     pub parent: Option<TaskId>,
@@ -21,123 +22,153 @@ pub struct NewTask {
 #[derive(Clone, Debug)]
 pub enum Job {
     Submit(NewTask),
-    Send { task: TaskId, now: bool, ttl: Option<u64>, environment: u64, caller: Option<TaskId> },
-    Interrupt { task: TaskId, turn: Option<u32> },
+    Send {
+        task: TaskId,
+        now: bool,
+        ttl: Option<u64>,
+        environment: u64,
+        caller: Option<TaskId>,
+    },
+    Interrupt {
+        task: TaskId,
+        turn: Option<u32>,
+    },
     Resume(TaskId),
-    Cancel { task: TaskId, turn: Option<u32> },
+    Cancel {
+        task: TaskId,
+        turn: Option<u32>,
+    },
     Share(TaskId),
     Close(TaskId),
     Remove(TaskId),
     Answer(ApprovalId, Decision),
     Report(TaskId),
-    Read { parent: TaskId, child: TaskId },
+    Read {
+        parent: TaskId,
+        child: TaskId,
+    },
     Lease(&'static str),
     Shutdown,
-    Tick,
-    Heard(LaneId, Box<Health>, Excerpt),
-    Gone(LaneId, Excerpt),
+    /// What nobody asks for: the time, a worker's report or a chore's.
+    Own(Box<Command>),
 }
 
 impl NewTask {
     pub fn plain(id: TaskId) -> Self {
-        let (checkout, parent, after, ttl) = (None, None, None, None);
-        let policy = Policy::Ask;
-        Self { id, harness: "solo", checkout, policy, delegate: false, parent, after, ttl }
+        Self {
+            id,
+            harness: "solo",
+            checkout: None,
+            worktree: false,
+            policy: Policy::Ask,
+            delegate: false,
+            parent: None,
+            after: None,
+            ttl: None,
+        }
     }
 
     fn spec(&self) -> Spec {
+        let path = format!("/worktrees/{}", self.id.0);
+        let root =
+            if self.worktree { Some(path.clone()) } else { self.checkout.map(str::to_owned) };
         Spec {
             name: format!("task-{}", self.id.0),
             harness: self.harness.to_owned(),
-            directory: self.checkout.unwrap_or("/").to_owned(),
-            root: self.checkout.map(str::to_owned),
-            checkout: self.checkout.map_or(Checkout::Unspecified, |_| Checkout::Exclusive),
+            runs_commands: self.harness == SHELL,
+            directory: root.clone().unwrap_or("/".to_owned()),
+            checkout: root.as_ref().map_or(Checkout::Unspecified, |_| Checkout::Exclusive),
+            root,
+            worktree: self.worktree.then(|| Worktree { path, ..Worktree::default() }),
             policy: self.policy,
-            never_asks: self.harness == super::setup::SHELL,
-            unrestrained: self.harness == super::setup::SHELL,
+            never_asks: self.harness == SHELL,
+            unrestrained: self.harness == SHELL,
             delegate: self.delegate,
-            parent: self.parent,
             after: self.after.into_iter().collect(),
             ..Spec::default()
         }
     }
 }
 
+/// The simulated people's environments go by number.
+pub fn environment(number: u64) -> EnvironmentRef {
+    EnvironmentRef { file: Some(EnvironmentId(number)), fingerprint: number }
+}
+
 impl Job {
-    /// Loads what the job names and calls the model, as the API does. Returns false for an
-    /// interrupt that found nothing to stop.
-    pub(super) fn apply(
-        &self,
-        world: &mut World,
-        disk: &Disk,
-        limits: Limits,
-        time: Millis,
-    ) -> Result<bool, Refusal> {
-        self.named(disk).into_iter().try_for_each(|task| disk.load_task(world, task))?;
-        let turn = NewTurn { limits, ..NewTurn::default() };
-        match *self {
-            Self::Submit(new) => {
-                let turn = NewTurn { ttl: new.ttl, caller: new.parent, ..turn };
-                world.submit(new.id, new.spec(), turn, time)?;
+    /// The command that the API would make of it.
+    pub(super) fn command(&self, records: Records, limits: Limits) -> Result<Command, Refusal> {
+        let caller = match *self {
+            Self::Submit(NewTask { parent: Some(agent), .. })
+            | Self::Send { caller: Some(agent), .. }
+            | Self::Read { parent: agent, .. }
+            | Self::Report(agent) => Caller::Agent(agent),
+            _ => Caller::Person,
+        };
+        let root = caller.agent().map(|agent| records.root(agent)).transpose()?;
+        let turn = |ttl, number| NewTurn {
+            ttl,
+            limits: limits.into(),
+            environment: root.as_ref().map_or(environment(number), |root| root.environment),
+            ..NewTurn::default()
+        };
+        let verb = match *self {
+            Self::Submit(new) => Verb::Submit(Box::new(lanes_core::NewTask {
+                id: new.id,
+                spec: new.spec(),
+                turn: turn(new.ttl, 0),
+                names: Vec::new(),
+                worktree_start: new.worktree.then(String::new),
+                place_is_default: false,
+                must_not_queue: false,
+            })),
+            Self::Send { task, now, ttl, environment, .. } => {
+                Verb::Send(task, Box::new(NewTurn { now, ..turn(ttl, environment) }))
             }
-            Self::Send { task, now, ttl, environment, caller } => {
-                world.send(task, NewTurn { now, ttl, environment, caller, ..turn }, time)?;
+            Self::Interrupt { task, turn } => Verb::Interrupt { task, turn },
+            Self::Resume(task) => Verb::Resume(task),
+            Self::Cancel { task, turn } => Verb::Cancel { task, turn },
+            Self::Share(task) => Verb::Share(task),
+            Self::Close(task) => Verb::Close(task),
+            Self::Remove(task) => {
+                Verb::Remove { task, force: true, checked: Vec::new(), environment: None }
             }
-            Self::Interrupt { task, turn } => return world.interrupt(task, turn, time),
-            Self::Resume(task) => drop(world.resume(task, time)?),
-            Self::Cancel { task, turn } => drop(world.cancel(task, turn, time)?),
-            Self::Share(task) => world.share(task),
-            Self::Close(task) => world.close(task)?,
-            Self::Remove(task) => disk.tree(task).iter().try_for_each(|&id| world.remove(id))?,
-            Self::Answer(id, decision) => {
-                world.approvals.load(id, disk.approvals[&id].clone());
-                world.answer(id, decision, "", time)?;
+            Self::Answer(approval, decision) => {
+                let task =
+                    records.history.approval(approval)?.ok_or(Refusal::NoDecision)?.turn.task;
+                Verb::Answer { task, approval, decision, option: String::new() }
             }
-            Self::Report(task) => world.report(task, format!("at {}", time.0), time)?,
+            Self::Report(task) => Verb::Report(format!("after {}", records.task(task)?.updated.0)),
             Self::Read { parent, child } => {
-                for news in world.tasks[parent].news.clone() {
-                    if news.turn.task == child {
-                        world.mark_read(parent, news.turn);
-                    }
-                }
+                let parent = records.task(parent)?;
+                let mut news = parent.news.iter().map(|news| news.turn);
+                Verb::Read(news.find(|turn| turn.task == child).unwrap_or(child.turn(1)))
             }
-            Self::Lease(root) => {
-                let (session, project) = (root.to_owned(), root.to_owned());
-                world
-                    .check_in(Guest { session, project, lease: true, ..Guest::default() }, time)?;
-            }
-            Self::Shutdown => world.closing = true,
-            Self::Tick => {}
-            Self::Heard(lane, ref health, ref journal) => {
-                world.heard(lane, *health.clone(), journal.clone(), time);
-            }
-            Self::Gone(lane, ref journal) => world.gone(lane, journal.clone(), time),
-        }
-        Ok(true)
+            Self::Lease(root) => Verb::CheckIn(Box::new(Guest {
+                session: root.to_owned(),
+                project: root.to_owned(),
+                lease: true,
+                ..Guest::default()
+            })),
+            Self::Shutdown => Verb::ShutDown,
+            Self::Own(ref command) => return Ok(*command.clone()),
+        };
+        Ok(Command::Call(caller, verb))
     }
 
-    fn named(&self, disk: &Disk) -> Vec<TaskId> {
+    /// The environment that a person's request brings along.
+    pub(super) fn environment(&self) -> Option<EnvironmentId> {
         match *self {
-            Self::Submit(new) => new.parent.into_iter().chain(new.after).collect(),
-            Self::Send { task, .. }
-            | Self::Interrupt { task, .. }
-            | Self::Cancel { task, .. }
-            | Self::Read { child: task, .. }
-            | Self::Resume(task)
-            | Self::Share(task)
-            | Self::Close(task)
-            | Self::Report(task) => vec![task],
-            Self::Remove(task) => disk.tree(task),
-            Self::Answer(id, _) => vec![disk.approvals[&id].turn.task],
-            Self::Lease(_) | Self::Shutdown | Self::Tick | Self::Heard(..) | Self::Gone(..) => {
-                Vec::new()
-            }
+            Self::Submit(NewTask { parent: None, .. }) => environment(0).file,
+            Self::Send { caller: None, environment: number, .. } => environment(number).file,
+            _ => None,
         }
     }
 
     /// Its name in the tally, if a person or an agent asks for it.
     pub(super) fn verb(&self) -> Option<&'static str> {
         Some(match self {
+            Self::Submit(NewTask { worktree: true, .. }) => "verb.worktree",
             Self::Submit(NewTask { after: Some(_), .. }) => "verb.after",
             Self::Submit(NewTask { parent: Some(_), .. }) => "verb.spawn",
             Self::Submit(_) => "verb.submit",
@@ -155,7 +186,7 @@ impl Job {
             Self::Read { .. } => "verb.read",
             Self::Lease(_) => "verb.lease",
             Self::Shutdown => "verb.shutdown",
-            Self::Tick | Self::Heard(..) | Self::Gone(..) => return None,
+            Self::Own(_) => return None,
         })
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_worker::machine::Stop;
-use lanes_core::{LaneId, Outcome, Stage, Turn, TurnKey, World};
-use lanes_proto::v1::{Cause, State, WaitingFor};
+use lanes_core::*;
 
 use super::Sim;
 use super::disk::Disk;
@@ -53,13 +52,21 @@ impl Sim {
         let open = run.ledger.turns.iter().find(|(_, account)| !account.ended).map(|(key, _)| *key);
         if let Some(key) = open {
             let stage = disk.turns.get(&key).map(|turn| &turn.stage);
-            let wait = world.and_then(|world| world.wait(key.task));
+            let wait =
+                world.and_then(|it| Some(it.wait(it.tasks.get(&key.task)?, it.turns.get(&key)?)));
             require!(run, false, "promise 1: {key:?} never ends; it is {stage:?}, wait {wait:?}");
         }
         let unsettled = disk.tasks.values().find(|task| !task.settled).map(|task| task.id);
         require!(run, unsettled.is_none(), "{unsettled:?} never settles");
         let left = disk.lanes.keys().chain(workers.keys()).next();
         require!(run, left.is_none(), "promise 5: {left:?} never ends");
+        require!(run, disk.chores.is_empty(), "{:?} is never done", disk.chores);
+        require!(run, disk.environments.is_empty(), "{:?} stays on the disk", disk.environments);
+        let trees = disk.tasks.values().filter_map(|task| task.spec.worktree.as_ref());
+        let needed: BTreeSet<_> = trees.map(|tree| tree.path.clone()).collect();
+        require!(run, disk.worktrees == needed, "{:?} are there, not {needed:?}", disk.worktrees);
+        let orphan = disk.snapshots.iter().find(|task| !disk.tasks.contains_key(task));
+        require!(run, orphan.is_none(), "the snapshots of {orphan:?} outlive it");
     }
 }
 
@@ -74,19 +81,41 @@ impl Run {
         require!(self, busy.is_none(), "promise 2: {key:?} is sent while {busy:?} runs");
     }
 
+    /// A turn is on its way to its lane.
+    pub(super) fn judge_surroundings(
+        &mut self,
+        turn: &Turn,
+        task: &Task,
+        lane: &Lane,
+        disk: &Disk,
+    ) {
+        let key = turn.key;
+        let is_kept = turn.environment.file.is_some_and(|id| disk.environments.contains(&id));
+        require!(self, is_kept, "the environment of {key:?} has been deleted");
+        // A person who resumes a turn may let it have that of an adapter that cannot be replaced.
+        let is_its_own = lane.environment.file == turn.environment.file;
+        let may_differ = turn.is_digest() || self.ledger.turn(key).resumed;
+        require!(self, is_its_own || may_differ, "{key:?} runs with another's environment");
+        let tree = task.spec.worktree.as_ref();
+        let is_made = tree.is_none_or(|tree| disk.worktrees.contains(&tree.path));
+        require!(self, is_made, "{key:?} starts before its worktree is made");
+        let is_recorded = task.spec.root.is_none() || disk.snapshots.contains(&task.id);
+        require!(self, is_recorded, "{key:?} starts before its checkout is recorded");
+    }
+
     pub(super) fn judge_waits(&mut self, world: &World) {
         for turn in world.turns.values().filter(|turn| turn.is_queued()) {
-            let view = world.view_turn(&world.tasks[turn.key.task], turn);
-            let reason = match view.waiting_for() {
-                WaitingFor::Lane => "wait.lane",
-                WaitingFor::Harness => "wait.harness",
-                WaitingFor::Session => "wait.session",
-                WaitingFor::Checkout => "wait.checkout",
-                WaitingFor::After => "wait.after",
-                WaitingFor::Held => "wait.held",
-                WaitingFor::Unspecified => "",
+            let wait = world.wait(&world.tasks[turn.key.task], turn);
+            let reason = match wait {
+                Wait::Lane(_) | Wait::Vacating | Wait::Obstacle(_) | Wait::Shutdown => "wait.lane",
+                Wait::Harness(_) | Wait::Retry => "wait.harness",
+                Wait::Turn { .. } | Wait::Reloading | Wait::Agent => "wait.session",
+                Wait::Checkout { .. } | Wait::Worktree => "wait.checkout",
+                Wait::After | Wait::Gate(_) => "wait.after",
+                Wait::Held(_) => "wait.held",
+                Wait::Storage => "",
             };
-            let said = !reason.is_empty() && !view.waiting_detail.is_empty();
+            let said = !reason.is_empty();
             require!(self, said, "promise 3: {:?} does not say what it waits for", turn.key);
             self.tally.count(reason);
         }
@@ -95,6 +124,12 @@ impl Run {
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
         self.judge_family(world, disk);
+        for (&task, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
+            let was_unacknowledged = disk.chores.contains_key(&task.chore(ChoreKind::MakeWorktree));
+            let may_go = was_unacknowledged || self.ledger.removable.contains(&task);
+            require!(self, may_go, "promise 1: {task:?} is removed unasked");
+            self.ledger.turns.retain(|key, _| key.task != task);
+        }
         for (key, turn) in world.turns.changes().filter_map(|(key, _, is)| Some((*key, is?))) {
             let was = disk.turns.get(&key);
             say!(self, "{key:?} is {:?}", turn.stage);
@@ -106,7 +141,7 @@ impl Run {
                     let earlier = self.ledger.awaited.get(&key.task);
                     require!(self, earlier.is_none(), "{key:?} starts before {earlier:?} settles");
                 }
-                Stage::Queued { .. } if was_active => self.tally.count("lanes.requeued"),
+                Stage::Queued if was_active => self.tally.count("lanes.requeued"),
                 Stage::Held { .. } => self.tally.count("lanes.held"),
                 Stage::Ended { outcome, .. } => self.judge_ending(turn, outcome, disk, workers),
                 _ => {}
@@ -136,10 +171,13 @@ impl Run {
         let runs =
             !account.went_on && workers.values().any(|worker| worker.agent.tool == Some(key));
         require!(self, !runs, "promise 6: {key:?} ends {state:?} while its tool runs");
+        let was_due = *cause == Cause::Expired && disk.turns.get(&key).is_some_and(Turn::is_due);
         for behind in disk.open_turns(key.task).filter(|_| !displaced) {
             let waited = turn.started.is_some_and(|started| behind.created < started);
-            let queued = matches!(behind.stage, Stage::Queued { .. });
-            self.ledger.turn(behind.key).held |= waited && queued;
+            let queued = matches!(behind.stage, Stage::Queued);
+            let is_urgent = disk.tasks[&key.task].urgent == Some(behind.key.seq);
+            let followed = was_due && behind.key.seq > key.seq && !is_urgent;
+            self.ledger.turn(behind.key).held |= (waited || followed) && queued;
         }
     }
 
@@ -201,10 +239,11 @@ impl Run {
             }
         }
         let made = world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none()));
-        for digest in made.filter(|turn| !turn.digest.is_empty()) {
+        for digest in made.filter(|turn| turn.is_digest()) {
+            let TurnKind::Digest(news) = &digest.kind else { continue };
             self.tally.count("lanes.digest");
             self.ledger.turn(digest.key);
-            for child in digest.digest.iter().map(|news| news.turn.task).collect::<BTreeSet<_>>() {
+            for child in news.iter().map(|news| news.turn.task).collect::<BTreeSet<_>>() {
                 let is_news = self.ledger.untold.remove(&child).is_some();
                 require!(self, is_news, "{:?} tells of {child:?}, which is no news", digest.key);
             }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_worker::machine::Stop;
-use lanes_core::{LaneId, Subject, TaskId, Turn, TurnKey, World};
-use lanes_proto::v1::Decision;
+use lanes_core::{AskKind, Decision, LaneId, TaskId, Turn, TurnKey, World};
 
 use super::disk::Disk;
 use super::run::Run;
@@ -28,6 +27,8 @@ pub struct Ledger {
     pub worked: BTreeSet<TaskId>,
     /// Children whose next settlement must wake nobody.
     pub silenced: BTreeSet<TaskId>,
+    /// The tasks that a person has asked to remove.
+    pub removable: BTreeSet<TaskId>,
     pub settlements: Vec<TaskId>,
 }
 
@@ -41,6 +42,7 @@ pub struct TurnAccount {
     pub dropped: bool,
     /// It may not start until a person resumes it.
     pub held: bool,
+    pub resumed: bool,
     pub ended: bool,
     /// When its prompt was written to an agent. The rest is that agent's own account.
     pub prompted: Option<u64>,
@@ -102,7 +104,7 @@ impl Ledger {
         for member in disk.tree(task) {
             let is_below = member != task;
             self.stop(disk.active_turn(member), is_below, now);
-            self.drop_turns(disk, member, |turn| is_below || !turn.digest.is_empty());
+            self.drop_turns(disk, member, |turn| is_below || turn.is_digest());
             if is_below && found_work {
                 self.untold.remove(&member);
                 self.silenced.extend((!disk.tasks[&member].settled).then_some(member));
@@ -112,6 +114,15 @@ impl Ledger {
 }
 
 impl Run {
+    /// An interrupt that is not stored stops the turns that run, whatever becomes of the rest.
+    pub(super) fn take_note_of_stop(&mut self, job: &Job, disk: &Disk) {
+        let Job::Interrupt { task, .. } = *job else { return };
+        self.tally.count("fault.unstored_interrupt");
+        for member in disk.tree(task) {
+            self.ledger.stop(disk.active_turn(member), member != task, self.now);
+        }
+    }
+
     /// Notes what a job that is about to be stored entitles Lanes to do, and obliges it to.
     pub(super) fn take_note(&mut self, job: &Job, found_work: bool, disk: &Disk) {
         job.verb().into_iter().for_each(|verb| self.tally.count(verb));
@@ -133,23 +144,30 @@ impl Run {
                 }
             }
             Job::Resume(task) => {
-                disk.open_turns(task).for_each(|turn| ledger.turn(turn.key).held = false);
+                for turn in disk.open_turns(task) {
+                    ledger.turn(turn.key).held = false;
+                    ledger.turn(turn.key).resumed = true;
+                }
             }
             Job::Cancel { task, turn: seq } => {
                 ledger.drop_turns(disk, task, |turn| seq.is_none_or(|seq| seq == turn.key.seq));
             }
-            Job::Remove(task) => {
-                let tree = disk.tree(task);
-                ledger.turns.retain(|key, _| !tree.contains(&key.task));
-            }
+            Job::Remove(task) => ledger.removable.extend(disk.tree(task)),
             Job::Answer(id, decision) => {
                 let approval = &disk.approvals[&id];
-                if let (Subject::Child(turn), true) = (approval.subject, approval.is_pending()) {
+                if let (AskKind::Gate(turn), true) = (approval.kind, approval.is_pending()) {
                     ledger.turn(turn).dropped |= decision == Decision::Deny;
                 }
                 ledger.decisions.entry(approval.tool.id.clone()).or_insert(decision);
             }
-            Job::Read { child, .. } => drop(ledger.untold.remove(&child)),
+            Job::Read { parent, child } => {
+                let news = disk.tasks[&parent].news.iter().filter(|news| news.turn.task == child);
+                match news.count() {
+                    0 | 1 => _ = ledger.untold.remove(&child),
+                    // The rest is of a turn that never ran.
+                    _ => _ = ledger.untold.entry(child).and_modify(|worked| *worked = false),
+                }
+            }
             _ => {}
         }
     }

@@ -21,11 +21,13 @@ macro_rules! require {
 }
 
 mod agent;
+mod chores;
 mod disk;
 mod faults;
 mod job;
 mod judge;
 mod ledger;
+mod links;
 mod people;
 mod run;
 mod scheduler;
@@ -37,7 +39,7 @@ mod worker;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use lanes_core::{LaneId, TaskId, Turn, TurnKey};
+use lanes_core::{Command, LaneId, TaskId, Turn, TurnKey};
 
 pub use self::faults::{Fault, Mishap};
 pub use self::job::{Job, NewTask};
@@ -140,7 +142,9 @@ impl Sim {
     }
 
     fn is_at_rest(&self) -> bool {
-        self.scheduler.as_ref().is_some_and(|scheduler| scheduler.world.tasks.is_empty())
+        self.scheduler.as_ref().is_some_and(|scheduler| {
+            scheduler.world.tasks.is_empty() && scheduler.world.chores.is_empty()
+        })
     }
 
     fn verdict(&self) -> Result<()> {
@@ -149,7 +153,7 @@ impl Sim {
 
     /// The earliest of the agenda and of everyone's deadlines, unless that is after `end`.
     fn next_event(&mut self, end: u64) -> Option<(u64, Event)> {
-        let tick = self.scheduler.as_ref().and_then(Scheduler::deadline);
+        let tick = self.scheduler.as_ref().and_then(|it| it.world.deadline()).map(|time| time.0);
         let lanes = self.workers.iter().flat_map(|(&lane, worker)| {
             let wake = worker.deadline().map(|time| (time, Event::Wake(lane)));
             wake.into_iter().chain(worker.agent.due.map(|time| (time, Event::Act(lane))))
@@ -164,7 +168,9 @@ impl Sim {
             Event::Person => self.use_lanes(),
             Event::Fault => self.strike_at_random(),
             Event::Start => self.start_scheduler(),
-            Event::Tick => drop(self.ask(Job::Tick)),
+            Event::Tick => _ = self.tell(Command::Tick),
+            Event::ProgramsBack => _ = self.tell(Command::CanStart),
+            Event::Chore(serial, chore) => self.finish_chore(serial, *chore),
             Event::Connect(lane) => self.connect(lane),
             Event::HangUp(lane) => self.hang_up(lane),
             Event::Health { lane, connection, health } => self.hear(lane, connection, *health),

@@ -1,7 +1,6 @@
 //! The workload: what people, and agents inside their lanes, ask of the scheduler.
 
-use lanes_core::{LaneId, TaskId};
-use lanes_proto::v1::{Decision, Policy};
+use lanes_core::{Decision, LaneId, Policy, TaskId};
 
 use super::run::{Event, Run};
 use super::setup::{FORGETFUL, SHELL};
@@ -17,6 +16,7 @@ impl Run {
             id: self.task_id(),
             harness,
             checkout: (harness != SHELL && self.chance(40)).then(|| self.pick(&CHECKOUTS)),
+            worktree: self.chance(15),
             policy: self.pick(&[Policy::Ask, Policy::Ask, Policy::Ask, Policy::All, Policy::None]),
             delegate: self.chance(30),
             parent: None,
@@ -113,7 +113,7 @@ impl Sim {
             jobs.push(if run.chance(30) { Job::Resume(task) } else { Job::Cancel { task, turn } });
         }
         for lane in disk.lanes.values().filter(|lane| lane.is_irreplaceable() && !lane.stopping) {
-            let task = lane.task;
+            let Some(task) = lane.task else { continue };
             if disk.tasks[&task].settled {
                 jobs.push(Job::Close(task));
             } else if disk.open_turns(task).next().is_none() && run.now % MINUTE < 20 * SECOND {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes_core::{LaneId, TaskId, TurnKey};
+use lanes_core::{Chore, LaneId, TaskId, TurnKey};
 use lanes_proto::worker::{Health, Orders};
 
 use super::{Script, Setup, Tally, ledger::Ledger};
@@ -13,6 +13,8 @@ pub enum Event {
     Fault,
     Start,
     Tick,
+    ProgramsBack,
+    Chore(u64, Box<Chore>),
     Connect(LaneId),
     HangUp(LaneId),
     Health { lane: LaneId, connection: u64, health: Box<Health> },

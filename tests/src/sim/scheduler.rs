@@ -1,51 +1,43 @@
-//! Stands in for the engine's loop and its links to the workers, around the real [`World`].
+//! Drives the core's real step, as the server's loop does, and carries out its effects.
 
 use std::collections::BTreeMap;
 
-use lanes_core::{Changed, Excerpt, Lane, LaneId, Millis, Wanted, World};
-use lanes_proto::WORKER_PROTOCOL;
-use lanes_proto::worker::{Assignment, Health, Launch, Orders};
+use lanes_core::{Command, Effect, LaneId, Millis, Now, TaskId, Uptime, World, step};
 
 use super::disk::Disk;
-use super::run::{Event, Run};
-use super::worker::Worker;
-use super::{Job, Mishap, SECOND, Sim};
-
-/// How soon what could not be stored is tried again.
-const RETRY: u64 = SECOND;
+use super::faults::Mishap;
+use super::job::Job;
+use super::links::Link;
+use super::run::Event;
+use super::{SECOND, Sim};
 
 pub struct Scheduler {
     pub world: World,
-    links: BTreeMap<LaneId, Link>,
-    retry: Option<u64>,
-}
-
-#[derive(Default)]
-struct Link {
-    told: Option<Wanted>,
-    orders: Orders,
-    cursor: u64,
-    connection: Option<u64>,
-    /// The worker is dead, or is to be killed.
-    ending: bool,
-}
-
-impl Scheduler {
-    pub fn deadline(&self) -> Option<u64> {
-        self.retry.or(self.world.deadline().map(|deadline| deadline.0))
-    }
+    pub(super) links: BTreeMap<LaneId, Link>,
+    /// The serial number of each task's chore that is under way.
+    pub(super) chores: BTreeMap<TaskId, u64>,
+    /// Interrupts that took effect and were not stored. The next commit holds them.
+    unstored: Vec<Job>,
 }
 
 impl Sim {
     pub(super) fn start_scheduler(&mut self) {
         say!(self.run, "a scheduler starts");
-        let mut world = self.disk.load();
-        world.settings = self.run.setup.settings();
+        let world = World::restore(self.disk.unfinished(), self.run.setup.settings());
+        self.workers.retain(|lane, _| world.lanes.contains_key(lane));
         for _ in self.workers.values().filter(|worker| worker.agent.prompt.is_some()) {
             self.run.tally.count("lanes.readopted");
         }
-        self.scheduler = Some(Scheduler { world, links: BTreeMap::new(), retry: None });
-        self.ask(Job::Tick);
+        self.scheduler = Some(Scheduler {
+            world,
+            links: BTreeMap::new(),
+            chores: BTreeMap::new(),
+            unstored: Vec::new(),
+        });
+        self.tell(Command::Start);
+        if let Some(Scheduler { world, .. }) = &self.scheduler {
+            self.disk.environments.retain(|&id| world.uses_environment(id));
+        }
     }
 
     pub(super) fn stop_scheduler(&mut self) {
@@ -60,29 +52,39 @@ impl Sim {
         self.run.after(absence, Event::Start);
     }
 
-    /// One step of the scheduler. Returns whether the caller got an answer, be it a refusal.
+    pub(super) fn tell(&mut self, command: Command) -> bool {
+        self.ask(Job::Own(Box::new(command)))
+    }
+
+    /// One step of the scheduler. Returns whether it was stored or refused, and the caller told so.
     pub fn ask(&mut self, job: Job) -> bool {
         let Self { scheduler: Some(scheduler), run, disk, workers } = self else { return false };
-        let (world, now) = (&mut scheduler.world, Millis(run.now));
         if job.verb().is_some() {
             say!(run, "{job:?}");
         }
-        let found_work = match job.apply(world, disk, run.setup.limits, now) {
-            Ok(found_work) => found_work,
+        let now = Now { wall: Millis(run.now), uptime: Uptime(run.now) };
+        let command = job.command(scheduler.world.records(disk), run.setup.limits);
+        let step = match command.and_then(|command| step(&mut scheduler.world, disk, command, now))
+        {
+            Ok(step) => step,
             Err(refusal) => {
-                say!(run, "refused: {refusal}");
+                say!(run, "refused: {refusal:?}");
                 run.tally.count("lanes.refused");
-                self.undo();
+                require!(run, disk.holds(&scheduler.world), "a refused command left its changes");
                 return true;
             }
         };
-        world.advance(now);
+        let world = step.world();
         let broken = world.broken_rule();
-        require!(run, broken.is_none(), "the model's own rules: {}", broken.unwrap_or_default());
+        require!(run, broken.is_none(), "the core's own rules: {}", broken.unwrap_or_default());
+        let found_work = !step.reply().changed_nothing;
+        disk.environments.extend(job.environment().filter(|&id| world.uses_environment(id)));
         let commits = Disk::is_behind(world);
         let mishap = if commits { disk.next_mishap(run) } else { None };
-        scheduler.retry = (mishap == Some(Mishap::Fails)).then_some(run.now + RETRY);
         if !matches!(mishap, Some(Mishap::Fails | Mishap::CrashBefore)) {
+            for interrupt in std::mem::take(&mut scheduler.unstored) {
+                run.take_note(&interrupt, true, disk);
+            }
             run.take_note(&job, found_work, disk);
             if commits {
                 run.tally.count("lanes.commit");
@@ -90,159 +92,57 @@ impl Sim {
                 disk.save(world);
             }
         }
-        match mishap {
-            None => self.act_on_step(),
-            Some(Mishap::Fails) => self.undo(),
-            Some(Mishap::CrashBefore | Mishap::CrashAfter) => self.stop_scheduler(),
-        }
+        let effects = match mishap {
+            None => step.stored().1,
+            Some(Mishap::Fails) => {
+                let (reply, effects) = step.not_stored();
+                if reply.is_some() && found_work {
+                    run.take_note_of_stop(&job, disk);
+                    scheduler.unstored.push(job);
+                }
+                require!(
+                    run,
+                    disk.holds(&scheduler.world),
+                    "promise 1: memory ran ahead of the disk"
+                );
+                effects
+            }
+            Some(Mishap::CrashBefore | Mishap::CrashAfter) => {
+                self.stop_scheduler();
+                return false;
+            }
+        };
+        effects.into_iter().for_each(|effect| self.carry_out(effect));
+        self.after_step(mishap.is_none());
         mishap.is_none()
     }
 
-    fn undo(&mut self) {
-        let Some(Scheduler { world, .. }) = &mut self.scheduler else { return };
-        world.roll_back();
-        require!(self.run, self.disk.holds(world), "promise 1: memory ran ahead of the disk");
-        self.act_on_step();
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Attend { lane, is_new, directions } => self.attend(lane, is_new, directions),
+            Effect::Direct(lane, directions) => self.direct(lane, directions),
+            Effect::Forget(lane) => {
+                self.workers.remove(&lane);
+                self.scheduler.iter_mut().for_each(|scheduler| _ = scheduler.links.remove(&lane));
+            }
+            Effect::Begin(chore) => self.begin_chore(chore),
+            Effect::DeleteEnvironment(id) => _ = self.disk.environments.remove(&id),
+            Effect::Announce(lanes_core::Event::Removed(task)) => {
+                let lives = self.disk.tasks.contains_key(&task);
+                require!(self.run, !lives, "watchers hear that {task:?} is removed, and it lives");
+            }
+            Effect::Announce(_) => {}
+        }
     }
 
-    fn act_on_step(&mut self) {
-        let Self { scheduler: Some(scheduler), run, workers, .. } = self else { return };
-        let Changed { new_lanes, gone_lanes, .. } = scheduler.world.commit();
-        scheduler.links.retain(|lane, _| !gone_lanes.contains(lane));
-        let world = &mut scheduler.world;
-        for lane in world.lanes.values() {
-            if new_lanes.contains(&lane.id) {
-                let earlier = workers.insert(lane.id, Worker::new(lane, world, run.now));
-                require!(run, earlier.is_none(), "lane {} was started twice", lane.id);
-            }
-            let link = scheduler.links.entry(lane.id).or_insert_with(|| {
-                let latency = run.latency();
-                run.after(latency, Event::Connect(lane.id));
-                Link { cursor: lane.cursor, ..Link::default() }
-            });
-            link.direct(lane, world, run);
+    fn after_step(&mut self, was_stored: bool) {
+        let Some(Scheduler { world, .. }) = &self.scheduler else { return };
+        self.run.ledger.note_shutdown(world);
+        if was_stored && self.run.chance(5) {
+            self.run.judge_waits(world);
         }
-        run.ledger.note_shutdown(world);
-        if scheduler.retry.is_none() && run.chance(5) {
-            run.judge_waits(world);
-        }
-        world.evict();
-        let is_over = world.closing && world.is_still();
-        workers.retain(|lane, _| world.lanes.contains_key(lane));
-        if is_over {
+        if world.closing && world.is_still() {
             self.stop_scheduler();
         }
-    }
-
-    fn link(&mut self, lane: LaneId) -> Option<&mut Link> {
-        self.scheduler.as_mut()?.links.get_mut(&lane)
-    }
-
-    pub(super) fn connect(&mut self, lane: LaneId) {
-        let Self { scheduler: Some(scheduler), run, workers, .. } = self else { return };
-        let link = scheduler.links.get_mut(&lane);
-        let Some(link) = link.filter(|link| link.connection.is_none() && !link.ending) else {
-            return;
-        };
-        if !workers.get(&lane).is_some_and(|worker| worker.alive) {
-            return link.end(lane, run);
-        }
-        let connection = Some(run.serial());
-        link.connection = connection;
-        link.send(lane, run);
-        self.at_lane(lane, |worker, _| worker.watch(connection));
-    }
-
-    pub(super) fn hang_up(&mut self, lane: LaneId) {
-        if self.link(lane).and_then(|link| link.connection.take()).is_some() {
-            self.at_lane(lane, |worker, _| worker.watch(None));
-            let pause = self.run.span(RETRY);
-            self.run.after(pause, Event::Connect(lane));
-        }
-    }
-
-    pub(super) fn hear(&mut self, lane: LaneId, connection: u64, health: Health) {
-        let link = self.link(lane).filter(|link| link.connection == Some(connection));
-        let Some(cursor) = link.filter(|link| !link.ending).map(|link| link.cursor) else { return };
-        let journal = match health.journal_bytes > cursor {
-            true => self.workers[&lane].journal.read(cursor),
-            false => Excerpt::default(),
-        };
-        let report = Job::Heard(lane, Box::new(health), journal);
-        if self.run.chance(self.run.setup.echo) {
-            self.run.tally.count("fault.duplicate_report");
-            self.ask(report.clone());
-        }
-        if !self.ask(report) {
-            self.run.ledger.lane(lane).cut_off = true;
-            return self.hang_up(lane);
-        }
-        let stored = self.disk.lanes[&lane].cursor;
-        if let Some(link) = self.link(lane) {
-            link.cursor = stored;
-        }
-    }
-
-    pub(super) fn sweep(&mut self, lane: LaneId) {
-        if !self.link(lane).is_some_and(|link| link.ending) {
-            return;
-        }
-        say!(self.run, "lane {lane} is swept");
-        self.at_lane(lane, Worker::kill_all);
-        let cursor = self.disk.lanes[&lane].cursor;
-        let journal = self.workers.get(&lane).map(|worker| worker.journal.read(cursor));
-        if !self.ask(Job::Gone(lane, journal.unwrap_or_default())) {
-            self.run.after(RETRY, Event::Sweep(lane));
-        }
-    }
-}
-
-impl Link {
-    fn direct(&mut self, lane: &Lane, world: &World, run: &mut Run) {
-        let wanted = world.wanted(lane);
-        if self.told.as_ref() == Some(&wanted) {
-            return;
-        }
-        say!(run, "lane {} is to {wanted:?}", lane.id);
-        self.told = Some(wanted.clone());
-        let Wanted { launch, turn, halt, retire, answers, kill } = wanted;
-        if kill {
-            run.tally.count("lanes.condemned");
-            let harmed = run.ledger.lane(lane.id).harmed;
-            require!(run, harmed, "promise 5: lane {} is sound, and is to be killed", lane.id);
-            return self.end(lane.id, run);
-        }
-        let task = &world.tasks[lane.task];
-        let launch = launch.then(|| Launch {
-            session: task.session.clone().unwrap_or_default(),
-            has_history: task.has_history,
-            policy: task.spec.policy.into(),
-            limits: Some(lane.limits),
-            ..Launch::default()
-        });
-        let turn = turn.map(|seq| Assignment { seq, ..Assignment::default() });
-        self.orders = Orders { protocol: WORKER_PROTOCOL, launch, turn, halt, retire, answers };
-        self.send(lane.id, run);
-    }
-
-    /// Orders may overtake each other, and a copy may come much later.
-    fn send(&self, lane: LaneId, run: &mut Run) {
-        let idle = Orders { protocol: WORKER_PROTOCOL, ..Orders::default() };
-        if self.connection.is_none() || self.ending || self.orders == idle {
-            return;
-        }
-        let delay = run.ledger.lane(lane).stalled_until.saturating_sub(run.now) + run.latency();
-        run.after(delay, Event::Orders(lane, Box::new(self.orders.clone())));
-        if run.chance(run.setup.echo) {
-            run.tally.count("fault.duplicate_orders");
-            let delay = delay + run.span(30 * SECOND);
-            run.after(delay, Event::Orders(lane, Box::new(self.orders.clone())));
-        }
-    }
-
-    fn end(&mut self, lane: LaneId, run: &mut Run) {
-        self.ending = true;
-        let latency = run.latency();
-        run.after(latency, Event::Sweep(lane));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fastrand::Rng;
-use lanes_core::Settings;
+use lanes_core::{HarnessLimit, Settings};
 use lanes_proto::worker::Limits;
 use lanes_setup::config::Config;
 
@@ -67,7 +67,8 @@ impl Setup {
     }
 
     pub(super) fn settings(&self) -> Settings {
-        let harness_limits = HARNESSES.map(|(name, limit)| (name.to_owned(), limit)).into();
+        let harness_limits =
+            HARNESSES.map(|(name, limit)| (name.to_owned(), HarnessLimit::Fixed(limit))).into();
         Settings { cap: self.cap, harness_limits, stale: self.stale }
     }
 }

@@ -9,17 +9,18 @@ use anyhow::{Result, ensure};
 const EXPECTED: &str = "
     agent.after_turn agent.answered agent.background agent.cancelled agent.ignored_cancel
     agent.killed agent.prompted agent.reloaded agent.withdrew
+    chore.baseline chore.digest chore.erase chore.failed chore.worktree
     end.agent_crashed end.agent_error end.cancelled end.completed end.denied end.expired
     end.hard_timeout end.idle_timeout end.interrupted end.lane_lost end.no_output
     end.scheduler_stopped end.session_lost end.startup_failed end.startup_timeout end.tool_timeout
     fault.adapter_crash fault.crash fault.crash_after_commit fault.crash_before_commit
     fault.duplicate_orders fault.duplicate_report fault.failed_commit fault.freeze
     fault.full_journal fault.kill fault.reboot fault.reconnect fault.stall fault.terminate
-    fault.torn_journal
+    fault.missing_program fault.torn_journal fault.unstored_interrupt
     lanes.commit lanes.condemned lanes.digest lanes.held lanes.readopted lanes.refused lanes.requeued
     verb.after verb.answer verb.cancel verb.close verb.interrupt verb.interrupt_turn verb.lease
     verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
-    verb.spawn verb.submit
+    verb.spawn verb.submit verb.worktree
     wait.after wait.checkout wait.harness wait.held wait.lane wait.session";
 
 #[derive(Debug, Default, PartialEq)]

@@ -1,29 +1,29 @@
 //! Listing and answering approvals.
 
+use lanes_core::{ApprovalId, History, Refusal, Verb};
 use lanes_proto::v1::{AnswerRequest, Approval, ListApprovalsRequest, ListApprovalsResponse};
 
 use super::{Api, Call};
-use crate::engine::Result;
-use lanes_core::ApprovalId;
-use lanes_core::refuse;
+use crate::error::Result;
+use crate::view;
 
 impl Api {
     pub(super) async fn list_approvals(
         &self,
         Call { caller, request, .. }: Call<ListApprovalsRequest>,
     ) -> Result<ListApprovalsResponse> {
-        let read = self.engine.read(move |core| {
+        let read = self.engine.read(move |reader| {
+            let records = reader.records();
             let only = match request.task.as_str() {
-                "" => core.reach(caller)?,
-                name => Some(vec![core.resolve(caller, name)?]),
+                "" => records.reach(caller)?,
+                name => Some(vec![records.resolve(caller, name)?]),
             };
-            let pending = core.world.approvals.values().filter(|approval| approval.is_pending());
-            let wanted = pending.filter(|approval| {
-                only.as_ref().is_none_or(|only| only.contains(&approval.turn.task))
+            let wanted = reader.world.approvals.values().filter(|approval| {
+                let is_meant = only.as_ref().is_none_or(|only| only.contains(&approval.turn.task));
+                approval.is_pending() && is_meant
             });
-            let approvals =
-                wanted.map(|approval| Ok(approval.view(&*core.task(approval.turn.task)?)));
-            Ok(ListApprovalsResponse { approvals: approvals.collect::<Result<_>>()? })
+            let views = wanted.map(|it| Ok(view::approval(&*records.task(it.turn.task)?, it)));
+            Ok(ListApprovalsResponse { approvals: views.collect::<Result<_>>()? })
         });
         read.await
     }
@@ -32,29 +32,18 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<AnswerRequest>,
     ) -> Result<Approval> {
-        let answered = self.engine.change(move |core, now| {
-            core.person(caller, "answer an approval")?;
-            let task = core.resolve(caller, &request.task)?;
-            let stored = request
-                .id
-                .parse()
-                .ok()
-                .map(|id| core.store.approval(ApprovalId(id)))
-                .transpose()?;
-            let Some(approval) = stored.flatten().filter(|approval| approval.turn.task == task)
-            else {
-                refuse!(
-                    NotFound,
-                    "{} has no approval `{}`; `lanes approvals` lists them",
-                    request.task,
-                    request.id
-                )
-            };
-            let id = approval.id;
-            core.world.approvals.load(id, approval);
-            core.world.answer(id, request.decision(), &request.option, now)?;
-            Ok(core.world.approvals[id].view(&core.world.tasks[task]))
+        caller.must_be_person("answer an approval")?;
+        let task = self.resolve(caller, &request.task).await?;
+        let unknown =
+            Refusal::NoSuchApproval { task: request.task.clone(), id: request.id.clone() };
+        let approval = ApprovalId(request.id.parse().map_err(|_| unknown.clone())?);
+        let decision = request.decision().into();
+        let answer = Verb::Answer { task, approval, decision, option: request.option };
+        self.engine.call(caller, answer).await?;
+        let read = self.engine.read(move |reader| {
+            let answered = reader.store.approval(approval)?.ok_or(unknown)?;
+            Ok(view::approval(&*reader.records().task(task)?, &answered))
         });
-        answered.await
+        read.await
     }
 }

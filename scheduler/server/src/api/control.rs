@@ -1,11 +1,10 @@
 //! The verbs that act on a task that exists.
 
+use lanes_core::{Caller, Refusal, TaskId, Verb};
 use lanes_proto::v1::*;
 
 use super::{Api, Call, request};
-use crate::engine::{Caller, Core, Result};
-use lanes_core::refuse;
-use lanes_core::{Millis, TaskId, TurnKey};
+use crate::error::{Result, reject};
 
 const REPORT_BYTES: usize = 16 << 10;
 
@@ -14,70 +13,39 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<TurnRequest>,
     ) -> Result<InterruptResponse> {
-        let done = self.engine.read(move |core| {
-            let (id, named) = (core.resolve(caller, &request.task)?, request::seq(request.turn));
-            let (active, last) = (core.world.active_turn(id), core.world.tasks[id].last);
-            let seq = named.or(active.map(|turn| turn.key.seq)).or(last.map(|last| last.seq));
-            let stopped = core.step(|core, now| Ok(core.world.interrupt(id, named, now)?))?;
-            let turn = seq.map(|seq| core.view_turn(id.turn(seq))).transpose()?;
+        let task = self.resolve(caller, &request.task).await?;
+        let turn = request::seq(request.turn);
+        let reply = self.engine.call(caller, Verb::Interrupt { task, turn }).await?;
+        let read = self.engine.read(move |reader| {
+            let unstored = reader.storage_error.filter(|_| reader.world.has_unstored_interrupts());
             Ok(InterruptResponse {
-                task: Some(core.view_task(id)?),
-                turn,
-                already_finished: !stopped,
+                task: Some(reader.view_task(task)?),
+                turn: reply.turns.first().map(|&key| reader.view_turn(key)).transpose()?,
+                already_finished: reply.changed_nothing,
+                storage_error: unstored.unwrap_or_default().to_owned(),
             })
         });
-        done.await
+        read.await
     }
 
-    pub(super) async fn resume(
-        &self,
-        Call { caller, request, .. }: Call<TaskRequest>,
-    ) -> Result<TurnsResponse> {
-        self.change_turns(caller, request.task, move |core, id, now| {
-            core.check_reopening(id)?;
-            core.admit_release(caller, id)?;
-            let released = core.world.resume(id, now)?;
-            if !released.is_empty() {
-                core.lend_environment(id)?;
-            }
-            Ok(released)
-        })
-        .await
+    pub(super) async fn resume(&self, call: Call<TaskRequest>) -> Result<TurnsResponse> {
+        self.act_on(call.caller, &call.request.task, Verb::Resume).await
     }
 
-    pub(super) async fn cancel(
-        &self,
-        Call { caller, request, .. }: Call<TurnRequest>,
-    ) -> Result<TurnsResponse> {
-        let seq = request::seq(request.turn);
-        self.change_turns(caller, request.task, move |core, id, now| {
-            Ok(core.world.cancel(id, seq, now)?)
-        })
-        .await
+    pub(super) async fn cancel(&self, call: Call<TurnRequest>) -> Result<TurnsResponse> {
+        let turn = request::seq(call.request.turn);
+        self.act_on(call.caller, &call.request.task, |task| Verb::Cancel { task, turn }).await
     }
 
-    pub(super) async fn mark_seen(
-        &self,
-        Call { caller, request, .. }: Call<TurnRequest>,
-    ) -> Result<Task> {
-        let seen = self.change_turns(caller, request.task, move |core, id, _| {
-            if core.agent(caller)?.is_none() {
-                core.world.mark_seen(id, request::seq(request.turn));
-            }
-            Ok(Vec::new())
-        });
+    pub(super) async fn mark_seen(&self, call: Call<TurnRequest>) -> Result<Task> {
+        let turn = request::seq(call.request.turn);
+        let seen =
+            self.act_on(call.caller, &call.request.task, |task| Verb::MarkSeen { task, turn });
         Ok(seen.await?.task.unwrap_or_default())
     }
 
-    pub(super) async fn share(
-        &self,
-        Call { caller, request, .. }: Call<TaskRequest>,
-    ) -> Result<Task> {
-        let shared = self.change_turns(caller, request.task, move |core, id, _| {
-            core.world.share(id);
-            core.admit_release(caller, id)?;
-            Ok(Vec::new())
-        });
+    pub(super) async fn share(&self, call: Call<TaskRequest>) -> Result<Task> {
+        let shared = self.act_on(call.caller, &call.request.task, Verb::Share);
         Ok(shared.await?.task.unwrap_or_default())
     }
 
@@ -85,67 +53,43 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<TaskRequest>,
     ) -> Result<Task> {
-        let closed = self.engine.change(move |core, _| {
-            let id = core.resolve(caller, &request.task)?;
-            core.world.close(id)?;
-            Ok(id)
-        });
-        let id = closed.await?;
-        self.until_laneless(vec![id]).await?;
-        self.engine.read(move |core| core.view_task(id)).await
+        let task = self.resolve(caller, &request.task).await?;
+        self.engine.call(caller, Verb::Close(task)).await?;
+        self.until_laneless(vec![task]).await?;
+        self.view_task(task).await
     }
 
     pub(super) async fn report(
         &self,
         Call { caller, request, .. }: Call<ReportRequest>,
     ) -> Result<Task> {
-        match request.text.trim().len() {
-            0 => refuse!(Invalid, "the report is empty"),
+        let text = request.text.trim();
+        match text.len() {
+            0 => reject!(InvalidArgument, "the report is empty"),
             1..=REPORT_BYTES => {}
-            _ => refuse!(Limit, "a report is at most {} KiB", REPORT_BYTES >> 10),
+            _ => reject!(ResourceExhausted, "a report is at most {} KiB", REPORT_BYTES >> 10),
         }
-        let reported = self.engine.change(move |core, now| {
-            let Some(agent) = core.agent(caller)? else {
-                refuse!(WrongState, "only a child task can report, from inside its lane")
-            };
-            core.world.report(agent, request.text.trim().to_owned(), now)?;
-            core.view_task(agent)
-        });
-        reported.await
+        self.engine.call(caller, Verb::Report(text.to_owned())).await?;
+        self.view_task(caller.agent().ok_or(Refusal::ReportFromOutside)?).await
     }
 
     /// Resolves when each closed task's lane is gone, or the task has been opened again.
     pub(super) async fn until_laneless(&self, tasks: Vec<TaskId>) -> Result<()> {
-        let is_done = |core: &Core, id: &TaskId| {
-            core.world.tasks.get(id).is_none_or(|task| task.lane.is_none() || !task.closed)
-        };
-        let gone = self.engine.until(tasks.clone(), move |core| {
-            Ok(tasks.iter().all(|id| is_done(core, id)).then_some(()))
+        let gone = self.engine.until_each(tasks, |world, id| {
+            world.tasks.get(&id).is_none_or(|task| task.lane.is_none() || !task.closed)
         });
-        self.unless_ended(gone).await
+        self.while_serving(gone).await
     }
 
-    async fn change_turns(
+    async fn act_on(
         &self,
         caller: Caller,
-        name: String,
-        verb: impl FnOnce(&mut Core, TaskId, Millis) -> Result<Vec<TurnKey>> + Send + 'static,
+        name: &str,
+        verb: impl FnOnce(TaskId) -> Verb,
     ) -> Result<TurnsResponse> {
-        let done = self.engine.read(move |core| {
-            let id = core.resolve(caller, &name)?;
-            let turns = core.step(|core, now| verb(core, id, now))?;
-            Ok(TurnsResponse {
-                task: Some(core.view_task(id)?),
-                turns: turns.iter().map(|key| key.seq).collect(),
-            })
-        });
-        done.await
-    }
-}
-
-impl Core {
-    fn admit_release(&mut self, caller: Caller, task: TaskId) -> Result<()> {
-        let Some(agent) = self.agent(caller)? else { return Ok(()) };
-        Ok(self.world.admit_release(agent, task)?)
+        let task = self.resolve(caller, name).await?;
+        let reply = self.engine.call(caller, verb(task)).await?;
+        let turns = reply.turns.iter().map(|key| key.seq).collect();
+        Ok(TurnsResponse { task: Some(self.view_task(task).await?), turns })
     }
 }

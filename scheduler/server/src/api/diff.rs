@@ -1,40 +1,35 @@
 //! What a task changed in its checkout.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use lanes_core::{Baseline, ChoreKind, Millis, Task, TaskId};
 use lanes_proto::v1::{Diff, TaskRequest};
 
-use super::{Api, Call};
-use crate::engine::{Core, Result};
-use lanes_core::refuse;
-use lanes_core::{Baseline, Millis, TaskId};
-use lanes_git::{OUTPUT_LIMIT, baseline};
-
-/// How many of the files that a patch leaves out are named.
-const NAMED: usize = 5;
+use super::{Api, Call, request};
+use crate::chores::git;
+use crate::engine::Reader;
+use crate::error::{Result, reject};
 
 impl Api {
     pub(super) async fn get_diff(
         &self,
         Call { caller, request, .. }: Call<TaskRequest>,
     ) -> Result<Diff> {
-        let found = self.engine.read(move |core| {
-            let id = core.resolve(caller, &request.task)?;
-            Ok(core.world.tasks[id].clone())
-        });
-        let task = found.await?;
-        let (id, name) = (task.id, task.name());
+        let environment = request::environment(request.environment)?;
+        let id = self.resolve(caller, &request.task).await?;
+        let task = self.with_baseline(id).await?;
+        let name = task.name();
         let Some(root) = task.spec.root.clone() else {
-            refuse!(
-                WrongState,
+            reject!(
+                FailedPrecondition,
                 "{name} works outside any git checkout, so it has no diff; `lanes log {name}` shows the edits that its agent reported"
             );
         };
         let since = match &task.baseline {
             Some(Baseline::Taken(time)) => *time,
-            Some(Baseline::Failed(why)) => refuse!(
-                WrongState,
+            Some(Baseline::Failed(why)) => reject!(
+                FailedPrecondition,
                 "{name} has no diff, because its checkout could not be recorded when it started: {why}"
             ),
             None => {
@@ -42,45 +37,36 @@ impl Api {
                 return Ok(Diff { remarks, ..Diff::default() });
             }
         };
-        if !Path::new(&root).exists() {
-            refuse!(WrongState, "{root}, where {name} worked, no longer exists");
+        let checkout = root.clone();
+        if !self.on_disk(move || Ok(Path::new(&checkout).exists())).await? {
+            reject!(FailedPrecondition, "{root}, where {name} worked, no longer exists");
         }
-        let baseline::Patch { bytes, left_out } = baseline::patch(&self.home, &root, id).await?;
+        let git = git::for_task(&self.home, id, environment)?;
+        let diff = async { Ok(self.snapshots.diff(&git, &root, &id.to_string()).await?) };
+        let lanes_git::Diff { patch, raw_patch, truncated, remarks } =
+            self.while_serving(diff).await?;
         // Asked afterwards, so that nobody whose edits the patch holds is missed.
-        let others = self.engine.read(move |core| core.others(id, &root, since)).await?;
+        let others = self.engine.read(move |reader| others(reader, id, &root, since)).await?;
+        Ok(Diff { patch, raw_patch, others, truncated, remarks })
+    }
 
-        let mut remarks = Vec::from_iter(omission(&left_out));
-        let mut patch = String::from_utf8(bytes).unwrap_or_else(|error| {
-            remarks.push("Bytes that are not UTF-8 were replaced, so this may not apply.".into());
-            String::from_utf8_lossy(error.as_bytes()).into_owned()
-        });
-        let truncated = patch.len() > OUTPUT_LIMIT;
-        patch.truncate(patch.floor_char_boundary(OUTPUT_LIMIT));
-        Ok(Diff { patch, others, truncated, remarks, raw_patch: Vec::new() })
+    /// The task, once a baseline that it had in format 1 is among the snapshots.
+    pub(super) async fn with_baseline(&self, id: TaskId) -> Result<Task> {
+        let imported = self
+            .engine
+            .until_each(vec![id], |world, id| !world.has_chore(id, ChoreKind::ImportBaseline));
+        self.while_serving(imported).await?;
+        self.engine.read(move |reader| Ok(reader.records().task(id)?.into_owned())).await
     }
 }
 
-fn omission(paths: &[PathBuf]) -> Option<String> {
-    let mut names: Vec<_> = paths.iter().take(NAMED).map(|path| path.to_string_lossy()).collect();
-    names.extend((paths.len() > NAMED).then(|| format!("and {} more", paths.len() - NAMED).into()));
-    let (names, limit) = (names.join(", "), baseline::FILE_LIMIT >> 20);
-    (!paths.is_empty()).then(|| {
-        format!("Untracked files over {limit} MiB and nested repositories are left out: {names}.")
-    })
-}
-
-impl Core {
-    /// The other tasks and the checked-in agents that have worked in a checkout after `since`.
-    fn others(&self, id: TaskId, root: &str, since: Millis) -> Result<Vec<String>> {
-        let world = &self.world;
-        let at_work = world.lanes.values().filter(|lane| lane.task != id && world.is_at_work(lane));
-        let tasks = at_work.map(|lane| &world.tasks[lane.task].spec);
-        let tasks = tasks.filter(|spec| spec.root.as_deref() == Some(root));
-        let guests =
-            world.guests.values().filter(|guest| guest.project == root && guest.seen > since);
-        let mut names = BTreeSet::from_iter(self.store.worked_in(root, since, id)?);
-        names.extend(tasks.map(|spec| spec.name.clone()));
-        names.extend(guests.map(|guest| format!("{} (checked in)", guest.agent)));
-        Ok(names.into_iter().collect())
-    }
+/// The other tasks and the checked-in agents that have worked in a checkout after `since`.
+fn others(reader: &Reader, id: TaskId, root: &str, since: Millis) -> Result<Vec<String>> {
+    let at_work = reader.world.tasks_at_work();
+    let tasks = at_work.filter(|task| task.id != id && task.spec.root.as_deref() == Some(root));
+    let guests = reader.world.guests.values().filter(|it| it.project == root && it.seen > since);
+    let mut names = BTreeSet::from_iter(reader.store.worked_in(root, since, id)?);
+    names.extend(tasks.map(|task| task.spec.name.clone()));
+    names.extend(guests.map(|guest| format!("{} (checked in)", guest.agent)));
+    Ok(names.into_iter().collect())
 }

@@ -1,35 +1,25 @@
 //! Harnesses and their verdicts.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use lanes_core::{Probe, Verb, World};
 use lanes_proto::v1::{
     self, Environment, ListHarnessesRequest, ListHarnessesResponse, RecordVerdictRequest, Verdict,
 };
+use lanes_setup::config::{Config, MOST_LANES};
+use lanes_setup::harness::Harness;
 
 use super::{Api, Call};
-use crate::engine::{Core, Result};
-use lanes_core::refuse;
-use lanes_setup::config::MOST_LANES;
-use lanes_setup::harness::{Harness, Probed, SHELL};
+use crate::error::{Result, reject};
 
 impl Api {
     pub(super) async fn list_harnesses(
         &self,
         call: Call<ListHarnessesRequest>,
     ) -> Result<ListHarnessesResponse> {
-        let listed = self.engine.read(move |core| {
-            let (config, environment) = (core.reload_config()?, call.request.environment.as_ref());
-            let default = config
-                .default_harness(environment, Path::new("/"))
-                .map(|harness| &harness.name)
-                .ok();
-            let view = |harness: &Harness| v1::Harness {
-                is_default: default == Some(&harness.name),
-                ..core.view_harness(harness, environment)
-            };
-            Ok(ListHarnessesResponse { harnesses: config.harnesses.values().map(view).collect() })
-        });
-        listed.await
+        let harnesses = self.harnesses(self.config().await?, call.request.environment).await?;
+        Ok(ListHarnessesResponse { harnesses })
     }
 
     pub(super) async fn record_verdict(
@@ -39,38 +29,63 @@ impl Api {
         let verdict = call.request.verdict();
         let RecordVerdictRequest { harness, version, limit, .. } = call.request;
         let limit = match verdict {
-            Verdict::Unspecified => refuse!(Invalid, "a verdict is required"),
+            Verdict::Unspecified => reject!(InvalidArgument, "a verdict is required"),
             Verdict::VerifiedCrossSession => (limit as usize).clamp(1, MOST_LANES),
             _ => 1,
         };
-        let recorded = self.engine.read(move |core| {
-            core.person(call.caller, "record a verdict")?;
-            let config = core.reload_config()?;
-            let harness = config.harness(&harness)?;
-            core.record_verdict(harness.name.clone(), Probed { verdict, version, limit })?;
-            Ok(core.view_harness(harness, None))
+        let config = self.config().await?;
+        config.harness(&harness)?;
+        let probe = Probe { verdict: verdict.into(), version, limit };
+        self.engine
+            .call(call.caller, Verb::RecordProbe { harness: harness.clone(), probe })
+            .await?;
+        let mut all = self.harnesses(config, None).await?.into_iter();
+        Ok(all.find(|view| view.name == harness).unwrap_or_default())
+    }
+
+    async fn harnesses(
+        &self,
+        config: Arc<Config>,
+        environment: Option<Environment>,
+    ) -> Result<Vec<v1::Harness>> {
+        let installed = self.on_disk(move || {
+            let environment = environment.as_ref();
+            let default = config.default_harness(environment, Path::new("/")).ok();
+            let view = |harness: &Harness| v1::Harness {
+                is_default: default.is_some_and(|default| default.name == harness.name),
+                ..as_installed(harness, environment)
+            };
+            Ok(Vec::from_iter(config.harnesses.values().map(view)))
         });
-        recorded.await
+        let installed = installed.await?.into_iter();
+        self.engine
+            .read(|reader| Ok(installed.map(|it| as_probed(reader.world, it)).collect()))
+            .await
     }
 }
 
-impl Core {
-    fn view_harness(&self, harness: &Harness, environment: Option<&Environment>) -> v1::Harness {
-        let probed = self.verdicts.get(&harness.name).or(harness.probed.as_ref());
-        let path = harness.find(environment, Path::new("/")).unwrap_or_default();
-        let unprobed =
-            if harness.name == SHELL { Verdict::Unspecified } else { Verdict::Unverified };
-        v1::Harness {
-            name: harness.name.clone(),
-            command: harness.command.clone(),
-            path: path.to_string_lossy().into_owned(),
-            install: harness.install.clone(),
-            verdict: probed.map_or(unprobed, |probed| probed.verdict).into(),
-            probed_version: probed.map(|probed| probed.version.clone()).unwrap_or_default(),
-            limit: harness.limit(probed).try_into().unwrap_or(0),
-            limit_configured: harness.max_concurrent().is_some(),
-            is_default: false,
-            configured: harness.table.is_some(),
-        }
+fn as_installed(harness: &Harness, environment: Option<&Environment>) -> v1::Harness {
+    let path = harness.find(environment, Path::new("/")).unwrap_or_default();
+    let unprobed = if harness.runs_commands { Verdict::Unspecified } else { Verdict::Unverified };
+    let shipped = harness.probed.as_ref();
+    v1::Harness {
+        name: harness.name.clone(),
+        command: harness.command.clone(),
+        path: path.to_string_lossy().into_owned(),
+        install: harness.install.clone(),
+        verdict: shipped.map_or(unprobed, |probed| probed.verdict).into(),
+        probed_version: shipped.map(|probed| probed.version.clone()).unwrap_or_default(),
+        limit_configured: harness.max_concurrent().is_some(),
+        configured: harness.table.is_some(),
+        ..v1::Harness::default()
     }
+}
+
+/// The person's own probe outranks the verdict that ships.
+fn as_probed(world: &World, mut view: v1::Harness) -> v1::Harness {
+    if let Some(probe) = world.probes.get(&view.name) {
+        view.verdict = probe.verdict.into();
+        view.probed_version.clone_from(&probe.version);
+    }
+    v1::Harness { limit: world.harness_limit(&view.name).try_into().unwrap_or(0), ..view }
 }

@@ -1,46 +1,51 @@
-//! `lanes.v1`: checks each request, and hands it to the engine.
+//! `lanes.v1`: turns each request into a query or a command, and what comes of it into a response.
 
 mod approvals;
 mod control;
 mod diff;
 mod handoff;
 mod harnesses;
-mod placement;
 mod presence;
 mod remove;
 mod request;
+mod send;
 mod sessions;
 mod status;
 mod submit;
 mod tasks;
 mod transcript;
 mod watch;
+mod worktree;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::stream::{BoxStream, Stream, StreamExt};
+use lanes_core::{Caller, Command, Origin, TaskId};
+use lanes_git::Snapshots;
 use lanes_proto::v1::lanes_server::Lanes;
 use lanes_proto::v1::*;
-use tonic::transport::server::UdsConnectInfo;
-use tonic::{Request, Response, Status};
-
-use crate::engine::{Caller, Ending, Engine, Error, Result};
-use crate::telemetry::origin;
-use lanes_core::Origin;
+use lanes_setup::config::Config;
 use lanes_setup::home::Home;
+use tonic::transport::server::UdsConnectInfo;
+use tonic::{Code, Request, Response, Status};
+
+use crate::configuration::Configuration;
+use crate::engine::Engine;
+use crate::error::{Error, Leaving, Result, off_loop};
+use crate::telemetry::origin;
 
 #[derive(Clone)]
 pub struct Api {
     engine: Engine,
     home: Home,
+    configuration: Configuration,
+    snapshots: Snapshots,
     on_demand: bool,
     started: SystemTime,
     feed: Arc<watch::Feed>,
-    /// See [`Api::with_worktrees`].
-    worktrees: Arc<tokio::sync::Mutex<()>>,
     /// Set once, when the scheduler is to stop serving.
-    ending: tokio::sync::watch::Sender<Option<Ending>>,
+    leaving: tokio::sync::watch::Sender<Option<Leaving>>,
 }
 
 /// A request with what is known of its sender.
@@ -50,53 +55,46 @@ struct Call<T> {
     request: T,
 }
 
-impl<T> From<Request<T>> for Call<T> {
-    fn from(request: Request<T>) -> Self {
-        let peer =
-            request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred?.pid());
-        Self {
-            caller: Caller(peer.map(|pid| pid as u32)),
-            origin: origin::read(request.metadata()),
-            request: request.into_inner(),
-        }
-    }
-}
-
 impl Api {
-    pub fn new(engine: Engine, home: Home, on_demand: bool) -> Self {
+    pub fn new(engine: Engine, home: Home, configuration: Configuration, on_demand: bool) -> Self {
         Self {
             engine,
+            snapshots: Snapshots::new(&home.state),
             home,
+            configuration,
             on_demand,
             started: SystemTime::now(),
             feed: Arc::default(),
-            worktrees: Arc::default(),
-            ending: Default::default(),
+            leaving: Default::default(),
         }
     }
 
     /// Ends every open call. The first reason stands.
-    pub fn end(&self, ending: Ending) {
-        self.ending.send_modify(|reason| _ = reason.get_or_insert(ending));
+    pub fn leave(&self, leaving: Leaving) {
+        self.leaving.send_modify(|reason| _ = reason.get_or_insert(leaving));
     }
 
-    pub async fn ended(&self) -> Ending {
-        let mut ending = self.ending.subscribe();
-        ending
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|ending| *ending)
-            .unwrap_or(Ending::Restart)
+    pub async fn left(&self) -> Leaving {
+        let mut leaving = self.leaving.subscribe();
+        let reason = leaving.wait_for(Option::is_some).await.ok().and_then(|reason| *reason);
+        reason.unwrap_or(Leaving::Restart)
     }
 
     /// Runs work that may last, until the scheduler goes away.
-    async fn unless_ended<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn while_serving<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             biased;
             outcome = work => outcome,
-            ending = self.ended() => Err(ending.into()),
+            leaving = self.left() => Err(leaving.into()),
         }
+    }
+
+    /// Looks at the person's files, any of which may be on a disk that does not answer.
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        look: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.while_serving(off_loop(look)).await
     }
 
     fn stream<T: Send + 'static>(
@@ -104,12 +102,45 @@ impl Api {
         items: impl Stream<Item = Result<T>> + Send + 'static,
     ) -> BoxStream<'static, Result<T, Status>> {
         let next = |(api, mut items): (Self, BoxStream<'static, Result<T>>)| async move {
-            let item = api.unless_ended(async { items.next().await.transpose() }).await?;
+            let item = api.while_serving(async { items.next().await.transpose() }).await?;
             Ok::<_, Error>(item.map(|item| (item, (api, items))))
         };
         futures_util::stream::try_unfold((self.clone(), items.boxed()), next)
             .map(|item| Ok(item?))
             .boxed()
+    }
+
+    async fn identify<T>(&self, request: Request<T>) -> Result<Call<T>> {
+        let peer = request.extensions().get::<UdsConnectInfo>();
+        let pid = peer.and_then(|peer| peer.peer_cred?.pid()).map(|pid| pid as u32);
+        let origin = origin::read(request.metadata());
+        let caller = self.engine.read(move |reader| reader.caller(pid)).await?;
+        Ok(Call { caller, origin, request: request.into_inner() })
+    }
+
+    async fn resolve(&self, caller: Caller, name: &str) -> Result<TaskId> {
+        let name = name.to_owned();
+        self.engine.read(move |reader| Ok(reader.records().resolve(caller, &name)?)).await
+    }
+
+    async fn view_task(&self, id: TaskId) -> Result<Task> {
+        self.engine.read(move |reader| reader.view_task(id)).await
+    }
+
+    /// The config file as it is now. A bad one refuses the call.
+    async fn config(&self) -> Result<Arc<Config>> {
+        let api = self.clone();
+        let bad = |error| Error::Rejected(Code::FailedPrecondition, format!("{error:#}"));
+        // It goes through even if the client leaves, or the core would miss a change.
+        let reload = tokio::spawn(async move {
+            let configuration = api.configuration.clone();
+            if off_loop(move || configuration.reload().map_err(bad)).await? {
+                // The settings take effect whether or not what follows from them can be stored.
+                let _ = api.engine.execute(Command::Configure(api.configuration.settings())).await;
+            }
+            Ok(api.configuration.get())
+        });
+        self.while_serving(async { reload.await.map_err(|_| Leaving::Restart)? }).await
     }
 }
 
@@ -122,7 +153,8 @@ macro_rules! route {
             type ReadTranscriptStream = BoxStream<'static, Result<ReadTranscriptResponse, Status>>;
 
             $(async fn $rpc(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
-                Ok(Response::new(Api::$rpc(self, request.into()).await?))
+                let call = self.identify(request).await?;
+                Ok(Response::new(Api::$rpc(self, call).await?))
             })*
         }
     };

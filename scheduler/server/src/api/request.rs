@@ -7,9 +7,8 @@ use lanes_proto::PROMPT_LIMIT;
 use lanes_proto::v1::{Environment, Prompt, Timeouts};
 use prost::Message;
 
-use crate::engine::Result;
-use lanes_core::refuse;
-use lanes_core::{Refused, Request, TaskId};
+use crate::error::{Result, reject};
+use lanes_core::{RequestId, TaskId};
 use lanes_proto::Timeout;
 use lanes_setup::config::millis;
 
@@ -17,18 +16,17 @@ const NAME_LIMIT: usize = 64;
 const TITLE_LIMIT: usize = 80;
 const REQUEST_ID_LIMIT: usize = 256;
 
-pub fn prompt(prompt: Option<Prompt>) -> Result<Prompt> {
-    let prompt = prompt.unwrap_or_default();
+pub fn prompt(prompt: Prompt) -> Result<Prompt> {
     if prompt.size() > PROMPT_LIMIT {
-        refuse!(
-            Limit,
+        reject!(
+            ResourceExhausted,
             "the prompt and its files come to {} bytes, and the limit is {} MiB",
             prompt.size(),
             PROMPT_LIMIT >> 20
         );
     }
     if prompt.text.trim().is_empty() {
-        refuse!(Invalid, "the prompt is empty");
+        reject!(InvalidArgument, "the prompt is empty");
     }
     Ok(prompt)
 }
@@ -51,8 +49,8 @@ pub fn name(name: &str) -> Result<()> {
     };
     if name.chars().count() > NAME_LIMIT || name.starts_with(['-', '.']) || !name.chars().all(plain)
     {
-        refuse!(
-            Invalid,
+        reject!(
+            InvalidArgument,
             "a task's name is at most {NAME_LIMIT} letters, digits, `-`, `_` and `.`, and starts with neither `-` nor `.`"
         );
     }
@@ -73,55 +71,47 @@ pub fn names(title: &str, id: TaskId) -> [String; 3] {
 }
 
 /// `content` is the request less what may differ between two tries of it.
-pub fn request_id(id: &str, content: &impl Message) -> Result<Option<Request>> {
+pub fn request_id(id: &str, content: &impl Message) -> Result<Option<RequestId>> {
     if id.len() > REQUEST_ID_LIMIT {
-        refuse!(Invalid, "a request id is at most {REQUEST_ID_LIMIT} bytes");
+        reject!(InvalidArgument, "a request id is at most {REQUEST_ID_LIMIT} bytes");
     }
-    Ok((!id.is_empty()).then(|| Request {
+    Ok((!id.is_empty()).then(|| RequestId {
         id: id.to_owned(),
         content: xxhash_rust::xxh3::xxh3_64(&content.encode_to_vec()),
     }))
 }
 
 pub fn duration(duration: Option<prost_types::Duration>, what: &str) -> Result<Option<u64>> {
-    let duration = duration.map(std::time::Duration::try_from).transpose();
-    Ok(duration
-        .map_err(|_| Refused::Invalid.because(format!("`{what}` cannot be negative")))?
-        .map(millis))
+    match duration.map(std::time::Duration::try_from).transpose() {
+        Ok(duration) => Ok(duration.map(millis)),
+        Err(_) => reject!(InvalidArgument, "`{what}` cannot be negative"),
+    }
 }
 
 pub fn timeouts(timeouts: Option<Timeouts>) -> Result<BTreeMap<Timeout, u64>> {
-    let Timeouts { startup, idle, tool, hard, cancel, warm, background } =
-        timeouts.unwrap_or_default();
-    let named = [
-        (Timeout::Startup, startup),
-        (Timeout::Idle, idle),
-        (Timeout::Tool, tool),
-        (Timeout::Hard, hard),
-        (Timeout::Cancel, cancel),
-        (Timeout::Warm, warm),
-        (Timeout::Background, background),
-    ];
-    let given = named
-        .into_iter()
-        .filter_map(|(name, limit)| Some((name, duration(limit, "timeouts").transpose()?)));
-    given.map(|(name, limit)| Ok((name, limit?))).collect()
+    let timeouts = timeouts.unwrap_or_default();
+    let mut given = BTreeMap::new();
+    for &name in Timeout::ALL {
+        given.extend(duration(timeouts.get(name), "timeouts")?.map(|limit| (name, limit)));
+    }
+    Ok(given)
 }
 
-pub fn environment(environment: Option<Environment>) -> Result<Option<Environment>> {
+pub fn environment(mut environment: Option<Environment>) -> Result<Option<Environment>> {
     let unusable = |(name, value): (&std::ffi::OsStr, &std::ffi::OsStr)| {
         name.as_encoded_bytes().contains(&0) || value.as_encoded_bytes().contains(&0)
     };
     if environment.iter().flat_map(Environment::pairs).any(unusable) {
-        refuse!(Invalid, "the environment holds a NUL byte, which no process can be given");
+        reject!(InvalidArgument, "the environment holds a NUL byte, which no process can be given");
     }
+    environment.iter_mut().for_each(Environment::forget_repository);
     Ok(environment.filter(|environment| environment.pairs().next().is_some()))
 }
 
 /// The real path of a directory that exists.
 pub fn directory(path: &str) -> Result<String> {
     if !Path::new(path).is_absolute() {
-        refuse!(Invalid, "the directory must be an absolute path, and `{path}` is not");
+        reject!(InvalidArgument, "the directory must be an absolute path, and `{path}` is not");
     }
     match Path::new(path)
         .canonicalize()
@@ -129,10 +119,10 @@ pub fn directory(path: &str) -> Result<String> {
     {
         Ok((true, Ok(real))) => Ok(real),
         Ok((true, Err(_))) => {
-            refuse!(Invalid, "the real path of {path} is not UTF-8, which ACP requires")
+            reject!(InvalidArgument, "the real path of {path} is not UTF-8, which ACP requires")
         }
-        Ok((false, _)) => refuse!(Invalid, "{path} is not a directory"),
-        Err(error) => refuse!(Invalid, "cannot use the directory {path}: {error}"),
+        Ok((false, _)) => reject!(InvalidArgument, "{path} is not a directory"),
+        Err(error) => reject!(InvalidArgument, "cannot use the directory {path}: {error}"),
     }
 }
 

@@ -1,33 +1,33 @@
-//! A harness's own sessions, listed by a task that nobody sees, so that its lane obeys every rule.
+//! A harness's own sessions, listed through a lane that obeys every rule.
 
-use anyhow::Context;
-use lanes_proto::v1::{
-    Environment, ListSessionsRequest, ListSessionsResponse, Prompt, Session, State,
-};
-use prost::Message;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
-use super::submit::Draft;
+use lanes_core::{Caller, Event, Listing, ListingFailure, ListingId, Spec, Verb, Wait};
+use lanes_proto::v1::{Environment, ListSessionsRequest, ListSessionsResponse, Session};
+use lanes_setup::config::Config;
+
 use super::{Api, Call, request};
-use crate::engine::{Core, Result};
-use lanes_core::refuse;
-use lanes_core::{NewTurn, Spec, Stage, TurnKey, Wait};
+use crate::engine::Reader;
+use crate::error::{Leaving, Result, reject};
+use crate::{environments, wording};
 
 impl Api {
     pub(super) async fn list_sessions(
         &self,
-        call: Call<ListSessionsRequest>,
+        Call { caller, request, .. }: Call<ListSessionsRequest>,
     ) -> Result<ListSessionsResponse> {
-        let ListSessionsRequest { harness, directory, environment } = call.request;
-        self.engine.read(move |core| core.person(call.caller, "list sessions")).await?;
-        let directory = request::directory(if directory.is_empty() { "/" } else { &directory })?;
-        let mut sessions =
-            self.sessions(&harness, directory, request::environment(environment)?).await?;
-        let owned = self.engine.read(move |core| {
+        caller.must_be_person("list sessions")?;
+        let ListSessionsRequest { harness, directory, environment } = request;
+        let directory = if directory.is_empty() { "/".to_owned() } else { directory };
+        let environment = request::environment(environment)?;
+        let config = self.config().await?;
+        let mut sessions = self.sessions(&config, &harness, directory, environment).await?;
+        let owned = self.engine.read(move |reader| {
             for session in &mut sessions {
-                session.task = core
-                    .session_owner(&harness, &session.id)?
-                    .map(|task| task.spec.name)
-                    .unwrap_or_default();
+                let owner = reader.records().session_owner(&harness, &session.id)?;
+                session.task = owner.map(|task| task.spec.name).unwrap_or_default();
             }
             Ok(ListSessionsResponse { sessions })
         });
@@ -37,14 +37,16 @@ impl Api {
     /// Where the session that a task adopts was started.
     pub(super) async fn session_directory(
         &self,
+        config: &Arc<Config>,
         spec: &Spec,
         environment: Option<Environment>,
     ) -> Result<String> {
-        let (harness, id) = (&spec.harness, spec.adopted.as_deref().unwrap_or_default());
-        let sessions = self.sessions(harness, spec.directory.clone(), environment).await?;
-        match sessions.iter().find(|session| session.id == id) {
-            Some(session) => request::directory(&session.directory),
-            None => refuse!(
+        let harness = &spec.harness;
+        let id = spec.adopted.as_deref().unwrap_or_default();
+        let sessions = self.sessions(config, harness, spec.directory.clone(), environment).await?;
+        match sessions.into_iter().find(|session| session.id == id) {
+            Some(session) => Ok(session.directory),
+            None => reject!(
                 NotFound,
                 "{harness} has no session `{id}`; `lanes sessions {harness}` lists them. Some harnesses see only the project that they start in, which -C sets"
             ),
@@ -53,69 +55,57 @@ impl Api {
 
     async fn sessions(
         &self,
-        harness: &str,
+        config: &Arc<Config>,
+        name: &str,
         directory: String,
         environment: Option<Environment>,
     ) -> Result<Vec<Session>> {
-        let title = format!("sessions {harness}");
-        let spec = Spec {
-            title,
-            harness: harness.to_owned(),
-            directory,
-            listing: true,
-            ..Spec::default()
-        };
-        let api = self.clone();
-        // It cleans up after itself even if the client leaves.
-        let listing = tokio::spawn(async move {
-            let draft = Draft { prompt: Prompt::default(), environment, turn: NewTurn::default() };
-            let created = api.engine.change(|core, now| {
-                core.reload_config()?;
-                core.create(spec, draft, false, now)
-            });
-            let key = created.await?;
-            let sessions = api.engine.until(vec![key.task], move |core| core.listed(key)).await;
-            let dropped = api.engine.change(move |core, now| {
-                core.load(key.task)?;
-                core.world.drop_listing(key.task, now);
-                Ok(())
-            });
-            dropped.await.and(sessions)
+        let harness = config.harness(name)?.clone();
+        let limits = config.limits(&harness, &BTreeMap::new()).into();
+        let on_path = environment.clone();
+        let directory = self.on_disk(move || {
+            let directory = request::directory(&directory)?;
+            harness.require(on_path.as_ref(), Path::new(&directory))?;
+            Ok(directory)
         });
-        self.unless_ended(async { listing.await.context("the listing was cut off")? }).await
+        let listing = Listing {
+            harness: name.to_owned(),
+            directory: directory.await?,
+            environment: environments::reference(environment.as_ref()),
+            limits,
+        };
+        let id = ListingId(fastrand::u64(..));
+        let name = name.to_owned();
+        let listed =
+            self.engine.listen(move |reader, events| answer(reader, events, id, &name)).await?;
+        let verb = Verb::ListSessions(id, Box::new(listing));
+        self.engine.call_with(Caller::Person, verb, environment).await?;
+        self.while_serving(listed).await
     }
 }
 
-impl Core {
-    /// What a listing found, once its lane is gone.
-    fn listed(&self, key: TurnKey) -> Result<Option<Vec<Session>>> {
-        let task = self.task(key.task)?;
-        let harness = &task.spec.harness;
-        if let Some(Wait::Lane(_) | Wait::Harness(_)) = self.world.wait(key.task) {
-            refuse!(
-                Limit,
-                "there is no place free to ask {harness} for its sessions: {}",
-                self.view_turn(key)?.waiting_detail
-            );
+fn answer(
+    reader: &Reader,
+    events: &[Event],
+    id: ListingId,
+    harness: &str,
+) -> Result<Option<Vec<Session>>> {
+    let answer = events.iter().find_map(|event| match event {
+        Event::Listed(listed, answer) if *listed == id => Some(answer.clone()),
+        _ => None,
+    });
+    match answer.transpose() {
+        Ok(sessions) => Ok(sessions),
+        Err(ListingFailure::NoPlace(Wait::Shutdown)) => Err(Leaving::Shutdown.into()),
+        Err(ListingFailure::NoPlace(wait)) => {
+            let (_, detail) = wording::wait(reader.world, &wait, harness, None);
+            reject!(
+                ResourceExhausted,
+                "there is no place free to ask {harness} for its sessions: {detail}"
+            )
         }
-        match &self.turn(key)?.stage {
-            Stage::Ended { .. } if task.lane.is_some() => Ok(None),
-            Stage::Ended { outcome, .. } if outcome.state == State::Completed => {
-                let read = || {
-                    anyhow::Ok(ListSessionsResponse::decode(&*std::fs::read(
-                        self.home.task(key.task).sessions(),
-                    )?)?)
-                };
-                Ok(Some(
-                    read()
-                        .with_context(|| format!("cannot read the sessions of {harness}"))?
-                        .sessions,
-                ))
-            }
-            Stage::Ended { outcome, .. } => {
-                refuse!(WrongState, "cannot list the sessions of {harness}: {}", outcome.detail)
-            }
-            _ => Ok(None),
+        Err(ListingFailure::Failed(why)) => {
+            reject!(FailedPrecondition, "cannot list the sessions of {harness}: {why}")
         }
     }
 }

@@ -1,150 +1,137 @@
 //! The scheduler itself: its status, restart and shutdown.
 
+use std::time::Duration;
+
 use anyhow::Context;
-use lane_shared::tree::{Mark, memory};
+use lane_shared::tree::memory;
+use lanes_core::{Caller, ChoreKind, Event, Verb, World};
 use lanes_proto::v1::*;
+use lanes_setup::home::Home;
+use lanes_setup::programs;
 
 use super::{Api, Call};
-use crate::engine::{Core, Ending, Result};
-use lanes_core::refuse;
-use lanes_core::{self as model, LaneId};
-use lanes_setup::programs;
+use crate::engine::Reader;
+use crate::error::{Leaving, Result, off_loop, reject};
+use crate::lanes::missing_program;
+
+/// How long a shutdown waits for what is being deleted. The next scheduler finishes the rest.
+const ERASE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Api {
     pub(super) async fn get_status(
         &self,
         Call { request, .. }: Call<GetStatusRequest>,
     ) -> Result<SchedulerStatus> {
-        let (on_demand, started) = (self.on_demand, self.started);
-        let read = self.engine.read(move |core| {
-            Ok(SchedulerStatus {
+        let api = self.clone();
+        let read = self.engine.read(move |reader| {
+            let world = reader.world;
+            let status = SchedulerStatus {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 pid: std::process::id(),
-                socket: core.home.socket().to_string_lossy().into_owned(),
-                start_time: Some(started.into()),
-                on_demand,
-                cap: core.world.settings.cap as u32,
-                lanes: core.world.lanes.values().map(|lane| core.view_lane(lane)).collect(),
-                queued_turns: core.count(model::Turn::is_due),
-                held_turns: core.count(model::Turn::is_held),
+                socket: api.home.socket().to_string_lossy().into_owned(),
+                start_time: Some(api.started.into()),
+                on_demand: api.on_demand,
+                cap: world.settings.cap as u32,
+                lanes: world.lanes.values().map(|lane| view_lane(world, &api.home, lane)).collect(),
+                queued_turns: world.due_turns() as u32,
+                held_turns: world.held_turns() as u32,
                 memory_bytes: 0,
-                start_error: String::new(),
-                storage_error: core.storage_problem().unwrap_or_default(),
-            })
+                storage_error: storage_problem(reader).unwrap_or_default(),
+                start_error: missing_program().or(world.obstacle.clone()).unwrap_or_default(),
+            };
+            Ok((status, reader.marks.clone()))
         });
-        let mut status = read.await?;
+        let (mut status, marks) = read.await?;
         if !request.memory {
             return Ok(status);
         }
-        let home = self.home.clone();
-        let measured = tokio::task::spawn_blocking(move || {
+        let measured = off_loop(move || {
             status.memory_bytes = memory(status.pid);
             for lane in &mut status.lanes {
-                let mut agent = Mark::of(&home.lane(LaneId(lane.id))).members();
+                let mark = marks.get(&lanes_core::LaneId(lane.id));
+                let mut agent = mark.map(|mark| mark.members()).unwrap_or_default();
                 agent.retain(|&pid| pid != lane.pid);
-                (lane.worker_memory_bytes, lane.agent_processes) =
-                    (memory(lane.pid), agent.len() as u32);
+                lane.worker_memory_bytes = memory(lane.pid);
+                lane.agent_processes = agent.len() as u32;
                 lane.agent_memory_bytes = agent.into_iter().map(memory).sum();
             }
-            status
+            Ok(status)
         });
-        Ok(measured.await.context("cannot measure memory")?)
+        measured.await
     }
 
-    pub(super) async fn restart(
-        &self,
-        Call { caller, .. }: Call<RestartRequest>,
-    ) -> Result<StopResponse> {
-        let checked = self.engine.read(move |core| {
-            core.person(caller, "restart the scheduler")?;
-            // The next scheduler would not start, and this one would be gone.
-            core.reload_config()?;
-            if !programs::scheduler().is_file() {
-                refuse!(
-                    WrongState,
-                    "{} no longer exists, so there is nothing to restart into",
-                    programs::scheduler().display()
-                );
-            }
-            if core.world.closing {
-                Err(Ending::Shutdown.into())
-            } else {
-                Ok(core.turns_at_stake())
-            }
+    pub(super) async fn restart(&self, call: Call<RestartRequest>) -> Result<StopResponse> {
+        call.caller.must_be_person("restart the scheduler")?;
+        // The next scheduler would not start, and this one would be gone.
+        self.config().await?;
+        let program = programs::scheduler();
+        if !program.is_file() {
+            let shown = program.display();
+            reject!(
+                FailedPrecondition,
+                "{shown} no longer exists, so there is nothing to restart into"
+            );
+        }
+        let at_stake = self.engine.read(|reader| match reader.world.closing {
+            true => Err(Leaving::Shutdown.into()),
+            false => Ok(turns_at_stake(reader.world)),
         });
-        let response = checked.await?;
-        self.end(Ending::Restart);
+        let response = at_stake.await?;
+        self.leave(Leaving::Restart);
         Ok(response)
     }
 
-    pub(super) async fn shutdown(
-        &self,
-        Call { caller, .. }: Call<ShutdownRequest>,
-    ) -> Result<StopResponse> {
-        self.engine.read(move |core| core.person(caller, "shut Lanes down")).await?;
+    pub(super) async fn shutdown(&self, call: Call<ShutdownRequest>) -> Result<StopResponse> {
+        call.caller.must_be_person("shut Lanes down")?;
         let api = self.clone();
         // It goes through even if the client leaves.
-        tokio::spawn(async move { api.stop_everything().await })
-            .await
-            .context("the shutdown was cut off")?
+        let stopped = tokio::spawn(async move { api.stop_everything().await });
+        stopped.await.context("the shutdown was cut off")?
     }
 
     /// Stops every lane, and then the scheduler.
     pub async fn stop_everything(&self) -> Result<StopResponse> {
-        let closing = self.engine.read(|core| {
-            let running = core.turns_at_stake().running_turns;
-            core.world.closing = true;
-            // The lanes are told whether or not the disk takes the step.
-            let _ = core.step(|_, _| Ok(()));
-            Ok(running)
-        });
-        let running_turns = closing.await?;
-        let still = self
-            .engine
-            .until(Vec::new(), |core| Ok(core.world.is_still().then(|| core.turns_at_stake())));
-        let response = StopResponse { running_turns, ..still.await? };
-        self.end(Ending::Shutdown);
-        Ok(response)
+        let before = self.engine.read(|reader| Ok(turns_at_stake(reader.world))).await?;
+        // The lanes are told whether or not the disk takes the step.
+        let _ = self.engine.call(Caller::Person, Verb::ShutDown).await;
+        let still = |reader: &Reader, _: &[Event]| {
+            Ok(reader.world.is_still().then(|| turns_at_stake(reader.world)))
+        };
+        let after = self.engine.listen(still).await?.await?;
+        let erased = |reader: &Reader, _: &[Event]| {
+            let is_erasing = reader.world.chores.keys().any(|key| key.kind == ChoreKind::Erase);
+            Ok((!is_erasing).then_some(()))
+        };
+        let _ = tokio::time::timeout(ERASE_PATIENCE, self.engine.listen(erased).await?).await;
+        self.leave(Leaving::Shutdown);
+        Ok(StopResponse { running_turns: before.running_turns, ..after })
     }
 }
 
-impl Core {
-    fn count(&self, which: fn(&model::Turn) -> bool) -> u32 {
-        self.world.turns.values().filter(|turn| which(turn)).count() as u32
+fn turns_at_stake(world: &World) -> StopResponse {
+    let active = world.lanes.values().filter_map(|lane| world.lane_turn(lane));
+    StopResponse {
+        running_turns: active.filter(|turn| turn.is_delivered()).count() as u32,
+        queued_turns: (world.due_turns() + world.held_turns()) as u32,
     }
+}
 
-    fn turns_at_stake(&self) -> StopResponse {
-        StopResponse {
-            running_turns: self.count(model::Turn::is_delivered),
-            queued_turns: self.count(model::Turn::is_queued),
-        }
-    }
+fn storage_problem(reader: &Reader) -> Option<String> {
+    let healths = reader.world.lanes.keys().filter_map(|&lane| reader.world.health(lane));
+    let workers = healths.map(|health| health.storage_error.as_str());
+    reader.storage_error.into_iter().chain(workers).find(|error| !error.is_empty()).map(Into::into)
+}
 
-    fn storage_problem(&self) -> Option<String> {
-        let workers = self
-            .world
-            .lanes
-            .keys()
-            .filter_map(|&lane| self.world.health(lane))
-            .map(|health| &health.storage_error);
-        self.storage_error.iter().chain(workers).find(|error| !error.is_empty()).cloned()
-    }
-
-    fn view_lane(&self, lane: &model::Lane) -> Lane {
-        Lane {
-            id: lane.id.0,
-            state: self.world.lane_state(lane).into(),
-            task: self.world.tasks[lane.task].name().to_owned(),
-            harness: lane.harness.clone(),
-            turn: self.world.lane_turn(lane).map_or(0, |turn| turn.key.seq),
-            pid: self.world.health(lane.id).map_or(0, |health| health.pid),
-            socket: self.home.lane(lane.id).socket().to_string_lossy().into_owned(),
-            agent_version: lane
-                .agent
-                .as_ref()
-                .map(|agent| agent.version.clone())
-                .unwrap_or_default(),
-            ..Lane::default()
-        }
+fn view_lane(world: &World, home: &Home, lane: &lanes_core::Lane) -> Lane {
+    Lane {
+        id: lane.id.0,
+        state: world.lane_state(lane).into(),
+        task: lane.task.map(|task| world.tasks[task].spec.name.clone()).unwrap_or_default(),
+        harness: lane.harness.clone(),
+        turn: world.lane_turn(lane).map_or(0, |turn| turn.key.seq),
+        pid: world.health(lane.id).map_or(0, |health| health.pid),
+        socket: home.lane(lane.id).socket().to_string_lossy().into_owned(),
+        agent_version: lane.agent.as_ref().map(|agent| agent.version.clone()).unwrap_or_default(),
+        ..Lane::default()
     }
 }

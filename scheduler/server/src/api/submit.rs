@@ -1,315 +1,151 @@
-//! `Submit` and `Send`.
+//! `Submit`: the records draft the task, the disk and the config complete it, and the core makes it.
 
 use std::path::Path;
-use std::sync::Arc;
 
+use lanes_core::{Checkout, Draft, Intent, NewTask, NewTurn, Spec, TaskId, Verb};
+use lanes_git::{checkout_root, repository};
 use lanes_proto::Word;
-use lanes_proto::v1::{Environment, Policy, Prompt, SendRequest, SubmitRequest, SubmitResponse};
+use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
+use lanes_setup::config::{Config, Sharing};
+use lanes_setup::harness::{Asking, needs_asking};
 
 use super::{Api, Call, request};
-use crate::engine::{Caller, Core, Ending, Result, fingerprint};
-use lanes_core::refuse;
-use lanes_core::{Millis, NewTurn, Request, Spec, TaskId, TurnKey};
-use lanes_setup::config::Config;
-use lanes_setup::harness::{Asking, SHELL, needs_asking};
-
-/// A turn that has passed its checks.
-pub(super) struct Draft {
-    pub prompt: Prompt,
-    pub environment: Option<Environment>,
-    pub turn: NewTurn,
-}
+use crate::environments;
+use crate::error::{Result, reject};
 
 impl Api {
     pub(super) async fn submit(&self, call: Call<SubmitRequest>) -> Result<SubmitResponse> {
-        let Call { caller, origin, request: mut wish } = call;
-        let environment = request::environment(wish.environment.take())?;
-        let must_not_queue = std::mem::take(&mut wish.refuse_if_checkout_held);
-        let id = request::request_id(&wish.request_id, &wish)?;
-        let turn = NewTurn {
-            request: id,
-            ttl: request::duration(wish.ttl, "ttl")?,
-            origin,
-            ..NewTurn::default()
-        };
-        let mut draft = Draft { prompt: wish.prompt.take().unwrap_or_default(), environment, turn };
+        let Call { caller, origin, mut request } = call;
+        // Two tries of one request may differ in these.
+        let mut environment = request::environment(request.environment.take())?;
+        let must_not_queue = std::mem::take(&mut request.refuse_if_checkout_held);
+        let directory_is_default = std::mem::take(&mut request.directory_is_default);
+        let request_id = request::request_id(&request.request_id, &request)?;
+        if let Some(first) = self.repeated(request_id.clone()).await? {
+            return self.acknowledge(first, true, Vec::new()).await;
+        }
+        let ttl = request::duration(request.ttl, "ttl")?;
+        let timeouts = request::timeouts(request.timeouts)?;
+        let chosen_policy = request.approve();
+        let mut prompt = request.prompt.take().unwrap_or_default();
+        request::name(&request.name)?;
+        let config = self.config().await?;
 
-        let checkout = wish.checkout();
-        let prepared = self.engine.read(move |core| {
-            Ok(match core.repeated(&draft.turn.request)? {
-                Some(key) => Err(core.acknowledge(key, true)?),
-                None => Ok((core.specify(caller, wish, &mut draft)?, draft)),
-            })
-        });
-        let ((mut spec, config), mut draft) = match prepared.await? {
-            Ok(prepared) => prepared,
-            Err(first_answer) => return Ok(first_answer),
-        };
+        let intent = intent(request, directory_is_default);
+        let draft = self.engine.read(move |reader| Ok(reader.records().draft(caller, intent)?));
+        let Draft { mut spec, place_is_default, environment: roots, related } = draft.await?;
+        spec.timeouts = timeouts;
+        if !prompt.text.trim().is_empty() {
+            spec.title = request::title(&prompt.text);
+        }
+        if let Some(roots) = roots {
+            environment = environments::kept(&self.home, roots.file)?;
+        }
+        for task in related {
+            self.worktree_made(task).await?;
+        }
+        let (known, on_path) = (config.clone(), environment.clone());
+        let completed =
+            self.on_disk(move || complete(spec, &known, chosen_policy, on_path.as_ref()));
+        let mut spec = completed.await?;
+        let claims = spec.clone();
+        self.engine.read(move |reader| Ok(reader.records().check_claims(&claims)?)).await?;
+
+        let harness = config.harness(&spec.harness)?;
+        let mut remarks = Vec::from_iter(harness.caveat());
         if let Some(source) = spec.handoff_from {
-            draft.prompt.text = self.handoff_prompt(source, &draft.prompt.text).await?;
+            let handoff = self.handoff(source, &prompt.text, environment.clone());
+            let handoff = self.while_serving(handoff).await?;
+            prompt.text = handoff.prompt;
+            remarks.extend(handoff.remarks);
         }
-        draft.prompt = request::prompt(Some(draft.prompt))?;
+        let prompt = request::prompt(prompt)?;
         if spec.adopted.is_some() {
-            spec.directory = self.session_directory(&spec, draft.environment.clone()).await?;
+            let directory = self.session_directory(&config, &spec, environment.clone()).await?;
+            spec = self.on_disk(move || locate(Spec { directory, ..spec })).await?;
         }
+        spec.decide_checkout(config.checkout == Sharing::Shared);
+        let worktree = match spec.checkout {
+            Checkout::Worktree => Some(self.plan_worktree(&mut spec, environment.as_ref()).await?),
+            _ => None,
+        };
 
-        let submitted = self.place(spec, checkout, &config, move |core, spec| {
-            // Two tries of one request may both have come this far.
-            if let Some(key) = core.repeated(&draft.turn.request)? {
-                return core.acknowledge(key, true);
-            }
-            let key = core.step(|core, now| core.create(spec, draft, must_not_queue, now))?;
-            core.acknowledge(key, false)
-        });
-        submitted.await
-    }
-
-    pub(super) async fn send(&self, call: Call<SendRequest>) -> Result<SubmitResponse> {
-        let Call { caller, origin, request: mut wish } = call;
-        let environment = request::environment(wish.environment.take())?;
-        let sent = self.engine.read(move |core| {
-            let task = core.resolve(caller, &wish.task)?;
-            wish.task = task.to_string();
-            let id = request::request_id(&wish.request_id, &wish)?;
-            if let Some(key) = core.repeated(&id)? {
-                return core.acknowledge(key, true);
-            }
-            let turn = NewTurn {
-                request: id,
-                ttl: request::duration(wish.ttl, "ttl")?,
-                now: wish.now,
-                origin,
-                ..NewTurn::default()
-            };
-            let mut draft = Draft { prompt: request::prompt(wish.prompt)?, environment, turn };
-            core.attribute(caller, &mut draft)?;
-            core.reload_config()?;
-            core.check_reopening(task)?;
-            let spec = core.world.tasks[task].spec.clone();
-            request::directory(&spec.directory)?;
-            let key = core.step(|core, now| {
-                core.enqueue(&spec, draft, |core, turn| Ok(core.world.send(task, turn, now)?))
-            })?;
-            core.acknowledge(key, false)
-        });
-        sent.await
+        let id = TaskId(fastrand::u64(..1 << TaskId::BITS));
+        let turn = NewTurn {
+            title: request::title(&prompt.text),
+            prompt,
+            request: request_id,
+            ttl,
+            now: false,
+            environment: roots.unwrap_or_else(|| environments::reference(environment.as_ref())),
+            limits: config.limits(harness, &spec.timeouts).into(),
+            origin,
+        };
+        let names = request::names(&spec.title, id).into();
+        let worktree_start = worktree.as_ref().map(|planned| planned.start.clone());
+        let task =
+            NewTask { id, spec, turn, names, worktree_start, place_is_default, must_not_queue };
+        let reply =
+            self.engine.call_with(caller, Verb::Submit(Box::new(task)), environment).await?;
+        if let Some(planned) = worktree.filter(|_| !reply.changed_nothing) {
+            remarks.splice(..0, planned.taken_up());
+        }
+        self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await
     }
 }
 
-impl Core {
-    /// The turn that a request id already stands for.
-    fn repeated(&self, request: &Option<Request>) -> Result<Option<TurnKey>> {
-        let Some(Request { id, .. }) = request else { return Ok(None) };
-        match self.store.requested(id)? {
-            Some(turn) if turn.request != *request => {
-                let task = self.task(turn.key.task)?;
-                refuse!(
-                    Taken,
-                    "request id `{id}` was used with other content, for turn {} of {}",
-                    turn.key.seq,
-                    task.name()
-                )
-            }
-            turn => Ok(turn.map(|turn| turn.key)),
-        }
+fn intent(request: SubmitRequest, directory_is_default: bool) -> Intent {
+    Intent {
+        policy: request.approve().into(),
+        checkout: request.checkout().into(),
+        name: request.name,
+        harness: request.harness,
+        directory: request.directory,
+        directory_is_default,
+        in_task: request.in_task,
+        session: request.session_id,
+        after: request.after,
+        handoff_from: request.handoff_from,
+        options: request.options,
+        delegate: request.delegate,
     }
+}
 
-    fn acknowledge(&self, key: TurnKey, repeated: bool) -> Result<SubmitResponse> {
-        Ok(SubmitResponse {
-            task: Some(self.view_task(key.task)?),
-            turn: Some(self.view_turn(key)?),
-            repeated,
-            remarks: Vec::new(),
-        })
+/// Fills in where the task's directory really is, and in which checkout.
+fn locate(mut spec: Spec) -> Result<Spec> {
+    spec.directory = request::directory(&spec.directory)?;
+    spec.root = checkout_root(&spec.directory);
+    let repository = spec.root.as_deref().and_then(repository);
+    spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
+    Ok(spec)
+}
+
+/// Fills in its place, and all that its harness decides.
+fn complete(
+    spec: Spec,
+    config: &Config,
+    chosen_policy: Policy,
+    environment: Option<&Environment>,
+) -> Result<Spec> {
+    let mut spec = locate(spec)?;
+    let directory = Path::new(&spec.directory);
+    let harness = match spec.harness.as_str() {
+        "" => config.default_harness(environment, directory)?,
+        name => config.harness(name)?,
+    };
+    spec.harness.clone_from(&harness.name);
+    spec.runs_commands = harness.runs_commands;
+    spec.check_handoff()?;
+    spec.unrestrained = harness.asking == Asking::Never;
+    spec.never_asks = harness.never_asks(spec.policy.wire(), &spec.options)?;
+    if spec.never_asks && needs_asking(chosen_policy) {
+        reject!(
+            InvalidArgument,
+            "{} has no mode in which it asks before it acts, so `--approve {}` cannot be kept",
+            harness.name,
+            chosen_policy.word()
+        );
     }
-
-    /// A turn from an agent carries its root's environment, not whatever the agent has made of it.
-    fn attribute(&mut self, caller: Caller, draft: &mut Draft) -> Result<()> {
-        draft.turn.caller = self.agent(caller)?;
-        if let Some(agent) = draft.turn.caller {
-            draft.environment = self.root_environment(agent)?;
-        }
-        Ok(())
-    }
-
-    /// A closed task's session may have gone to another task.
-    pub(super) fn check_reopening(&self, id: TaskId) -> Result<()> {
-        let task = &self.world.tasks[id];
-        if let Some(session) = task.session.as_ref().filter(|_| task.closed)
-            && let Some(owner) =
-                self.session_owner(&task.spec.harness, session)?.filter(|owner| owner.id != id)
-        {
-            refuse!(
-                Taken,
-                "the session of {0} now belongs to {1}; send to {1}, or `lanes close {1}` first",
-                task.name(),
-                owner.name()
-            );
-        }
-        Ok(())
-    }
-
-    /// Works out what the new task is to be, but for its place in a checkout.
-    fn specify(
-        &mut self,
-        caller: Caller,
-        wish: SubmitRequest,
-        draft: &mut Draft,
-    ) -> Result<(Spec, Arc<Config>)> {
-        let config = self.reload_config()?;
-        self.attribute(caller, draft)?;
-        request::name(&wish.name)?;
-        if !wish.session_id.is_empty() {
-            self.person(caller, "continue a harness's own session")?;
-        }
-        if let Some(agent) = draft.turn.caller {
-            // An ancestor is out of reach as well, but the cycle is the better reason.
-            let named = wish.after.iter().map(|name| self.resolve(Caller(None), name));
-            let named = named.collect::<Result<Vec<_>>>()?;
-            self.world.refuse_cycle(agent, &named)?;
-        }
-        let after =
-            wish.after.iter().map(|name| self.resolve(caller, name)).collect::<Result<_>>()?;
-        let handoff_from = (!wish.handoff_from.is_empty())
-            .then(|| self.resolve(caller, &wish.handoff_from))
-            .transpose()?;
-        let parent = draft.turn.caller.map(|parent| &self.world.tasks[parent].spec);
-        let source = handoff_from.map(|source| &self.world.tasks[source].spec);
-
-        let directory = match source.or(parent) {
-            _ if !wish.directory.is_empty() && source.is_none() => &wish.directory,
-            Some(related) => &related.directory,
-            None if !wish.session_id.is_empty() => "/",
-            None => refuse!(Invalid, "a task needs a directory"),
-        };
-        let directory = request::directory(directory)?;
-        let harness = match parent {
-            _ if !wish.harness.is_empty() => config.harness(&wish.harness)?,
-            Some(parent) => config.harness(&parent.harness)?,
-            None => config.default_harness(draft.environment.as_ref(), Path::new(&directory))?,
-        };
-        let policy = match wish.approve() {
-            Policy::Unspecified => parent.map_or(Policy::Unspecified, |parent| parent.policy),
-            policy => policy,
-        };
-        if source.is_some() && harness.name == SHELL {
-            refuse!(
-                Invalid,
-                "a handoff is prose, and {SHELL} would run it; name an agent with -a, or use `lanes run -a {SHELL} --after`"
-            );
-        }
-        // A parent's mode may be what restrains it.
-        let like =
-            parent.filter(|parent| parent.harness == harness.name && parent.policy == policy);
-        let mut options = like.map(|parent| parent.options.clone()).unwrap_or_default();
-        options.extend(wish.options.clone());
-        let never_asks = harness.never_asks(policy, &options)?;
-        if never_asks && needs_asking(wish.approve()) {
-            refuse!(
-                Invalid,
-                "{} has no mode in which it asks before it acts, so `--approve {}` cannot be kept",
-                harness.name,
-                policy.word()
-            );
-        }
-        let title = match source {
-            Some(source) if draft.prompt.text.trim().is_empty() => source.title.clone(),
-            _ => request::title(&draft.prompt.text),
-        };
-        let spec = Spec {
-            name: wish.name,
-            title,
-            harness: harness.name.clone(),
-            directory,
-            policy,
-            never_asks,
-            unrestrained: harness.asking == Asking::Never,
-            options,
-            timeouts: request::timeouts(wish.timeouts)?,
-            adopted: Some(wish.session_id).filter(|session| !session.is_empty()),
-            delegate: wish.delegate,
-            parent: draft.turn.caller,
-            after,
-            handoff_from,
-            ..Spec::default()
-        };
-        self.check_claims(&spec)?;
-        Ok((spec, config))
-    }
-
-    /// Refuses a name or a session that another task has.
-    fn check_claims(&self, spec: &Spec) -> Result<()> {
-        let name = &spec.name;
-        if self.store.named(name)?.is_some() {
-            refuse!(
-                Taken,
-                "there is already a task `{name}`; continue it with `lanes send {name}`, or choose another name"
-            );
-        }
-        if let Some(session) = &spec.adopted
-            && let Some(owner) = self.session_owner(&spec.harness, session)?
-        {
-            refuse!(
-                Taken,
-                "session {session} belongs to {0}; continue it with `lanes send {0}`, or free it with `lanes close {0}`",
-                owner.name()
-            );
-        }
-        Ok(())
-    }
-
-    pub(super) fn create(
-        &mut self,
-        mut spec: Spec,
-        draft: Draft,
-        must_not_queue: bool,
-        now: Millis,
-    ) -> Result<TurnKey> {
-        self.check_claims(&spec)?;
-        let id = TaskId(fastrand::u64(..1 << TaskId::BITS));
-        for name in request::names(&spec.title, id) {
-            if spec.name.is_empty() && self.store.named(&name)?.is_none() {
-                spec.name = name;
-            }
-        }
-        for &related in spec.after.iter().chain(&spec.parent).chain(&spec.handoff_from) {
-            self.load(related)?;
-        }
-        self.enqueue(&spec.clone(), draft, |core, turn| {
-            let key = core.world.submit(id, spec, turn, now)?;
-            let task = &core.world.tasks[id];
-            let held = task.hold().filter(|_| must_not_queue && task.awaiting.is_empty());
-            if let Some(holder) = held.and_then(|root| core.world.checkout_holder(root)) {
-                refuse!(CheckoutHeld, "{holder} is working in this checkout");
-            }
-            Ok(key)
-        })
-    }
-
-    /// Has the model `accept` a turn, and keeps its prompt and environment.
-    fn enqueue(
-        &mut self,
-        spec: &Spec,
-        draft: Draft,
-        accept: impl FnOnce(&mut Self, NewTurn) -> Result<TurnKey>,
-    ) -> Result<TurnKey> {
-        let Draft { prompt, environment, mut turn } = draft;
-        if self.world.closing {
-            return Err(Ending::Shutdown.into());
-        }
-        let harness = self.config.harness(&spec.harness)?;
-        harness.require(environment.as_ref(), Path::new(&spec.directory))?;
-        turn.limits = self.config.limits(harness, &spec.timeouts);
-        turn.title = request::title(&prompt.text);
-        turn.environment = fingerprint(environment.as_ref());
-        if let Some(agent) = turn.caller {
-            self.load(agent)?;
-            turn.text = prompt.text.clone();
-        }
-        let key = accept(self, turn)?;
-        self.keep_environment(key.task, environment.as_ref())?;
-        self.lend_environment(key.task)?;
-        self.prompts.push((key, prompt));
-        Ok(key)
-    }
+    harness.require(environment, directory)?;
+    Ok(spec)
 }

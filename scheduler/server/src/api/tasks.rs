@@ -1,36 +1,42 @@
 //! Reading tasks, and waiting for them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use lanes_core::{Event, Stage, TaskId, World};
 use lanes_proto::v1::*;
 
 use super::{Api, Call, request};
-use crate::engine::{Caller, Core, Result};
+use crate::engine::Reader;
+use crate::error::{Result, reject};
 use crate::store::Position;
-use lanes_core::refuse;
-use lanes_core::{Refused, Stage, TaskId};
+use crate::view;
 
 impl Api {
     pub(super) async fn get_task(
         &self,
         Call { caller, request, .. }: Call<GetTaskRequest>,
     ) -> Result<Task> {
-        let read = self.engine.read(move |core| {
-            let id = core.resolve(caller, &request.task)?;
-            let task = &core.world.tasks[id];
+        let read = self.engine.read(move |reader| {
+            let records = reader.records();
+            let task = records.task(records.resolve(caller, &request.task)?)?;
             let before = request::seq(request.before_turn).unwrap_or(u32::MAX);
-            let turns =
-                core.store.turns(id, before, request::page_size(request.turn_limit, 100))?;
+            let limit = request::page_size(request.turn_limit, 100);
+            let turns = reader.store.turns(task.id, before, limit)?;
             let note = |note: &lanes_core::Note| Note {
                 time: Some(note.time.into()),
                 text: note.text.clone(),
                 report: note.report,
             };
             Ok(Task {
-                turns: turns.iter().rev().map(|turn| core.world.view_turn(task, turn)).collect(),
-                children: core.view_tasks(&task.children)?,
+                turns: turns
+                    .iter()
+                    .rev()
+                    .map(|turn| view::turn(reader.world, &task, turn))
+                    .collect(),
+                children: reader.view_tasks(&task.children)?,
                 notes: task.notes.iter().map(note).collect(),
-                ..core.world.view_task(task)
+                ..view::task(reader.world, &task)
             })
         });
         read.await
@@ -41,34 +47,29 @@ impl Api {
         Call { caller, request, .. }: Call<ListTasksRequest>,
     ) -> Result<ListTasksResponse> {
         let size = request::page_size(request.page_size, 50);
-        let position = match request.page_token.as_str() {
-            "" => Position::TOP,
-            token => token
-                .parse()
-                .map_err(|_| Refused::Invalid.because("that is not a page token from ListTasks"))?,
+        let is_first = request.page_token.is_empty();
+        let Some(position) =
+            is_first.then_some(Position::TOP).or(Position::from_token(&request.page_token))
+        else {
+            reject!(InvalidArgument, "that is not a page token from ListTasks");
         };
-        let read = self.engine.read(move |core| {
-            if let Some(descendants) = core.reach(caller)? {
-                return Ok(ListTasksResponse {
-                    tasks: core.view_tasks(&descendants)?,
-                    next_page_token: String::new(),
-                });
+        let read = self.engine.read(move |reader| {
+            if let Some(descendants) = reader.records().reach(caller)? {
+                let tasks = reader.view_tasks(&descendants)?;
+                return Ok(ListTasksResponse { tasks, next_page_token: String::new() });
             }
-            let mut tasks = core.store.tasks_below(position, size + 1)?;
-            let more = !tasks.split_off(tasks.len().min(size as usize)).is_empty();
-            let first = if request.page_token.is_empty() {
-                core.store.needing_attention()?
-            } else {
-                Vec::new()
-            };
-            let rest = tasks.iter().filter(|task| task.attention == Attention::Unspecified);
+            let first = if is_first { reader.store.needing_attention()? } else { Vec::new() };
+            let mut rest = reader.store.calm_tasks_below(position, size + 1)?;
+            let has_more = rest.len() > size as usize;
+            rest.truncate(size as usize);
+            let last = rest.last().filter(|_| has_more);
             Ok(ListTasksResponse {
-                next_page_token: tasks
-                    .last()
-                    .filter(|_| more)
-                    .map(|last| Position::from(last).to_string())
-                    .unwrap_or_default(),
-                tasks: first.iter().chain(rest).map(|task| core.world.view_task(task)).collect(),
+                next_page_token: last.map(|last| Position::from(last).token()).unwrap_or_default(),
+                tasks: first
+                    .iter()
+                    .chain(&rest)
+                    .map(|task| view::task(reader.world, task))
+                    .collect(),
             })
         });
         read.await
@@ -79,38 +80,32 @@ impl Api {
         Call { caller, request, .. }: Call<WaitRequest>,
     ) -> Result<WaitResponse> {
         let WaitRequest { tasks, any, timeout } = request;
-        let timeout =
-            request::duration(timeout, "timeout")?.map_or(Duration::MAX, Duration::from_millis);
+        let timeout = request::duration(timeout, "timeout")?;
         if tasks.is_empty() {
-            refuse!(Invalid, "name a task to wait for");
+            reject!(InvalidArgument, "name a task to wait for");
         }
-        // What is no longer in memory has settled.
-        let is_over = move |core: &Core, ids: &[TaskId]| {
-            let settled = |id| core.world.tasks.get(id).is_none_or(|task| task.settled);
-            if any { ids.iter().any(settled) } else { ids.iter().all(settled) }
-        };
-        let named = self.engine.read(move |core| {
-            let ids =
-                tasks.iter().map(|name| core.resolve(caller, name)).collect::<Result<Vec<_>>>()?;
-            let unsettled = ids.iter().map(|&id| &core.world.tasks[id]).find(|task| !task.settled);
-            if let Some(name) = unsettled.map(|task| task.spec.name.clone())
-                && !is_over(core, &ids)
-            {
-                core.spare_agent_a_wait(caller, &name)?;
+        let named = self.engine.read(move |reader| {
+            let records = reader.records();
+            let ids = tasks.iter().map(|name| records.resolve(caller, name));
+            let waiter = Waiter::new(reader.world, ids.collect::<Result<_, _>>()?, any);
+            if !waiter.is_over() {
+                waiter.ids.iter().try_for_each(|&id| records.may_wait(caller, id))?;
             }
-            Ok(ids)
+            Ok(waiter.ids)
         });
         let ids = named.await?;
-        let (watched, late) = (ids.clone(), ids.clone());
-        let answer = move |core: &Core, ids: &[TaskId]| {
-            Ok(WaitResponse { timed_out: !is_over(core, ids), tasks: core.view_tasks(ids)? })
-        };
-        let settled = self.engine.until(ids, move |core| {
-            is_over(core, &watched).then(|| answer(core, &watched)).transpose()
+        let watched = ids.clone();
+        let mut waiter = None;
+        let settled = self.engine.listen(move |reader, events| {
+            let waiter =
+                waiter.get_or_insert_with(|| Waiter::new(reader.world, watched.clone(), any));
+            waiter.hear(reader.world, events);
+            waiter.is_over().then(|| waiter.answer(reader)).transpose()
         });
-        match tokio::time::timeout(timeout, self.unless_ended(settled)).await {
+        let limit = timeout.map_or(Duration::MAX, Duration::from_millis);
+        match tokio::time::timeout(limit, self.while_serving(settled.await?)).await {
             Ok(response) => response,
-            Err(_) => self.engine.read(move |core| answer(core, &late)).await,
+            Err(_) => self.engine.read(move |it| Waiter::new(it.world, ids, any).answer(it)).await,
         }
     }
 
@@ -118,49 +113,58 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<GetTimelineRequest>,
     ) -> Result<Timeline> {
-        let read = self.engine.read(move |core| {
-            core.person(caller, "see every task")?;
-            let mut spans = Vec::new();
-            for turn in
-                core.store.last_started(request::page_size(request.limit, 200))?.iter().rev()
-            {
-                let task = core.task(turn.key.task)?;
-                spans.extend((!task.spec.listing).then(|| Span {
+        caller.must_be_person("see every task")?;
+        let read = self.engine.read(move |reader| {
+            let turns = reader.store.last_started(request::page_size(request.limit, 200))?;
+            let spans = turns.iter().rev().map(|turn| {
+                Ok(Span {
                     lane: turn.lane.map_or(0, |lane| lane.0),
-                    task: task.name().to_owned(),
-                    task_id: task.id.to_string(),
+                    task: reader.records().name(turn.key.task)?,
+                    task_id: turn.key.task.to_string(),
                     turn: turn.key.seq,
-                    state: core.world.turn_state(turn).into(),
+                    state: reader.world.turn_state(turn).into(),
                     start_time: turn.started.map(Into::into),
-                    end_time: if let Stage::Ended { at, .. } = turn.stage {
-                        Some(at.into())
-                    } else {
-                        None
+                    end_time: match turn.stage {
+                        Stage::Ended { at, .. } => Some(at.into()),
+                        _ => None,
                     },
-                }));
-            }
-            Ok(Timeline { spans })
+                })
+            });
+            Ok(Timeline { spans: spans.collect::<Result<_>>()? })
         });
         read.await
     }
 }
 
-impl Core {
-    pub(super) fn view_tasks(&self, ids: &[TaskId]) -> Result<Vec<Task>> {
-        ids.iter().map(|&id| self.view_task(id)).collect()
+/// Follows which of some tasks have settled, at the cost of those that change.
+struct Waiter {
+    ids: Vec<TaskId>,
+    any: bool,
+    all: BTreeSet<TaskId>,
+    unsettled: BTreeSet<TaskId>,
+}
+
+impl Waiter {
+    fn new(world: &World, ids: Vec<TaskId>, any: bool) -> Self {
+        let all = BTreeSet::from_iter(ids.iter().copied());
+        let unsettled = all.iter().copied().filter(|&id| !world.is_settled(id)).collect();
+        Self { ids, any, all, unsettled }
     }
 
-    /// The tasks that an agent may reach. A person has no such bound.
-    pub(super) fn reach(&mut self, caller: Caller) -> Result<Option<Vec<TaskId>>> {
-        let Some(agent) = self.agent(caller)? else { return Ok(None) };
-        Ok(Some(self.load_tree(agent)?.into_iter().filter(|&task| task != agent).collect()))
-    }
-
-    /// An agent that waited in its lane might be holding the very place that its child needs.
-    pub(super) fn spare_agent_a_wait(&mut self, caller: Caller, unsettled: &str) -> Result<()> {
-        if self.agent(caller)?.is_some() {
-            refuse!(WrongState, "{unsettled} has not settled: end your turn; you will be woken");
+    fn hear(&mut self, world: &World, events: &[Event]) {
+        for id in events.iter().filter_map(Event::task).filter(|id| self.all.contains(id)) {
+            match world.is_settled(id) {
+                true => self.unsettled.remove(&id),
+                false => self.unsettled.insert(id),
+            };
         }
-        Ok(())
+    }
+
+    fn is_over(&self) -> bool {
+        if self.any { self.unsettled.len() < self.all.len() } else { self.unsettled.is_empty() }
+    }
+
+    fn answer(&self, reader: &Reader) -> Result<WaitResponse> {
+        Ok(WaitResponse { timed_out: !self.is_over(), tasks: reader.view_tasks(&self.ids)? })
     }
 }

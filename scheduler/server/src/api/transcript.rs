@@ -14,8 +14,9 @@ use tokio::sync::watch;
 use tonic::Status;
 
 use super::{Api, Call, request};
-use crate::engine::{Core, Result};
-use lanes_core::{LaneId, TurnKey};
+use crate::engine::Reader;
+use crate::error::{Result, off_loop};
+use lanes_core::{Caller, Event, LaneId, TurnKey, Verb};
 
 /// A client's cursor is the file's plus this, which leaves 0 to mean "before the prompt".
 const AFTER_PROMPT: u64 = 1;
@@ -31,30 +32,23 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<ReadTranscriptRequest>,
     ) -> Result<BoxStream<'static, Result<ReadTranscriptResponse, Status>>> {
-        let opened = self.engine.read(move |core| {
-            let id = core.resolve(caller, &request.task)?;
-            let key = id.turn(
-                request::seq(request.turn)
-                    .unwrap_or(core.world.task_state(&core.world.tasks[id]).0),
-            );
-            let turn = core.view_turn(key)?;
-            let prompt =
-                (request.cursor == 0).then(|| core.prompt_entry(key, &turn)).transpose()?;
-            let follow =
-                request.follow && !turn.state().is_final() && core.agent(caller)?.is_none();
-            let (sender, turns) = watch::channel(turn);
-            if follow {
-                core.observe(move |core, changed| {
-                    if changed.tasks.contains(&id) {
-                        let Ok(turn) = core.view_turn(key) else { return false };
-                        sender.send_if_modified(|known| std::mem::replace(known, turn) != *known);
-                    }
-                    !sender.is_closed() && !sender.borrow().state().is_final()
-                });
-            }
-            Ok((key, prompt, turns, follow, request.cursor.saturating_sub(AFTER_PROMPT)))
+        let ReadTranscriptRequest { task, turn, cursor, follow } = request;
+        let opened = self.engine.read(move |reader| {
+            let records = reader.records();
+            let task = records.task(records.resolve(caller, &task)?)?;
+            let key =
+                task.id.turn(request::seq(turn).unwrap_or(reader.world.task_state(&task).seq));
+            let turn = reader.view_turn(key)?;
+            let prompt = (cursor == 0).then(|| prompt_entry(reader, key, &turn)).transpose()?;
+            Ok((key, prompt, turn))
         });
-        let (key, mut prompt, mut turns, follow, mut cursor) = opened.await?;
+        let (key, mut prompt, turn) = opened.await?;
+        let follow = follow && !turn.state().is_final() && caller == Caller::Person;
+        let (sender, mut turns) = watch::channel(turn);
+        if follow {
+            self.engine.observe(follower(key, sender)).await?;
+        }
+        let mut cursor = cursor.saturating_sub(AFTER_PROMPT);
         let home = self.home.clone();
         Ok(self.stream(async_stream::try_stream! {
             let (mut sent, mut lane, mut growth) = (None, 0, stream::pending().boxed());
@@ -64,7 +58,8 @@ impl Api {
                 let page = transcript::read(&home.task(key.task), key.seq, cursor).context("cannot read the transcript")?;
                 let (drained, ended) = (page.entries.is_empty(), turn.state().is_final());
                 if turn.lane != lane {
-                    (lane, growth) = (turn.lane, watch_growth(home.lane(LaneId(turn.lane))));
+                    lane = turn.lane;
+                    growth = watch_growth(home.lane(LaneId(lane)));
                 }
                 let news = (sent.as_ref() != Some(&turn) || (drained && ended && follow)).then_some(turn);
                 cursor = page.cursor;
@@ -92,26 +87,16 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<GetResultRequest>,
     ) -> Result<TurnResult> {
-        let found = self.engine.read(move |core| {
-            let id = core.resolve(caller, &request.task)?;
-            let task = core.world.tasks[id].clone();
-            if !task.settled {
-                core.spare_agent_a_wait(caller, task.name())?;
-            }
-            let started = core
-                .world
-                .active_turn(id)
-                .map(|turn| turn.key.seq)
-                .or(task.last.map(|last| last.seq));
-            let key = id.turn(request::seq(request.turn).or(started).unwrap_or(1));
-            let turn = core.view_turn(key)?;
-            let reports = match core.agent(caller)? {
-                Some(agent) => core.step(|core, _| Ok(core.world.mark_read(agent, key)))?,
-                None => Vec::new(),
-            };
-            Ok((key, task.spec.name, turn, reports))
+        let found = self.engine.read(move |reader| {
+            let records = reader.records();
+            let task = records.task(records.resolve(caller, &request.task)?)?;
+            records.may_wait(caller, task.id)?;
+            let seq = request::seq(request.turn).or(reader.world.current_seq(&task));
+            let key = task.id.turn(seq.unwrap_or(1));
+            Ok((key, task.spec.name.clone(), reader.view_turn(key)?))
         });
-        let (key, task, turn, reports) = found.await?;
+        let (key, task, turn) = found.await?;
+        let reports = self.take_reports(caller, key).await?;
         let mut result = TurnResult { task, reports, ..self.fold(key).await? };
         if !turn.state().is_final() {
             let open =
@@ -121,28 +106,55 @@ impl Api {
         Ok(TurnResult { turn: Some(turn), ..result })
     }
 
+    /// For an agent, spares it a digest of this turn, and gives the reports that this would have held.
+    async fn take_reports(&self, caller: Caller, key: TurnKey) -> Result<Vec<String>> {
+        if caller == Caller::Person {
+            return Ok(Vec::new());
+        }
+        self.engine.call(caller, Verb::Read(key)).await?;
+        let read =
+            self.engine.read(move |it| Ok(it.records().task(key.task)?.read_reports.clone()));
+        Ok(read
+            .await?
+            .filter(|read| read.seq == key.seq)
+            .map(|read| read.reports)
+            .unwrap_or_default())
+    }
+
     /// What a turn's transcript comes to.
     pub(super) async fn fold(&self, key: TurnKey) -> Result<TurnResult> {
         let folder = self.home.task(key.task);
-        let folded = tokio::task::spawn_blocking(move || transcript::result(&folder, key.seq));
-        Ok(folded
-            .await
-            .map_err(std::io::Error::from)
-            .flatten()
-            .context("cannot read the transcript")?)
+        off_loop(move || {
+            Ok(transcript::result(&folder, key.seq).context("cannot read the transcript")?)
+        })
+        .await
     }
 }
 
-impl Core {
-    fn prompt_entry(&self, key: TurnKey, turn: &Turn) -> Result<Entry> {
-        let Prompt { mut text, files } = self.store.prompt(key)?;
-        if text.len() > PROMPT_SHOWN {
-            text.truncate(text.floor_char_boundary(PROMPT_SHOWN));
-            text += "\n[the agent got all of it; only the first MiB is shown]";
+/// Passes on each change of a turn, until it has ended or nobody reads.
+fn follower(key: TurnKey, sender: watch::Sender<Turn>) -> impl FnMut(&Reader, &[Event]) -> bool {
+    let mut is_first = true;
+    move |reader, events| {
+        let concerns =
+            |event: &Event| *event == Event::LineChanged || event.task() == Some(key.task);
+        if std::mem::take(&mut is_first) || events.iter().any(concerns) {
+            let Ok(turn) = reader.view_turn(key) else { return false };
+            if *sender.borrow() != turn {
+                sender.send_replace(turn);
+            }
         }
-        text.extend(files.iter().map(|file| format!("\n[file: {}]", file.path)));
-        Ok(Entry { time: turn.create_time, after_turn: false, item: Some(Item::Prompt(text)) })
+        !sender.is_closed() && !sender.borrow().state().is_final()
     }
+}
+
+fn prompt_entry(reader: &Reader, key: TurnKey, turn: &Turn) -> Result<Entry> {
+    let Prompt { mut text, files } = reader.store.prompt(key)?;
+    if text.len() > PROMPT_SHOWN {
+        text.truncate(text.floor_char_boundary(PROMPT_SHOWN));
+        text += "\n[the agent got all of it; only the first MiB is shown]";
+    }
+    text.extend(files.iter().map(|file| format!("\n[file: {}]", file.path)));
+    Ok(Entry { time: turn.create_time, after_turn: false, item: Some(Item::Prompt(text)) })
 }
 
 /// Yields whenever a lane's transcript may have grown. It never ends: the turn's state says when to stop.

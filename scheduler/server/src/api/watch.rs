@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use futures_util::stream::BoxStream;
+use lanes_core::{Attention, Caller, Event, TaskId, Uptime};
 use lanes_proto::v1::{Task, TaskActivity, WatchRequest, WatchResponse};
 use tokio::sync::Notify;
 use tonic::Status;
 
 use super::{Api, Call};
-use crate::engine::{Core, Ending, Result, now};
+use crate::engine::Reader;
+use crate::error::{Leaving, Result};
 use crate::store::Position;
-use lanes_core::{Changed, Millis, TaskId};
+use crate::{clock, view};
 
 /// The least time between two changes of activity, and of the last-activity time alone.
 const ACTIVITY_GAP: u64 = 10_000;
 const TIME_GAP: u64 = 60_000;
 
-/// How many settled tasks a snapshot holds.
+/// How many settled tasks that need no attention a snapshot holds.
 const RECENT: u32 = 50;
 
 /// A watcher with more tasks than this unsent is cut off, and starts again from a snapshot.
@@ -30,8 +32,8 @@ pub struct Feed(Mutex<Audience>);
 #[derive(Default)]
 struct Audience {
     watchers: Vec<Weak<Watcher>>,
-    /// What they were last told of each task in memory, and when.
-    told: BTreeMap<TaskId, (Arc<Task>, Millis)>,
+    /// What they last got of each task that is not at rest, and when.
+    sent: BTreeMap<TaskId, (Arc<Task>, Uptime)>,
     cap: usize,
 }
 
@@ -65,34 +67,21 @@ impl Api {
         Call { caller, request, .. }: Call<WatchRequest>,
     ) -> Result<BoxStream<'static, Result<WatchResponse, Status>>> {
         let feed = self.feed.clone();
-        let joined = self.engine.read(move |core| {
-            let named = request
-                .tasks
-                .iter()
-                .map(|name| core.resolve(caller, name))
-                .collect::<Result<Vec<_>>>()?;
-            let only = if named.is_empty() { core.reach(caller)? } else { Some(named) };
-            let tasks = match &only {
-                Some(only) => core.view_tasks(only)?,
-                None => core.snapshot()?,
-            };
-            let watcher = Arc::new(Watcher {
-                only: only.map(BTreeSet::from_iter),
-                unsent: Mutex::default(),
-                wake: Notify::new(),
-            });
-            feed.join(core, &watcher);
-            Ok((
-                watcher,
-                WatchResponse {
-                    snapshot: true,
-                    tasks,
-                    cap: core.world.settings.cap as u32,
-                    ..WatchResponse::default()
-                },
-            ))
-        });
-        let (watcher, snapshot) = joined.await?;
+        let (reply, joined) = tokio::sync::oneshot::channel();
+        let mut joining = Some((reply, request.tasks));
+        // The snapshot and the first change that is heard have no step between them.
+        let observer = move |reader: &Reader, events: &[Event]| match joining.take() {
+            Some((reply, names)) => {
+                let is_first = lock(&feed.0).watchers.is_empty();
+                let joined = lock(&feed.0).join(reader, caller, &names);
+                let serves_all = is_first && joined.is_ok();
+                drop(reply.send(joined));
+                serves_all
+            }
+            None => lock(&feed.0).publish(reader, events),
+        };
+        self.engine.observe(observer).await?;
+        let (watcher, snapshot) = joined.await.map_err(|_| Leaving::Restart)??;
         Ok(self.stream(async_stream::try_stream! {
             yield snapshot;
             loop {
@@ -106,82 +95,100 @@ impl Api {
     }
 }
 
-impl Core {
-    /// The tasks in memory, which include every unsettled one, and the latest of the rest.
-    fn snapshot(&self) -> Result<Vec<Task>> {
-        let mut recent = self.store.tasks_below(Position::SETTLED, RECENT)?;
-        recent.retain(|task| task.attention == lanes_proto::v1::Attention::Unspecified);
-        recent.extend(self.store.needing_attention()?);
-        let recent = recent.iter().filter(|task| !self.world.tasks.contains_key(&task.id));
-        let tasks = self.world.tasks.values().filter(|task| !task.spec.listing).chain(recent);
-        Ok(tasks.map(|task| self.world.view_task(task)).collect())
-    }
-}
-
-impl Feed {
-    fn join(self: Arc<Self>, core: &mut Core, watcher: &Arc<Watcher>) {
-        let mut audience = lock(&self.0);
-        audience.watchers.push(Arc::downgrade(watcher));
-        if audience.watchers.len() == 1 {
-            let at_work = core.world.lanes.values().map(|lane| &core.world.tasks[lane.task]);
-            audience.told = at_work
-                .map(|task| (task.id, (Arc::new(core.world.view_task(task)), now())))
-                .collect();
-            audience.cap = core.world.settings.cap;
-            drop(audience);
-            core.observe(move |core, changed| lock(&self.0).publish(core, changed));
-        }
-    }
+/// The tasks in memory, which include every unsettled one, all that need attention, and the latest
+/// of the rest.
+fn snapshot(reader: &Reader) -> Result<Vec<Task>> {
+    let world = reader.world;
+    let recent = reader.store.calm_tasks_below(Position::SETTLED, RECENT)?;
+    let stored = reader.store.needing_attention()?.into_iter().chain(recent);
+    let stored: Vec<_> = stored.filter(|task| !world.tasks.contains_key(&task.id)).collect();
+    let mut tasks: Vec<_> = world.tasks.values().chain(&stored).collect();
+    tasks.sort_by_key(|task| task.attention == Attention::Unspecified);
+    Ok(tasks.into_iter().map(|task| view::task(world, task)).collect())
 }
 
 impl Audience {
+    fn join(
+        &mut self,
+        reader: &Reader,
+        caller: Caller,
+        names: &[String],
+    ) -> Result<(Arc<Watcher>, WatchResponse)> {
+        let (world, records) = (reader.world, reader.records());
+        let named = names.iter().map(|name| records.resolve(caller, name));
+        let named = named.collect::<Result<Vec<_>, _>>()?;
+        let only = if named.is_empty() { records.reach(caller)? } else { Some(named) };
+        let tasks = match &only {
+            Some(only) => reader.view_tasks(only)?,
+            None => snapshot(reader)?,
+        };
+        if self.watchers.is_empty() {
+            let with_lanes = world.lanes.values().filter_map(|lane| world.tasks.get(&lane.task?));
+            let now = clock::now().uptime;
+            self.sent =
+                with_lanes.map(|it| (it.id, (Arc::new(view::task(world, it)), now))).collect();
+            self.cap = world.settings.cap;
+        }
+        let only = only.map(BTreeSet::from_iter);
+        let watcher = Arc::new(Watcher { only, unsent: Mutex::default(), wake: Notify::new() });
+        self.watchers.push(Arc::downgrade(&watcher));
+        let cap = world.settings.cap as u32;
+        Ok((watcher, WatchResponse { snapshot: true, tasks, cap, ..WatchResponse::default() }))
+    }
+
     /// Returns whether anyone still watches.
-    fn publish(&mut self, core: &Core, changed: &Changed) -> bool {
+    fn publish(&mut self, reader: &Reader, events: &[Event]) -> bool {
         self.watchers.retain(|watcher| watcher.strong_count() > 0);
         if self.watchers.is_empty() {
             *self = Self::default();
             return false;
         }
-        let changes: Vec<_> =
-            changed.tasks.iter().filter_map(|&id| Some((id, self.change(core, id)?))).collect();
-        let cap = Some(core.world.settings.cap)
-            .filter(|&cap| cap != std::mem::replace(&mut self.cap, cap));
+        let mut changes = Vec::new();
+        let mut changed = BTreeSet::new();
+        for event in events {
+            match *event {
+                Event::Changed(id) => changed.extend([id]),
+                Event::LineChanged => changed.extend(reader.world.tasks_in_line()),
+                Event::Removed(id) => {
+                    self.sent.remove(&id);
+                    changes.push((id, Change::Removed));
+                }
+                _ => {}
+            }
+        }
+        changes.extend(changed.into_iter().filter_map(|id| Some((id, self.change(reader, id)?))));
+        let cap = Some(reader.world.settings.cap).filter(|&cap| cap != self.cap);
+        self.cap = reader.world.settings.cap;
         if !changes.is_empty() || cap.is_some() {
-            self.watchers
-                .iter()
-                .filter_map(Weak::upgrade)
-                .for_each(|watcher| watcher.post(&changes, cap));
+            let watchers = self.watchers.iter().filter_map(Weak::upgrade);
+            watchers.for_each(|watcher| watcher.post(&changes, cap));
         }
         true
     }
 
-    fn change(&mut self, core: &Core, id: TaskId) -> Option<Change> {
-        let Some(task) = core.world.tasks.get(&id) else {
-            self.told.remove(&id);
-            return Some(Change::Removed);
-        };
-        let (view, now) = (Arc::new(core.world.view_task(task)), now());
-        let change = match self.told.get(&id) {
-            _ if task.spec.listing => return None,
-            Some((told, at))
-                if **told
-                    == (Task {
-                        activity: told.activity,
-                        last_activity_time: told.last_activity_time,
-                        ..Task::clone(&view)
-                    }) =>
-            {
-                let gap = if told.activity == view.activity { TIME_GAP } else { ACTIVITY_GAP };
-                (*told != view && now >= *at + gap).then(|| Change::Activity(view.clone()))?
+    /// What is worth sending of a task that may have changed.
+    fn change(&mut self, reader: &Reader, id: TaskId) -> Option<Change> {
+        let task = reader.records().task(id).ok()?;
+        let view = Arc::new(view::task(reader.world, &task));
+        let now = clock::now().uptime;
+        let change = match self.sent.get(&id) {
+            Some((sent, at)) if differs_only_in_activity(sent, &view) => {
+                let gap = if sent.activity == view.activity { TIME_GAP } else { ACTIVITY_GAP };
+                (*sent != view && now >= *at + gap).then(|| Change::Activity(view.clone()))?
             }
             _ => Change::State(view.clone()),
         };
-        match core.world.is_at_rest(task) {
-            true => self.told.remove(&id),
-            false => self.told.insert(id, (view, now)),
+        match reader.world.is_at_rest(&task) {
+            true => self.sent.remove(&id),
+            false => self.sent.insert(id, (view, now)),
         };
         Some(change)
     }
+}
+
+fn differs_only_in_activity(old: &Task, new: &Task) -> bool {
+    let Task { activity, last_activity_time, .. } = *old;
+    *old == Task { activity, last_activity_time, ..new.clone() }
 }
 
 impl Watcher {
@@ -208,7 +215,7 @@ impl Unsent {
     fn into_response(self) -> Result<WatchResponse> {
         if self.overflowed {
             // Clients already know what to do about this one: connect again.
-            return Err(Ending::Restart.into());
+            return Err(Leaving::Restart.into());
         }
         let mut response = WatchResponse { cap: self.cap as u32, ..WatchResponse::default() };
         for (id, change) in self.changes {

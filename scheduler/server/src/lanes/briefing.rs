@@ -3,7 +3,6 @@
 //! It goes with the session's first prompt, because a prompt is all that every harness reads.
 
 use lanes_core::Task;
-use lanes_setup::harness::SHELL;
 
 const FOR_A_PARENT: &str = "\
 You can hand work to child tasks, with the `lanes` MCP tools or else with these commands:
@@ -25,7 +24,7 @@ pub fn briefing(task: &Task, seq: u32) -> String {
     let spec = &task.spec;
     let parts = [(spec.parent.is_some(), FOR_A_CHILD), (spec.delegate, FOR_A_PARENT)];
     let text: String = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
-    if text.is_empty() || spec.harness == SHELL || (task.has_history && seq > 1) {
+    if text.is_empty() || spec.runs_commands || (task.has_history && seq > 1) {
         return String::new();
     }
     // Some harnesses join a prompt's blocks with nothing between them.

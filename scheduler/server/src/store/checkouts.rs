@@ -6,14 +6,6 @@ use super::Store;
 use lanes_core::{Millis, Stage, TaskId, World};
 
 impl Store {
-    /// Oldest first.
-    pub fn tasks_in(&self, root: &str) -> Result<Vec<TaskId>> {
-        self.ids(
-            "SELECT task FROM checkouts JOIN tasks ON id = task WHERE root = ? ORDER BY created",
-            [root],
-        )
-    }
-
     /// The names of the tasks, removed or not, that ended a turn there after `since`.
     pub fn worked_in(&self, root: &str, since: Millis, except: TaskId) -> Result<Vec<String>> {
         self.all(
@@ -26,6 +18,10 @@ impl Store {
     pub(super) fn write_checkouts(&self, world: &World) -> rusqlite::Result<()> {
         for (id, was, is) in world.tasks.changes() {
             let Some(root) = is.or(was).and_then(|task| task.spec.root.as_ref()) else { continue };
+            if was.is_some_and(|task| task.spec.name_is_made_up) && is.is_none() {
+                let sql = "UPDATE checkouts SET name = 'a removed task' WHERE task = ?";
+                self.run(sql, [id.to_string()])?;
+            }
             match (was, is) {
                 (None, Some(task)) => self.run(
                     "INSERT INTO checkouts VALUES (?, ?, ?, ?, 0)",
@@ -39,8 +35,8 @@ impl Store {
                      ), worked)",
                     [root],
                 )?,
-                _ => {}
-            }
+                _ => 0,
+            };
         }
         for turn in world.turns.changes().filter_map(|(_, _, turn)| turn) {
             if let (Stage::Ended { at, .. }, Some(_)) = (&turn.stage, turn.started) {

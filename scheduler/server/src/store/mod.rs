@@ -1,24 +1,19 @@
 //! The database: what was asked for, and what came of it.
 
 mod checkouts;
+mod format_1;
+mod open;
 mod read;
 mod write;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use lanes_core::{Millis, Task, TaskId};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql};
+use rusqlite::{Connection, Params, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-pub use read::Position;
-
-use lanes_core::TaskId;
-use lanes_setup::home::Home;
-
-/// The format of the state folder. Raising it takes a migration here and a test of the old format.
-pub const FORMAT: i64 = 1;
 
 /// Added to an unsettled task's rank.
 const UNSETTLED: i64 = 1 << 60;
@@ -31,40 +26,19 @@ pub struct Store {
     path: PathBuf,
 }
 
+/// A task's place in a listing, which runs from the highest down.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    rank: i64,
+    id: TaskId,
+}
+
 impl Store {
-    /// Writes nothing to a file that it does not understand.
-    pub fn open(home: &Home) -> Result<Self> {
-        let path = &home.database();
-        let shown = path.display();
-        // SQLite would take an empty file for a new database.
-        let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
-        let has_tasks = home.tasks().read_dir().is_ok_and(|mut tasks| tasks.next().is_some());
-        ensure!(!(is_empty && has_tasks), "{shown} is empty, though there are tasks. {DAMAGED}");
-        let db = Connection::open(path).with_context(|| format!("cannot open {shown}"))?;
-        let store = Self { db, path: path.to_owned() };
-        let format: i64 = store.one("PRAGMA user_version", ())?.unwrap_or_default();
-        ensure!(
-            format <= FORMAT,
-            "{shown} was written by a newer Lanes (format {format}; this one reads {FORMAT}) and is left as it is; upgrade Lanes"
-        );
-        let tables: i64 = store.one("SELECT count(*) FROM sqlite_schema", ())?.unwrap_or_default();
-        ensure!(
-            (format > 0) == (tables > 0),
-            "{shown} is not a Lanes database and is left as it is; move it away"
-        );
-        let mut setup = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;".to_owned();
-        if format == 0 {
-            setup += &format!(
-                "BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT;",
-                include_str!("schema.sql")
-            );
-        }
-        store.db.set_prepared_statement_cache_capacity(32);
-        store.db.execute_batch(&setup).map_err(|error| store.failure("write", error))?;
-        Ok(store)
+    fn run(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<usize> {
+        self.db.prepare_cached(sql)?.execute(parameters)
     }
 
-    fn all<T: FromSql>(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<Vec<T>> {
+    fn all<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
         let rows = || {
             self.db
                 .prepare_cached(sql)?
@@ -74,27 +48,23 @@ impl Store {
         rows().map_err(|error| self.failure("read", error))
     }
 
-    fn one<T: FromSql>(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<Option<T>> {
+    fn one<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<Option<T>> {
         Ok(self.all(sql, parameters)?.pop())
     }
 
-    fn ids(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<Vec<TaskId>> {
+    fn ids(&self, sql: &str, parameters: impl Params) -> Result<Vec<TaskId>> {
         self.all::<String>(sql, parameters)?.iter().map(|id| Ok(id.parse()?)).collect()
     }
 
-    fn docs<T: DeserializeOwned>(
-        &self,
-        sql: &str,
-        parameters: impl rusqlite::Params,
-    ) -> Result<Vec<T>> {
+    fn docs<T: DeserializeOwned>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
         Ok(self.all::<Doc<T>>(sql, parameters)?.into_iter().map(|doc| doc.0).collect())
     }
 
     fn failure(&self, verb: &str, error: rusqlite::Error) -> anyhow::Error {
         use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-        let damaged = matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
+        let is_damaged = matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
             || matches!(error, rusqlite::Error::FromSqlConversionFailure(..));
-        let advice = match damaged {
+        let advice = match is_damaged {
             true => DAMAGED,
             false => "Check that its disk has room and can be written to",
         };
@@ -102,7 +72,7 @@ impl Store {
     }
 }
 
-/// A row of the model in a JSON column.
+/// A row of the core in a JSON column.
 struct Doc<T>(T);
 
 impl<T: Serialize> ToSql for Doc<T> {
@@ -115,5 +85,31 @@ impl<T: Serialize> ToSql for Doc<T> {
 impl<T: DeserializeOwned> FromSql for Doc<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_str(value.as_str()?).map(Doc).map_err(FromSqlError::other)
+    }
+}
+
+impl Position {
+    pub const TOP: Self = Self { rank: i64::MAX, id: TaskId(0) };
+    /// Just above the settled task that changed last.
+    pub const SETTLED: Self = Self { rank: UNSETTLED, id: TaskId(0) };
+
+    /// Just above the tasks that settled before `time`.
+    pub fn settled_before(time: Millis) -> Self {
+        Self { rank: time.0 as i64, id: TaskId(0) }
+    }
+
+    pub fn token(self) -> String {
+        format!("{}.{}", self.rank, self.id)
+    }
+
+    pub fn from_token(token: &str) -> Option<Self> {
+        let (rank, id) = token.split_once('.')?;
+        Some(Self { rank: rank.parse().ok()?, id: id.parse().ok()? })
+    }
+}
+
+impl From<&Task> for Position {
+    fn from(task: &Task) -> Self {
+        Self { rank: task.updated.0 as i64 + if task.settled { 0 } else { UNSETTLED }, id: task.id }
     }
 }

@@ -1,20 +1,23 @@
--- Format 1. Each `doc` is a row of the model as JSON; the other columns only find it.
+-- Format 2. Each `doc` is a row of the core as JSON; the other columns only find it.
 
 CREATE TABLE tasks (
-    id      TEXT PRIMARY KEY,
-    name    TEXT NOT NULL UNIQUE,
+    id        TEXT PRIMARY KEY,
+    name      TEXT NOT NULL UNIQUE,
     -- The time of the last change, plus 2^60 while unsettled: the order of a listing.
-    rank    INTEGER NOT NULL,
-    listing INTEGER NOT NULL,
-    harness TEXT NOT NULL,
-    session TEXT,
-    doc     TEXT NOT NULL
+    rank      INTEGER NOT NULL,
+    attention INTEGER NOT NULL,
+    harness   TEXT NOT NULL,
+    session   TEXT,
+    doc       TEXT NOT NULL
 );
-CREATE INDEX tasks_by_rank ON tasks (listing, rank, id);
+CREATE INDEX tasks_by_rank ON tasks (rank, id);
+CREATE INDEX tasks_needing_attention ON tasks (id) WHERE attention;
 CREATE INDEX tasks_by_session ON tasks (harness, session) WHERE session IS NOT NULL;
 
+-- The turns, prompts and approvals of a removed task stay until its `erase` chore has deleted them,
+-- a few at a time.
 CREATE TABLE turns (
-    task    TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    task    TEXT NOT NULL,
     seq     INTEGER NOT NULL,
     live    INTEGER NOT NULL,
     started INTEGER,
@@ -24,19 +27,19 @@ CREATE TABLE turns (
 );
 CREATE INDEX live_turns ON turns (task) WHERE live;
 CREATE INDEX turns_by_start ON turns (started) WHERE started IS NOT NULL;
-CREATE UNIQUE INDEX turns_by_request ON turns (request) WHERE request IS NOT NULL;
+CREATE INDEX turns_by_request ON turns (request) WHERE request IS NOT NULL;
 
 CREATE TABLE prompts (
-    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    task TEXT NOT NULL,
     seq  INTEGER NOT NULL,
-    -- A `lanes.v1.Prompt`.
+    -- A `lanes.v1.Prompt`, whose fields go by number.
     body BLOB NOT NULL,
     PRIMARY KEY (task, seq)
 );
 
 CREATE TABLE approvals (
     id   INTEGER PRIMARY KEY,
-    task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    task TEXT NOT NULL,
     live INTEGER NOT NULL,
     doc  TEXT NOT NULL
 );
@@ -54,6 +57,7 @@ CREATE TABLE checkouts (
 );
 CREATE INDEX checkouts_by_root ON checkouts (root, created);
 
+CREATE TABLE chores (task TEXT NOT NULL, kind TEXT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (task, kind));
 CREATE TABLE lanes (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);

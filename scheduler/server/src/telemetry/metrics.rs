@@ -14,8 +14,8 @@ use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::metrics::{SdkMeterProvider, Temporality};
 
 use super::{Collector, Signal, describe, resource};
-use crate::engine::Core;
-use lanes_core::{Changed, Millis, Stage, Turn};
+use crate::engine::Reader;
+use lanes_core::{Event, Millis, Stage};
 
 /// Histogram bounds, from a warm lane's start to a night's work.
 const SECONDS: [f64; 12] = [0.1, 1., 5., 15., 30., 60., 120., 300., 900., 1800., 3600., 8. * 3600.];
@@ -71,23 +71,21 @@ impl Metrics {
         Ok(metrics)
     }
 
-    pub fn observe(&self, core: &Core, changed: &Changed) {
-        let world = &core.world;
+    pub fn observe(&self, reader: &Reader, events: &[Event]) {
+        let world = reader.world;
         for state in (1..).map_while(|number| LaneState::try_from(number).ok()) {
             let lanes = world.lanes.values().filter(|lane| world.lane_state(lane) == state);
             self.lanes.record(lanes.count() as u64, &[KeyValue::new("lanes.state", state.word())]);
         }
         self.cap.record(world.settings.cap as u64, &[]);
-        for (state, is) in [("queued", Turn::is_due as fn(&Turn) -> bool), ("held", Turn::is_held)]
-        {
-            let turns = world.turns.values().filter(|turn| is(turn));
-            self.queue.record(turns.count() as u64, &[KeyValue::new("lanes.state", state)]);
+        for (state, turns) in [("queued", world.due_turns()), ("held", world.held_turns())] {
+            self.queue.record(turns as u64, &[KeyValue::new("lanes.state", state)]);
         }
         let pending = world.approvals.values().filter(|approval| approval.is_pending());
         self.approvals.record(pending.count() as u64, &[]);
 
-        for turn in changed.ended.iter().map(|&key| &world.turns[key]) {
-            let words = describe(core, turn);
+        for turn in events.iter().filter_map(Event::ended) {
+            let words = describe(reader, turn);
             self.ended.add(1, &words);
             // Only now is it known which start was the one that counted.
             if let (Some(started), Stage::Ended { at, .. }) = (turn.started, &turn.stage) {

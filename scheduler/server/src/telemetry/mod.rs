@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lanes_proto::Word;
+use lanes_setup::home::Home;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
@@ -17,8 +18,8 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use self::metrics::Metrics;
 use self::settings::Signal;
 use self::trace::Traces;
-use crate::engine::{Core, Observer};
-use lanes_core::{Changed, Stage, Turn};
+use crate::engine::{Observer, Reader};
+use lanes_core::{Event, Stage, Turn};
 
 /// How long a collector that has been answering gets to take the last of the data.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -38,11 +39,11 @@ impl Telemetry {
         }
     }
 
-    pub fn observer(&self) -> Observer {
+    pub fn observer(&self, home: Home) -> Observer {
         let Self { traces, metrics } = self.clone();
-        Box::new(move |core: &Core, changed: &Changed| {
-            traces.iter().for_each(|traces| traces.observe(core, changed));
-            metrics.iter().for_each(|metrics| metrics.observe(core, changed));
+        Box::new(move |reader: &Reader, events: &[Event]| {
+            traces.iter().for_each(|traces| traces.observe(reader, events, &home));
+            metrics.iter().for_each(|metrics| metrics.observe(reader, events));
             traces.is_some() || metrics.is_some()
         })
     }
@@ -61,9 +62,9 @@ pub fn is_traced(turn: &Turn) -> bool {
 }
 
 /// What may be said of a turn in a span and in a metric: only words from a fixed list or the config.
-fn describe(core: &Core, turn: &Turn) -> Vec<KeyValue> {
+fn describe(reader: &Reader, turn: &Turn) -> Vec<KeyValue> {
     let mut words = Vec::new();
-    let task = core.world.tasks.get(&turn.key.task);
+    let task = reader.records().task(turn.key.task).ok();
     words.extend(task.map(|task| ("lanes.harness", task.spec.harness.clone())));
     if let Stage::Ended { outcome, .. } = &turn.stage {
         words.push(("lanes.outcome", outcome.state.word()));

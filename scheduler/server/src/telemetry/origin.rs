@@ -3,14 +3,14 @@
 use lanes_proto::headers::{COMMAND, TRACEPARENT};
 use tonic::metadata::MetadataMap;
 
-use lanes_core::{Command, Millis, Origin};
+use lanes_core::{Millis, Origin, Submitter};
 
 /// A header that makes no sense is left out.
 pub fn read(headers: &MetadataMap) -> Origin {
     let header = |name| headers.get(name)?.to_str().ok();
     let command = header(COMMAND).and_then(|value| {
         let (pid, began) = value.split_once(' ')?;
-        Some(Command { pid: pid.parse().ok()?, began: Millis(began.parse().ok()?) })
+        Some(Submitter { pid: pid.parse().ok()?, began: Millis(began.parse().ok()?) })
     });
     Origin { traceparent: header(TRACEPARENT).unwrap_or_default().to_owned(), command }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use lane_shared::folder::TaskFolder;
 use lane_shared::spans;
 use lanes_proto::Word;
+use lanes_setup::home::Home;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{
     SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId, TraceState,
@@ -18,8 +19,8 @@ use tokio::sync::{mpsc, oneshot};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{Collector, Signal, describe, resource};
-use crate::engine::Core;
-use lanes_core::{Changed, Millis, Stage, Turn};
+use crate::engine::Reader;
+use lanes_core::{Event, Millis, Stage, Turn};
 
 /// How many ended turns may wait for the collector. Further ones are dropped.
 const BACKLOG: usize = 1024;
@@ -45,10 +46,11 @@ impl Traces {
         Ok(Self { jobs, collector })
     }
 
-    pub fn observe(&self, core: &Core, changed: &Changed) {
-        for &key in &changed.ended {
-            if let Some(trace) = Trace::of(core, &core.world.turns[key]) {
-                let _ = self.jobs.try_send(Job::Send(trace, core.home.task(key.task), key.seq));
+    pub fn observe(&self, reader: &Reader, events: &[Event], home: &Home) {
+        for turn in events.iter().filter_map(Event::ended) {
+            let key = turn.key;
+            if let Some(trace) = Trace::of(reader, turn) {
+                let _ = self.jobs.try_send(Job::Send(trace, home.task(key.task), key.seq));
             }
         }
     }
@@ -110,7 +112,7 @@ struct Trace {
 }
 
 impl Trace {
-    fn of(core: &Core, turn: &Turn) -> Option<Self> {
+    fn of(reader: &Reader, turn: &Turn) -> Option<Self> {
         let Stage::Ended { outcome, at } = &turn.stage else { return None };
         is_sampled(turn).then_some(())?;
         let caller = caller(turn);
@@ -132,12 +134,12 @@ impl Trace {
         let scheduler = ("", std::process::id());
         let span = trace.add(scheduler, "turn", created, ended);
         span.span_kind = SpanKind::Consumer;
-        span.attributes = describe(core, turn);
+        span.attributes = describe(reader, turn);
         span.attributes.extend([
             KeyValue::new("lanes.task.id", turn.key.task.to_string()),
             KeyValue::new("lanes.turn", i64::from(turn.key.seq)),
         ]);
-        if spans::is_failure(outcome.state) {
+        if spans::is_failure(outcome.state.wire()) {
             span.status = Status::error(outcome.cause.word());
         }
         trace.parent = span.span_context.span_id();

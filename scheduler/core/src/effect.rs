@@ -1,0 +1,60 @@
+//! All that a step can ask of the world outside.
+
+use lanes_proto::v1::Session;
+
+use crate::command::ListingId;
+use crate::rows::*;
+use crate::world::{Directions, ListingFailure};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Follow this lane until it is gone. One that is not new has had its worker started.
+    Attend {
+        lane: LaneId,
+        is_new: bool,
+        directions: Directions,
+    },
+    /// These replace a lane's earlier directions.
+    Direct(LaneId, Directions),
+    /// The lane's folder is no longer needed.
+    Forget(LaneId),
+    /// Give up any chore of this task that is under way, do this one, and report `ChoreDone`.
+    Begin(Chore),
+    DeleteEnvironment(EnvironmentId),
+    Announce(Event),
+}
+
+/// What watchers, notifications and telemetry hear of.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The task may look different.
+    Changed(TaskId),
+    /// Any task that waits in line may look different.
+    LineChanged,
+    Removed(TaskId),
+    Started(TurnKey),
+    Ended(Box<Turn>),
+    Held(TurnKey),
+    Asked(ApprovalId),
+    /// With why it failed, if it did.
+    ChoreEnded(ChoreKey, Option<String>),
+    Listed(ListingId, Result<Vec<Session>, ListingFailure>),
+}
+
+impl Event {
+    /// The one task that may look different for it.
+    pub fn task(&self) -> Option<TaskId> {
+        match self {
+            Self::Changed(task) | Self::Removed(task) => Some(*task),
+            Self::ChoreEnded(key, _) => Some(key.task),
+            _ => None,
+        }
+    }
+
+    pub fn ended(&self) -> Option<&Turn> {
+        match self {
+            Self::Ended(turn) => Some(turn),
+            _ => None,
+        }
+    }
+}

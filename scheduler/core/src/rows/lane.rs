@@ -1,0 +1,63 @@
+//! A lane as the scheduler stores it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanes_proto::{Timeout, worker};
+use serde::{Deserialize, Serialize};
+
+use super::ids::{EnvironmentRef, LaneId, TaskId};
+use super::words::Ability;
+
+/// It exists, and counts against the cap, from before its worker starts until its last process is gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub id: LaneId,
+    /// With none, it only lists its harness's sessions.
+    pub task: Option<TaskId>,
+    pub harness: String,
+    /// The turn that it was started for.
+    pub first_turn: u32,
+    pub limits: Limits,
+    pub environment: EnvironmentRef,
+    /// The protocol that its journal is written in, and what its worker can do beyond that.
+    pub protocol: u32,
+    pub abilities: BTreeSet<Ability>,
+    /// How much of its journal has been applied.
+    pub cursor: u64,
+    pub agent: Option<Agent>,
+    pub stopping: bool,
+}
+
+/// What is known once the session is open.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub version: String,
+    pub reloadable: bool,
+}
+
+/// A lane's timeouts, in milliseconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits(BTreeMap<Timeout, u64>);
+
+impl Lane {
+    /// Its session would be lost with it.
+    pub fn is_irreplaceable(&self) -> bool {
+        self.agent.as_ref().is_some_and(|agent| !agent.reloadable)
+    }
+}
+
+impl Limits {
+    pub fn of(&self, timeout: Timeout) -> u64 {
+        self.0.get(&timeout).copied().unwrap_or(timeout.default_millis())
+    }
+
+    pub fn wire(&self) -> worker::Limits {
+        worker::Limits::from_fn(|timeout| self.of(timeout))
+    }
+}
+
+impl From<worker::Limits> for Limits {
+    fn from(wire: worker::Limits) -> Self {
+        Self(Timeout::ALL.iter().filter_map(|&name| Some((name, wire.get(name)?))).collect())
+    }
+}

@@ -1,0 +1,20 @@
+//! What is stored. The names of these fields and variants are the stored format: to change one
+//! takes a migration. No wire type is among them, so the API can change by itself.
+
+mod approval;
+mod chore;
+mod guest;
+mod ids;
+mod lane;
+mod task;
+mod turn;
+mod words;
+
+pub use approval::*;
+pub use chore::*;
+pub use guest::*;
+pub use ids::*;
+pub use lane::*;
+pub use task::*;
+pub use turn::*;
+pub use words::*;

@@ -1,0 +1,217 @@
+//! A task: one harness, one directory, one harness session.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanes_proto::Timeout;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{EnvironmentRef, LaneId, TaskId};
+use super::lane::Limits;
+use super::turn::News;
+use super::words::{Attention, Cause, Checkout, Policy, State};
+use crate::time::Millis;
+
+/// How many notes a task keeps.
+const NOTE_LIMIT: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub spec: Spec,
+    pub created: Millis,
+    pub updated: Millis,
+    pub settled: bool,
+    pub closed: bool,
+    pub attention: Attention,
+    /// A turn ended badly, and no person has opened or answered the task since.
+    pub unseen_failure: bool,
+    /// How many turns it has been given.
+    pub turns: u32,
+    /// How the last turn that started ended; before any has, how the last one was cancelled.
+    pub last: Option<Ending>,
+    /// A turn that expired in the queue since the task was last given work.
+    pub expired: Option<u32>,
+    /// The turn that was sent to run before all others.
+    pub urgent: Option<u32>,
+    /// Its place in line: lower has waited longer.
+    pub ticket: u64,
+    pub lane: Option<LaneId>,
+    pub session: Option<String>,
+    /// The session was adopted or has produced output, so nothing may take its place.
+    pub has_history: bool,
+    /// The session options that changed after it started.
+    pub changed_options: BTreeMap<String, String>,
+    /// That of its latest turn to start. Its digests and its children run with it.
+    pub environment: EnvironmentRef,
+    pub limits: Limits,
+    /// Those of `spec.after` that have not settled yet.
+    pub awaiting: BTreeSet<TaskId>,
+    pub children: Vec<TaskId>,
+    /// Children's settlements that it has not heard of.
+    pub news: Vec<News>,
+    /// Its reports that its parent has not been given.
+    pub reports: Vec<String>,
+    /// The reports that its parent read with a result, for when it reads that again.
+    pub read_reports: Option<ReadReports>,
+    /// How it had ended when it last settled, which is news to its parent only once.
+    pub settled_as: Option<Ending>,
+    /// An ancestor was interrupted, so its next settlement wakes nobody.
+    pub silenced: bool,
+    /// Digests since a person last sent it a turn.
+    pub wakes: u32,
+    pub handoff_to: Vec<TaskId>,
+    pub notes: Vec<Note>,
+    /// Set before its first prompt is sent, if it works in a git checkout.
+    pub baseline: Option<Baseline>,
+}
+
+/// The record of a checkout that a task's diff starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    Taken(Millis),
+    Failed(String),
+}
+
+/// What a task was asked to be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    pub name: String,
+    /// The name was made from the prompt.
+    pub name_is_made_up: bool,
+    pub title: String,
+    pub harness: String,
+    /// Its harness takes each prompt for a command, not for prose.
+    pub runs_commands: bool,
+    pub directory: String,
+    /// The real path of the git checkout that it works in.
+    pub root: Option<String>,
+    /// The real path of what all the checkouts of that repository share.
+    pub repository: Option<String>,
+    pub checkout: Checkout,
+    pub worktree: Option<Worktree>,
+    pub policy: Policy,
+    pub never_asks: bool,
+    /// Its harness has no mode that asks. Others may have a sandbox or rules that Lanes cannot see.
+    pub unrestrained: bool,
+    pub options: BTreeMap<String, String>,
+    /// Its own limits in milliseconds, which override the config's.
+    pub timeouts: BTreeMap<Timeout, u64>,
+    /// The harness session that it adopted.
+    pub adopted: Option<String>,
+    pub delegate: bool,
+    pub parent: Option<TaskId>,
+    pub after: Vec<TaskId>,
+    pub handoff_from: Option<TaskId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub path: String,
+    pub branch: String,
+    /// The branch and commit that it started from.
+    pub base: String,
+    /// The checkout that it was made from.
+    pub origin: String,
+}
+
+/// Which turn ended, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub seq: u32,
+    pub state: State,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadReports {
+    pub seq: u32,
+    pub reports: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub time: Millis,
+    pub text: String,
+    pub report: bool,
+}
+
+/// What a person's own probe found of a harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub verdict: super::words::Verdict,
+    pub version: String,
+    /// How many of its adapters may live at once.
+    pub limit: usize,
+}
+
+impl Spec {
+    /// Its checkout, or else its directory.
+    pub fn place(&self) -> &str {
+        self.root.as_ref().unwrap_or(&self.directory)
+    }
+}
+
+impl Task {
+    pub(crate) fn new(id: TaskId, spec: Spec, now: Millis) -> Self {
+        Self {
+            id,
+            created: now,
+            updated: now,
+            settled: false,
+            closed: false,
+            attention: Attention::Unspecified,
+            unseen_failure: false,
+            turns: 0,
+            last: None,
+            expired: None,
+            urgent: None,
+            ticket: 0,
+            lane: None,
+            session: spec.adopted.clone(),
+            has_history: spec.adopted.is_some(),
+            changed_options: BTreeMap::new(),
+            environment: EnvironmentRef::default(),
+            limits: Limits::default(),
+            awaiting: spec.after.iter().copied().collect(),
+            children: Vec::new(),
+            news: Vec::new(),
+            reports: Vec::new(),
+            read_reports: None,
+            settled_as: None,
+            silenced: false,
+            wakes: 0,
+            handoff_to: Vec::new(),
+            notes: Vec::new(),
+            baseline: None,
+            spec,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// The checkout that its running turns hold. Commands hold none.
+    pub fn hold(&self) -> Option<&str> {
+        let holds = matches!(self.spec.checkout, Checkout::Exclusive | Checkout::Worktree);
+        self.spec.root.as_deref().filter(|_| holds && !self.spec.runs_commands)
+    }
+
+    /// Its first prompt must wait until its checkout has been recorded.
+    pub(crate) fn lacks_baseline(&self) -> bool {
+        self.spec.root.is_some() && self.baseline.is_none()
+    }
+
+    pub(crate) fn note(&mut self, text: impl Into<String>, now: Millis) {
+        self.record(Note { time: now, text: text.into(), report: false });
+    }
+
+    pub(crate) fn record(&mut self, note: Note) {
+        if self.notes.len() == NOTE_LIMIT {
+            self.notes.remove(0);
+        }
+        self.notes.push(note);
+    }
+}

@@ -1,0 +1,169 @@
+//! A turn: one prompt and its outcome.
+
+use lanes_proto::worker;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{ApprovalId, EnvironmentRef, LaneId, TurnKey};
+use super::words::{Cause, State};
+use crate::time::Millis;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub key: TurnKey,
+    pub kind: TurnKind,
+    pub title: String,
+    pub stage: Stage,
+    pub request: Option<RequestId>,
+    pub environment: EnvironmentRef,
+    pub origin: Origin,
+    /// Starts that failed before the prompt was sent.
+    pub tries: u32,
+    pub lane: Option<LaneId>,
+    pub created: Millis,
+    pub expires: Option<Millis>,
+    pub started: Option<Millis>,
+}
+
+/// Whose words a turn's prompt is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnKind {
+    /// A person's, or those of an agent above the task.
+    Instruction,
+    /// Lanes' own, which tell a parent how its children ended.
+    Digest(Vec<News>),
+}
+
+/// A child's settlement, as its parent will hear of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    pub turn: TurnKey,
+    pub name: String,
+    pub state: State,
+    pub cause: Cause,
+    pub reports: Vec<String>,
+}
+
+/// What comes before a turn in its trace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// W3C trace context.
+    pub traceparent: String,
+    pub command: Option<Submitter>,
+}
+
+/// The process that submitted a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Submitter {
+    pub pid: u32,
+    pub began: Millis,
+}
+
+/// A client's id for a request, and a hash of what was asked under it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestId {
+    pub id: String,
+    pub content: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Queued,
+    /// Queued until a person allows what an agent asked to start.
+    Gated(ApprovalId),
+    /// Queued until a person resumes it.
+    Held {
+        reason: String,
+    },
+    Active {
+        delivered: bool,
+        halt: Option<Halt>,
+    },
+    Ended {
+        outcome: Outcome,
+        at: Millis,
+    },
+}
+
+/// The order that an active turn stop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Halt {
+    pub outcome: Outcome,
+    /// Queued turns up to this number were behind it when it was stopped, and will be held.
+    pub hold_through: u32,
+    /// Its task's children were stopped with it.
+    pub cuts_short: bool,
+}
+
+/// How a turn ended, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub state: State,
+    pub cause: Cause,
+    pub detail: String,
+    pub stderr_tail: String,
+    pub exit_status: Option<i32>,
+}
+
+impl Turn {
+    pub fn is_active(&self) -> bool {
+        matches!(self.stage, Stage::Active { .. })
+    }
+
+    pub fn is_ended(&self) -> bool {
+        matches!(self.stage, Stage::Ended { .. })
+    }
+
+    pub fn is_held(&self) -> bool {
+        matches!(self.stage, Stage::Held { .. })
+    }
+
+    /// Queued, and not held.
+    pub fn is_due(&self) -> bool {
+        matches!(self.stage, Stage::Queued | Stage::Gated(_))
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.is_due() || self.is_held()
+    }
+
+    pub fn is_delivered(&self) -> bool {
+        matches!(self.stage, Stage::Active { delivered: true, .. })
+    }
+
+    pub fn is_digest(&self) -> bool {
+        matches!(self.kind, TurnKind::Digest(_))
+    }
+
+    pub fn halt(&self) -> Option<&Halt> {
+        match &self.stage {
+            Stage::Active { halt, .. } => halt.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl Outcome {
+    pub fn new(state: State, cause: Cause, detail: impl Into<String>) -> Self {
+        Self { state, cause, detail: detail.into(), stderr_tail: String::new(), exit_status: None }
+    }
+}
+
+impl From<worker::Outcome> for Outcome {
+    fn from(outcome: worker::Outcome) -> Self {
+        Self {
+            state: outcome.state().into(),
+            cause: outcome.cause().into(),
+            detail: outcome.detail,
+            stderr_tail: outcome.stderr_tail,
+            exit_status: outcome.exit_status,
+        }
+    }
+}
+
+impl From<Outcome> for worker::Outcome {
+    fn from(Outcome { state, cause, detail, stderr_tail, exit_status }: Outcome) -> Self {
+        Self { state: state.into(), cause: cause.into(), detail, stderr_tail, exit_status }
+    }
+}

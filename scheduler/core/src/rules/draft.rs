@@ -1,0 +1,140 @@
+//! What a new task takes from the tasks around it, before the disk and the config are asked.
+
+use std::collections::BTreeMap;
+
+use crate::command::Caller;
+use crate::records::Records;
+use crate::refusal::Refusal;
+use crate::rows::*;
+
+/// What was asked for. Tasks go by name, and what is empty was left out.
+#[derive(Clone, Debug, Default)]
+pub struct Intent {
+    pub name: String,
+    pub harness: String,
+    pub directory: String,
+    /// `directory` is only where the client stands.
+    pub directory_is_default: bool,
+    pub in_task: String,
+    pub session: String,
+    pub after: Vec<String>,
+    pub handoff_from: String,
+    pub policy: Policy,
+    pub options: BTreeMap<String, String>,
+    pub checkout: Checkout,
+    pub delegate: bool,
+}
+
+/// A task as far as the records decide it. An empty harness is the config's to choose.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub spec: Spec,
+    pub place_is_default: bool,
+    /// For a child, its root's.
+    pub environment: Option<EnvironmentRef>,
+    /// The tasks that it names, whose worktrees must be made first.
+    pub related: Vec<TaskId>,
+}
+
+impl Records<'_> {
+    pub fn draft(self, caller: Caller, intent: Intent) -> Result<Draft, Refusal> {
+        let adopted = Some(intent.session).filter(|session| !session.is_empty());
+        if adopted.is_some() {
+            caller.must_be_person("continue a harness's own session")?;
+        }
+        let resolve_all = |caller| intent.after.iter().map(move |name| self.resolve(caller, name));
+        if let Caller::Agent(agent) = caller {
+            // An ancestor is out of reach as well, but the cycle is the better reason.
+            let named: Vec<_> = resolve_all(Caller::Person).collect::<Result<_, _>>()?;
+            self.world.refuse_cycle(agent, &named)?;
+        }
+        let after: Vec<_> = resolve_all(caller).collect::<Result<_, _>>()?;
+        let named = |name: &str| match name {
+            "" => Ok(None),
+            name => self.task(self.resolve(caller, name)?).map(Some),
+        };
+        let source = named(&intent.handoff_from)?;
+        let host = named(&intent.in_task)?;
+        let parent = caller.agent().map(|agent| self.task(agent)).transpose()?;
+        if let Some(source) = source.as_ref().filter(|source| !source.settled) {
+            return Err(Refusal::HandoffUnsettled(source.spec.name.clone()));
+        }
+
+        let given = Some(intent.directory.as_str()).filter(|directory| !directory.is_empty());
+        let chosen = (host.as_ref().map(|host| host.spec.directory.as_str()))
+            .or(given.filter(|_| !intent.directory_is_default))
+            .or(source.as_ref().map(|source| source.spec.directory.as_str()));
+        let directory = chosen
+            .or(given)
+            .or(parent.as_ref().map(|parent| parent.spec.directory.as_str()))
+            .or(adopted.as_ref().map(|_| "/"))
+            .ok_or(Refusal::NoDirectory)?;
+        let place_is_default =
+            chosen.is_none() && adopted.is_none() && intent.checkout != Checkout::Worktree;
+        let mut spec = Spec {
+            name: intent.name,
+            title: source.as_ref().map(|source| source.spec.title.clone()).unwrap_or_default(),
+            harness: intent.harness,
+            directory: directory.to_owned(),
+            checkout: intent.checkout,
+            policy: intent.policy,
+            options: intent.options,
+            adopted,
+            delegate: intent.delegate,
+            parent: caller.agent(),
+            after,
+            handoff_from: source.as_ref().map(|source| source.id),
+            ..Spec::default()
+        };
+        if let Some(parent) = &parent {
+            spec.inherit(&parent.spec);
+        }
+        let root = caller.agent().map(|agent| self.root(agent)).transpose()?;
+        let related = spec.after.iter().copied().chain(spec.handoff_from);
+        let related = related.chain(host.map(|host| host.id)).collect();
+        Ok(Draft {
+            spec,
+            place_is_default,
+            environment: root.map(|root| root.environment),
+            related,
+        })
+    }
+}
+
+impl Spec {
+    fn inherit(&mut self, parent: &Self) {
+        if self.harness.is_empty() {
+            self.harness.clone_from(&parent.harness);
+        }
+        if self.policy == Policy::Unspecified {
+            self.policy = parent.policy;
+        }
+        // A parent's mode may be what restrains it.
+        if self.harness == parent.harness && self.policy == parent.policy {
+            let own = std::mem::replace(&mut self.options, parent.options.clone());
+            self.options.extend(own);
+        }
+    }
+
+    /// Decides whether it holds its checkout, once `root` and `runs_commands` are known.
+    pub fn decide_checkout(&mut self, shared_by_default: bool) {
+        self.checkout = match self.checkout {
+            Checkout::Worktree => Checkout::Worktree,
+            _ if self.root.is_none() => Checkout::Unspecified,
+            _ if self.runs_commands => Checkout::Shared,
+            Checkout::Unspecified if shared_by_default => Checkout::Shared,
+            Checkout::Unspecified => Checkout::Exclusive,
+            chosen => chosen,
+        };
+    }
+
+    /// A handoff is prose, which a harness that runs commands would run.
+    pub fn check_handoff(&self) -> Result<(), Refusal> {
+        match self.handoff_from {
+            Some(_) if self.runs_commands => {
+                Err(Refusal::HandoffToCommands { harness: self.harness.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+}

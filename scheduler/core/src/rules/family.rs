@@ -1,0 +1,158 @@
+//! Settlement, and the tasks that depend on it: parents, and those that run after a task.
+
+use lanes_proto::Word;
+
+use crate::refusal::{REPORT_LIMIT, Refusal};
+use crate::rows::*;
+use crate::world::World;
+
+impl World {
+    /// The descendants that are loaded, which include every unsettled one.
+    pub(crate) fn descendants(&self, id: TaskId) -> Vec<TaskId> {
+        let children =
+            self.tasks[id].children.iter().filter(|child| self.tasks.contains_key(child));
+        children.flat_map(|&child| [vec![child], self.descendants(child)].concat()).collect()
+    }
+
+    /// Leaves a message for the parent. It wakes nobody.
+    pub(crate) fn report(&mut self, id: TaskId, text: String) -> Result<(), Refusal> {
+        let task = self.tasks.edit(id);
+        if task.spec.parent.is_none() {
+            return Err(Refusal::NoParent(task.spec.name.clone()));
+        }
+        if task.reports.len() >= REPORT_LIMIT {
+            return Err(Refusal::TooManyReports);
+        }
+        if !task.reports.contains(&text) {
+            task.reports.push(text.clone());
+            task.record(Note { time: self.now.wall, text, report: true });
+        }
+        Ok(())
+    }
+
+    /// The parent has read this turn's result, and needs no digest of it. The reports that the
+    /// digest would have held stay with the child, since the answer may never reach the parent.
+    pub(crate) fn mark_read(&mut self, parent: TaskId, turn: TurnKey) {
+        let read = self.tasks.edit(parent).news.extract_if(.., |news| news.turn == turn);
+        let reports: Vec<_> = read.flat_map(|news| news.reports).collect();
+        if !reports.is_empty() {
+            self.tasks.edit(turn.task).read_reports = Some(ReadReports { seq: turn.seq, reports });
+        }
+    }
+
+    /// Brings `settled` up to date for the tasks that this step touched, child before parent.
+    pub(crate) fn settle(&mut self) {
+        let mut touched = self.touched_tasks();
+        while let Some(id) = touched.pop_first() {
+            let Some(task) = self.tasks.get(&id) else { continue };
+            let is_idle = self.is_idle(task);
+            let settled = is_idle && task.news.is_empty();
+            if is_idle && !settled && !self.has_chore(id, ChoreKind::WriteDigest) {
+                let work = Work::WriteDigest {
+                    news: task.news.clone(),
+                    as_command: task.spec.runs_commands,
+                };
+                self.add_chore(Chore { task: id, work, environment: None });
+            }
+            if settled == self.tasks[id].settled {
+                continue;
+            }
+            let task = self.tasks.edit(id);
+            task.settled = settled;
+            task.updated = self.now.wall;
+            touched.extend(task.spec.parent);
+            if settled {
+                self.tell_parent(id);
+                for later in self.index.awaiting(id) {
+                    if self.tasks.get(&later).is_some_and(|later| later.awaiting.contains(&id)) {
+                        self.release(later, id);
+                        touched.insert(later);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(crate) fn add_chore(&mut self, chore: Chore) {
+        self.chores.insert(chore.key(), chore);
+    }
+
+    fn tell_parent(&mut self, id: TaskId) {
+        let Some(parent) = self.tasks[id].spec.parent else { return };
+        let ending = self.standing(&self.tasks[id]);
+        let is_new = self.tasks[id].settled_as != Some(ending);
+        let unstarted = self.unstarted_turn(&self.tasks[id], ending, is_new);
+        let task = self.tasks.edit(id);
+        task.settled_as = Some(ending);
+        let mut reports = std::mem::take(&mut task.reports);
+        if std::mem::take(&mut task.silenced) {
+            return;
+        }
+        let name = task.spec.name.clone();
+        let news_of = |Ending { seq, state, cause }, reports| News {
+            turn: id.turn(seq),
+            name: name.clone(),
+            state,
+            cause,
+            reports,
+        };
+        let news = &mut self.tasks.edit(parent).news;
+        if is_new || !reports.is_empty() {
+            // Only a child's latest outcome is news, but none of its reports is dropped.
+            let earlier = news.extract_if(.., |news| news.turn.task == id);
+            reports.splice(..0, earlier.flat_map(|news| news.reports));
+            news.push(news_of(ending, reports));
+        }
+        if let Some(unstarted) = unstarted {
+            news.retain(|news| news.turn != id.turn(unstarted.seq));
+            news.push(news_of(unstarted, Vec::new()));
+        }
+    }
+
+    /// An earlier turn's outcome must not stand in for a later turn that never ran.
+    fn unstarted_turn(&self, task: &Task, ending: Ending, is_new: bool) -> Option<Ending> {
+        if is_new && ending.state != State::Completed {
+            return None;
+        }
+        let seq = task.turns;
+        let unstarted = match self.turns.get(&task.id.turn(seq)).map(|turn| &turn.stage) {
+            Some(Stage::Ended { outcome, .. }) if seq != ending.seq => {
+                Ending { seq, state: outcome.state, cause: outcome.cause }
+            }
+            Some(Stage::Held { .. }) => {
+                Ending { seq, state: State::Queued, cause: Cause::Unspecified }
+            }
+            _ => Ending { seq: task.expired?, state: State::Cancelled, cause: Cause::Expired },
+        };
+        Some(unstarted).filter(|unstarted| unstarted.seq != ending.seq)
+    }
+
+    /// A task is getting new work. While it was settled, what it was to run after may have settled
+    /// too, or have come to wait for one of its ancestors.
+    pub(crate) fn await_again(&mut self, id: TaskId) -> Result<(), Refusal> {
+        let task = &self.tasks[id];
+        let mut awaiting = Vec::from_iter(task.awaiting.iter().copied());
+        awaiting.retain(|earlier| self.tasks.get(earlier).is_some_and(|task| !task.settled));
+        if let Some(parent) = task.spec.parent.filter(|_| task.settled) {
+            self.refuse_cycle(parent, &awaiting)?;
+        }
+        self.tasks.edit(id).awaiting = awaiting.into_iter().collect();
+        Ok(())
+    }
+
+    /// `earlier` has settled: `later` no longer waits for it, and is held unless it completed.
+    pub(crate) fn release(&mut self, later: TaskId, earlier: TaskId) {
+        self.tasks.edit(later).awaiting.remove(&earlier);
+        let earlier = &self.tasks[earlier];
+        let how = match self.task_state(earlier).state {
+            _ if self.turns_of(earlier.id).any(Turn::is_held) => "has held turns".to_owned(),
+            State::Completed => return,
+            state => format!("ended as {}", state.word()),
+        };
+        let reason = format!("it runs after {}, which {how}", earlier.name());
+        for key in self.turn_keys(later, |turn| matches!(turn.stage, Stage::Gated(_))) {
+            self.end_turn(key, Outcome::new(State::Cancelled, Cause::Expired, &reason));
+        }
+        self.hold(later, |_| true, &reason);
+    }
+}

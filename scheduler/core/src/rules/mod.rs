@@ -1,0 +1,24 @@
+//! The rules, as methods of [`World`](crate::World). `verbs` and the step call the others, and all
+//! build on `ending`.
+
+mod admission;
+mod approvals;
+mod attention;
+mod chores;
+mod directions;
+pub mod draft;
+mod ending;
+mod family;
+pub mod guests;
+mod invariants;
+mod listings;
+mod observe;
+mod plan;
+mod presence;
+mod queue;
+pub mod remove;
+mod rights;
+mod stop;
+mod submit;
+mod verbs;
+mod watchdog;

@@ -1,0 +1,96 @@
+//! The verbs that stop or drop work.
+
+use crate::refusal::Refusal;
+use crate::rows::*;
+use crate::world::World;
+
+impl World {
+    /// Stops a task's current work and all its descendants'. Returns whether there was any.
+    ///
+    /// A turn that is named and has ended stops nothing, unless what goes on is its own doing.
+    pub(crate) fn interrupt(&mut self, id: TaskId, seq: Option<u32>) -> Result<bool, Refusal> {
+        let task = &self.tasks[id];
+        let name = task.spec.name.clone();
+        match seq {
+            Some(seq) if seq == 0 || seq > task.turns => {
+                return Err(Refusal::NoSuchTurn { task: name, seq });
+            }
+            Some(seq) if self.turns.get(&id.turn(seq)).is_some_and(Turn::is_queued) => {
+                return Err(Refusal::TurnNotStarted { task: name, seq });
+            }
+            Some(_) if seq != self.current_seq(task) => return Ok(false),
+            _ => {}
+        }
+        let digests = self.turn_keys(id, |turn| turn.is_queued() && turn.is_digest());
+        let awaits_digest = !digests.is_empty() || (self.is_idle(task) && !task.news.is_empty());
+        let delegating = self.has_open_child(task) || awaits_digest;
+        let has_queue = self.next_turn(task).is_some();
+        let by_user = Outcome::new(State::Interrupted, Cause::User, "It was interrupted");
+        let stopped = self.halt(id, by_user, task.turns);
+        if !stopped && !delegating {
+            return match seq {
+                None if has_queue => Err(Refusal::NothingRunning(name)),
+                _ => Ok(false),
+            };
+        }
+        self.cancel_turns(&digests, "Its task was interrupted");
+        self.tasks.edit(id).news.clear();
+        if delegating {
+            self.cut_short(id);
+        }
+        let why = format!("{name}, which it works for, was interrupted");
+        for descendant in self.descendants(id) {
+            self.stop_descendant(descendant, &why);
+        }
+        Ok(true)
+    }
+
+    fn stop_descendant(&mut self, id: TaskId, why: &str) {
+        let task = &self.tasks[id];
+        let between_turns = self.active_turn(id).is_none() && !task.settled;
+        let has_more = between_turns || self.has_open_child(task);
+        self.cancel_turns(&self.turn_keys(id, Turn::is_due), why);
+        self.halt(id, Outcome::new(State::Interrupted, Cause::User, why), 0);
+        if has_more {
+            self.cut_short(id);
+        }
+        let task = self.tasks.edit(id);
+        task.news.clear();
+        task.silenced = !task.settled;
+    }
+
+    /// Drops one queued turn, or all.
+    pub(crate) fn cancel(&mut self, id: TaskId, seq: Option<u32>) -> Result<Vec<TurnKey>, Refusal> {
+        let is_meant = |other: u32| seq.is_none_or(|seq| seq == other);
+        let keys = self.turn_keys(id, |turn| turn.is_queued() && is_meant(turn.key.seq));
+        let task = self.tasks[id].spec.name.clone();
+        if let Some(seq) = seq.filter(|&seq| seq > self.tasks[id].turns) {
+            return Err(Refusal::NoSuchTurn { task, seq });
+        }
+        let active = self.active_turn(id).map(|turn| turn.key.seq);
+        if let Some(seq) = active.filter(|&active| keys.is_empty() && is_meant(active)) {
+            return Err(Refusal::TurnStarted { task, seq });
+        }
+        self.cancel_turns(&keys, "It was cancelled before it started");
+        Ok(keys)
+    }
+
+    fn cancel_turns(&mut self, keys: &[TurnKey], detail: &str) {
+        for &key in keys {
+            self.end_turn(key, Outcome::new(State::Cancelled, Cause::User, detail));
+        }
+    }
+
+    /// Ends a settled task's lane. Its session is free once the lane is gone.
+    pub(crate) fn close(&mut self, id: TaskId) -> Result<(), Refusal> {
+        let task = &self.tasks[id];
+        if !task.settled {
+            return Err(Refusal::CannotClose(task.spec.name.clone()));
+        }
+        if let Some(lane) = task.lane {
+            self.retire(lane);
+        }
+        self.tasks.edit(id).closed = true;
+        Ok(())
+    }
+}

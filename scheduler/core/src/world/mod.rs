@@ -1,0 +1,138 @@
+//! All unfinished work. Only [`step`](crate::step) changes it.
+
+mod index;
+mod line;
+mod status;
+mod survey;
+mod table;
+mod upkeep;
+mod vitals;
+mod wait;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanes_proto::v1::{Prompt, Session};
+
+pub(crate) use self::line::Position;
+pub(crate) use self::survey::{Contested, Survey};
+pub use self::table::Table;
+pub use self::vitals::Directions;
+pub use self::wait::{Holder, Occupants, Wait};
+use self::{index::Index, vitals::Vitals};
+use crate::command::{Listing, ListingId, Settings};
+use crate::rows::*;
+use crate::time::{Now, Uptime};
+
+/// Finished rows leave it after each step, and a rule loads those that it needs.
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    pub tasks: Table<TaskId, Task>,
+    pub turns: Table<TurnKey, Turn>,
+    pub lanes: Table<LaneId, Lane>,
+    pub approvals: Table<ApprovalId, Approval>,
+    pub chores: Table<ChoreKey, Chore>,
+    pub guests: Table<String, Guest>,
+    pub probes: Table<String, Probe>,
+    /// The prompts of the turns that this step made.
+    pub prompts: Vec<(TurnKey, Prompt)>,
+    pub counters: Counters,
+
+    // The rest is not stored.
+    pub settings: Settings,
+    /// Lanes is shutting down: every lane stops, and no turn starts.
+    pub closing: bool,
+    /// Why no worker can be started, if none can.
+    pub obstacle: Option<String>,
+    pub(crate) now: Now,
+    pub(crate) deadline: Option<Uptime>,
+    pub(crate) listings: Table<ListingId, ListingState>,
+    pub(crate) vitals: BTreeMap<LaneId, Vitals>,
+    pub(crate) index: Index,
+    /// The sessions of the guests that have a lease.
+    pub(crate) leases: BTreeSet<String>,
+    /// As the last planning left it.
+    pub(crate) survey: Survey,
+    /// Tasks whose start failed, and when each may try again.
+    pub(crate) pauses: BTreeMap<TaskId, Uptime>,
+    pub(crate) running_chores: BTreeMap<TaskId, ChoreKind>,
+    /// The chore that reported in this step, with why it failed if it did.
+    pub(crate) finished_chore: Option<(ChoreKey, Option<String>)>,
+    /// Interrupts that took effect and could not be stored. Each step applies them first.
+    pub(crate) unstored_interrupts: BTreeSet<(TaskId, Option<u32>)>,
+    /// Tasks that look different although no row of theirs changed.
+    pub(crate) looks_changed: BTreeSet<TaskId>,
+    /// The same goes for those far back in line.
+    pub(crate) line_changed: bool,
+}
+
+/// The last of each number that was given out. A step that is rolled back only skips some.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counters {
+    pub lane: u64,
+    pub approval: u64,
+    pub ticket: u64,
+}
+
+/// All unfinished work, as it is stored.
+#[derive(Default)]
+pub struct Unfinished {
+    /// Those that are unsettled, or have a lane or a turn that has not ended.
+    pub tasks: Vec<Task>,
+    pub turns: Vec<Turn>,
+    pub lanes: Vec<Lane>,
+    pub approvals: Vec<Approval>,
+    pub chores: Vec<Chore>,
+    pub guests: Vec<Guest>,
+    pub probes: Vec<(String, Probe)>,
+    pub last_lane: u64,
+    pub last_approval: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ListingState {
+    pub listing: Listing,
+    pub lane: Option<LaneId>,
+    pub tries: u32,
+    /// How its lane's work ended.
+    pub outcome: Option<Outcome>,
+    pub answer: Option<Result<Vec<Session>, ListingFailure>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ListingFailure {
+    /// A listing never waits for a place.
+    NoPlace(Wait),
+    Failed(String),
+}
+
+impl World {
+    /// Its first command must be [`Command::Start`](crate::Command::Start).
+    pub fn restore(stored: Unfinished, settings: Settings) -> Self {
+        let ticket = stored.tasks.iter().map(|task| task.ticket).max().unwrap_or(0);
+        Self {
+            tasks: stored.tasks.into_iter().map(|task| (task.id, task)).collect(),
+            turns: stored.turns.into_iter().map(|turn| (turn.key, turn)).collect(),
+            lanes: stored.lanes.into_iter().map(|lane| (lane.id, lane)).collect(),
+            approvals: stored.approvals.into_iter().map(|ask| (ask.id, ask)).collect(),
+            chores: stored.chores.into_iter().map(|chore| (chore.key(), chore)).collect(),
+            guests: stored.guests.into_iter().map(|it| (it.session.clone(), it)).collect(),
+            probes: stored.probes.into_iter().collect(),
+            counters: Counters { lane: stored.last_lane, approval: stored.last_approval, ticket },
+            settings,
+            ..Self::default()
+        }
+    }
+
+    /// When the world next has something to do by itself, and wants a `Tick`.
+    pub fn deadline(&self) -> Option<Uptime> {
+        self.deadline
+    }
+
+    /// Whether `time` has come. If not, there will be a step when it does.
+    pub(crate) fn has_come(&mut self, time: Uptime) -> bool {
+        if time > self.now.uptime {
+            self.deadline = Some(self.deadline.map_or(time, |deadline| deadline.min(time)));
+        }
+        time <= self.now.uptime
+    }
+}

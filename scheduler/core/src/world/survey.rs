@@ -1,0 +1,28 @@
+//! What is still to be had, as planning goes down the line.
+
+use std::collections::BTreeMap;
+
+use lanes_proto::v1::LaneState;
+
+use super::wait::{Holder, Wait};
+use crate::rows::{LaneId, TaskId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// Lanes without work that nobody has spoken for, in the order in which they give way.
+    pub spare: Vec<(LaneId, LaneState)>,
+    /// For each harness, its lanes and the places that it has been promised.
+    pub adapters: BTreeMap<String, usize>,
+    /// Who has each checkout, or has been promised it.
+    pub holds: BTreeMap<String, Holder>,
+    /// What the tasks at the front wait for.
+    pub waits: BTreeMap<TaskId, Wait>,
+    /// What those further back wait for, by the harness or the checkout that they need.
+    pub crowds: BTreeMap<Contested, Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contested {
+    Harness(String),
+    Checkout(String),
+}

@@ -1,0 +1,54 @@
+//! What a queued turn can wait for.
+
+use crate::rows::{ApprovalId, TaskId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    /// For a person, and why.
+    Held(String),
+    /// An earlier turn of its task, and the approval that this waits for.
+    Turn {
+        seq: u32,
+        approval: Option<ApprovalId>,
+    },
+    /// A person's leave to be freer than the agent that sent it.
+    Gate(ApprovalId),
+    /// The tasks that it runs after.
+    After,
+    Worktree,
+    /// The pause after a start that failed.
+    Retry,
+    Checkout {
+        holder: Holder,
+        approval: Option<ApprovalId>,
+    },
+    /// A place under the cap.
+    Lane(Occupants),
+    /// A place under its harness's limit.
+    Harness(Occupants),
+    /// Another lane is ending to make room.
+    Vacating,
+    /// Its own lane is ending, and the session will load in a new one.
+    Reloading,
+    /// Its agent is still at work after its last turn.
+    Agent,
+    /// No worker can be started, for this reason.
+    Obstacle(String),
+    Shutdown,
+    /// It could start, if that could be stored.
+    Storage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Occupants {
+    /// Empty for a turn far back in line, which would otherwise change whenever any turn ends.
+    pub tasks: Vec<TaskId>,
+    /// The oldest approval that one of them waits for.
+    pub approval: Option<ApprovalId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Holder {
+    Task(TaskId),
+    Guest(String),
+}

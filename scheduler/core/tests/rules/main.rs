@@ -1,0 +1,6 @@
+//! The rules one at a time, on the real step, with no worker and no disk.
+
+mod bench;
+mod guests;
+mod planning;
+mod stopping;

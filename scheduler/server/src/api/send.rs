@@ -1,0 +1,150 @@
+//! `Send`, and what it shares with `Submit`.
+
+use std::path::Path;
+
+use lanes_core::{
+    Ability, EnvironmentRef, Lane, NewTurn, Refusal, RequestId, TaskId, TurnKey, Verb,
+};
+use lanes_proto::v1::{Environment, SendRequest, SubmitResponse};
+use lanes_proto::worker::GetEnvironmentRequest;
+use lanes_proto::worker::lane_client::LaneClient;
+
+use super::{Api, Call, request};
+use crate::environments;
+use crate::error::{Error, Result, reject};
+
+/// How many of the variables that differ are named.
+const NAMED: usize = 12;
+/// A worker that takes longer to tell its environment is frozen.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
+impl Api {
+    pub(super) async fn send(&self, call: Call<SendRequest>) -> Result<SubmitResponse> {
+        let Call { caller, origin, mut request } = call;
+        let mut environment = request::environment(request.environment.take())?;
+        let task = self.resolve(caller, &request.task).await?;
+        request.task = task.to_string();
+        let request_id = request::request_id(&request.request_id, &request)?;
+        if let Some(first) = self.repeated(request_id.clone()).await? {
+            return self.acknowledge(first, true, Vec::new()).await;
+        }
+        let ttl = request::duration(request.ttl, "ttl")?;
+        let prompt = request::prompt(request.prompt.unwrap_or_default())?;
+        let config = self.config().await?;
+        self.worktree_made(task).await?;
+
+        let found = self.engine.read(move |reader| {
+            let records = reader.records();
+            let row = records.task(task)?;
+            let root = caller.agent().map(|agent| records.root(agent)).transpose()?;
+            let lane = reader.world.live_lane(&row).cloned();
+            Ok((row.spec.clone(), lane, root.map(|root| root.environment)))
+        });
+        let (spec, lane, roots_environment) = found.await?;
+        let mut remarks = Vec::new();
+        let mut reference = environments::reference(environment.as_ref());
+        if let Some(kept) = roots_environment {
+            environment = environments::kept(&self.home, kept.file)?;
+            reference = kept;
+        }
+        match &lane {
+            _ if !request.keep_environment => {}
+            Some(lane) => {
+                environment = self.environment_of(lane).await?.or(environment);
+                let file = lane.environment.file.and(environment.as_ref().map(environments::id));
+                reference = EnvironmentRef { file, ..lane.environment };
+            }
+            None => {
+                remarks.push("No adapter is alive, so it runs with this environment.".to_owned())
+            }
+        }
+
+        let limits = config.limits(config.harness(&spec.harness)?, &spec.timeouts).into();
+        let on_path = environment.clone();
+        let usable = self.on_disk(move || {
+            request::directory(&spec.directory)?;
+            Ok(config
+                .harness(&spec.harness)?
+                .require(on_path.as_ref(), Path::new(&spec.directory))?)
+        });
+        usable.await?;
+        let turn = NewTurn {
+            title: request::title(&prompt.text),
+            prompt,
+            request: request_id,
+            ttl,
+            now: request.now,
+            environment: reference,
+            limits,
+            origin,
+        };
+        match self
+            .engine
+            .call_with(caller, Verb::Send(task, Box::new(turn)), environment.clone())
+            .await
+        {
+            Ok(reply) => self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await,
+            Err(Error::Refused(refusal @ Refusal::EnvironmentFixed(_))) => {
+                self.name_differences(refusal, lane, environment).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The turn that a request id already stands for.
+    pub(super) async fn repeated(&self, request: Option<RequestId>) -> Result<Option<TurnKey>> {
+        self.engine.read(move |reader| Ok(reader.records().repeated(request.as_ref())?)).await
+    }
+
+    pub(super) async fn acknowledge(
+        &self,
+        key: TurnKey,
+        repeated: bool,
+        remarks: Vec<String>,
+    ) -> Result<SubmitResponse> {
+        self.worktree_made(key.task).await?;
+        let read = self.engine.read(move |reader| {
+            let task: TaskId = key.task;
+            Ok(SubmitResponse {
+                task: Some(reader.view_task(task)?),
+                turn: Some(reader.view_turn(key)?),
+                repeated,
+                remarks: if repeated { Vec::new() } else { remarks },
+            })
+        });
+        read.await
+    }
+
+    /// What a lane's adapter was started with. Once no turn needs its file, only the worker knows.
+    async fn environment_of(&self, lane: &Lane) -> Result<Option<Environment>> {
+        let kept = environments::kept(&self.home, lane.environment.file)?;
+        if kept.is_some() || !lane.abilities.contains(&Ability::Environment) {
+            return Ok(kept);
+        }
+        let asked = tokio::time::timeout(PATIENCE, async {
+            let channel = lanes_proto::connect(&self.home.lane(lane.id).socket()).await.ok()?;
+            LaneClient::new(channel).get_environment(GetEnvironmentRequest {}).await.ok()
+        });
+        match asked.await.ok().flatten() {
+            Some(answer) => Ok(Some(answer.into_inner())),
+            None => reject!(Aborted, "the adapter has just ended or does not answer; try again"),
+        }
+    }
+
+    async fn name_differences(
+        &self,
+        refusal: Refusal,
+        lane: Option<Lane>,
+        sent: Option<Environment>,
+    ) -> Result<SubmitResponse> {
+        let refused = Error::Refused(refusal);
+        let (Some(lane), Some(sent)) = (lane, sent) else { return Err(refused) };
+        let Ok(Some(own)) = self.environment_of(&lane).await else { return Err(refused) };
+        let mut names = environments::differences(&own, &sent);
+        if names.len() > NAMED {
+            let more = names.drain(NAMED..).count();
+            names.push(format!("and {more} more"));
+        }
+        reject!(FailedPrecondition, "{refused}. What differs: {}", names.join(", "))
+    }
+}

@@ -1,0 +1,110 @@
+//! Choosing a new task's worktree, and waiting until it is made.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use lanes_core::{ChoreKind, Event, Spec, TaskId, Worktree};
+use lanes_git::worktrees;
+use lanes_proto::v1::Environment;
+
+use super::{Api, request};
+use crate::chores::git;
+use crate::engine::Reader;
+use crate::error::{Leaving, Result, reject};
+
+/// A worktree whose name is reserved by an empty folder, until this is dropped or taken up.
+pub(super) struct Planned {
+    pub start: String,
+    remarks: Vec<String>,
+    reserved: Option<String>,
+}
+
+impl Planned {
+    /// A stored task now has the folder. Returns what the person should know.
+    pub fn taken_up(mut self) -> Vec<String> {
+        self.reserved = None;
+        std::mem::take(&mut self.remarks)
+    }
+}
+
+impl Drop for Planned {
+    fn drop(&mut self) {
+        let _ = self.reserved.as_ref().map(std::fs::remove_dir);
+    }
+}
+
+impl Api {
+    /// Moves the task to a worktree that is yet to be made.
+    pub(super) async fn plan_worktree(
+        &self,
+        spec: &mut Spec,
+        environment: Option<&Environment>,
+    ) -> Result<Planned> {
+        let Some(root) = spec.root.clone() else {
+            reject!(
+                InvalidArgument,
+                "--worktree needs a git checkout, and {} is in none",
+                spec.directory
+            );
+        };
+        if spec.adopted.is_some() {
+            reject!(
+                InvalidArgument,
+                "a session goes on in its own directory, so it cannot have --worktree"
+            );
+        }
+        let [slug, ..] = request::names(&spec.title, TaskId(0));
+        let name = if spec.name.is_empty() { &slug } else { &spec.name };
+        let (git, folder) = (git::as_in(environment), self.home.worktrees());
+        let plan = async { Ok(worktrees::plan(&git, &root, &folder, name).await?) };
+        let Some(plan) = self.while_serving(plan).await? else {
+            reject!(
+                FailedPrecondition,
+                "{root} has no commit for a worktree to start from; make one, or leave --worktree out"
+            );
+        };
+        let tree = git::worktree(plan.tree);
+        let Worktree { path, branch, base, .. } = &tree;
+        let mut remarks = vec![format!("It works in {path}, on branch {branch}, from {base}.")];
+        remarks.extend(plan.leaves_edits.then(|| {
+            format!(
+                "Uncommitted edits stay behind in {root}: the worktree has only what is committed."
+            )
+        }));
+        let planned = Planned { start: plan.start, remarks, reserved: Some(path.clone()) };
+
+        // A removal that was taken up after a crash may still be at work on that name.
+        let wanted = path.clone();
+        let is_free = move |reader: &Reader, _: &[Event]| {
+            Ok((!reader.world.is_erasing(&wanted)).then_some(()))
+        };
+        self.while_serving(self.engine.listen(is_free).await?).await?;
+
+        let below = Path::new(&spec.directory).strip_prefix(&root).unwrap_or(Path::new(""));
+        let directory = PathBuf::from_iter(Path::new(path).iter().chain(below));
+        spec.directory = directory.to_string_lossy().into_owned();
+        spec.root = Some(path.clone());
+        spec.worktree = Some(tree);
+        Ok(planned)
+    }
+
+    /// Resolves at once for a task that has its worktree, or needs none.
+    pub(super) async fn worktree_made(&self, task: TaskId) -> Result<()> {
+        let key = task.chore(ChoreKind::MakeWorktree);
+        let check = move |reader: &Reader, events: &[Event]| {
+            for event in events {
+                match event {
+                    Event::ChoreEnded(ended, Some(why)) if *ended == key => {
+                        return Err(anyhow!("{why}").into());
+                    }
+                    Event::Removed(removed) if *removed == task && reader.world.closing => {
+                        return Err(Leaving::Shutdown.into());
+                    }
+                    _ => {}
+                }
+            }
+            Ok((!reader.world.chores.contains_key(&key)).then_some(()))
+        };
+        self.while_serving(self.engine.listen(check).await?).await
+    }
+}

@@ -1,0 +1,54 @@
+//! The git that works for a task: as in the shell that submitted it, also long afterwards.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use lane_shared::folder::make_private;
+use lanes_core::{TaskId, Worktree};
+use lanes_git::Git;
+use lanes_git::worktrees::Tree;
+use lanes_proto::v1::Environment;
+use lanes_setup::home::Home;
+
+use crate::environments;
+
+fn settings_file(home: &Home, task: TaskId) -> PathBuf {
+    home.task(task).0.join("git-environment")
+}
+
+/// The scheduler's own variables. Unlike `Environment::current`, it is safe beside other threads.
+fn own() -> Environment {
+    std::env::vars_os().collect()
+}
+
+pub fn as_in(environment: Option<&Environment>) -> Git {
+    Git::new(environment.unwrap_or(&own()))
+}
+
+/// Keeps those variables that decide what git does. They hold no secrets.
+pub fn remember(home: &Home, task: TaskId, environment: Option<&Environment>) -> Result<()> {
+    let Some(environment) = environment else { return Ok(()) };
+    let path = settings_file(home, task);
+    make_private(&home.task(task).0)
+        .and_then(|()| environments::write(&path, &lanes_git::lasting(environment)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// With the task's own settings in place of the caller's, and the caller's other variables.
+pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Result<Git> {
+    let caller = caller.unwrap_or_else(own);
+    let Some(kept) = environments::read(&settings_file(home, task))? else {
+        return Ok(Git::new(&caller));
+    };
+    let pairs = caller.pairs().chain(kept.pairs());
+    let merged: Environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+    Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))
+}
+
+pub fn tree(Worktree { path, branch, base, origin }: Worktree) -> Tree {
+    Tree { path, branch, base, origin }
+}
+
+pub fn worktree(Tree { path, branch, base, origin }: Tree) -> Worktree {
+    Worktree { path, branch, base, origin }
+}

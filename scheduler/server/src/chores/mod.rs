@@ -1,0 +1,164 @@
+//! Slow work, done off the loop: git, digests and deleting. Each piece reports back as a command.
+
+mod digest;
+pub mod git;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use lanes_core::{Chore, Command, TaskId, Work, Worktree};
+use lanes_git::{Git, Snapshots, worktrees};
+use lanes_proto::v1::Environment;
+use lanes_setup::home::Home;
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use crate::engine::Engine;
+use crate::environments;
+use crate::error::{Error, Result, off_loop};
+
+/// After this long a task's first turn goes ahead, and the task has no diff.
+const BASELINE_PATIENCE: Duration = Duration::from_secs(30);
+/// The pause before what could not be stored is tried again.
+const RETRY: Duration = Duration::from_secs(1);
+/// A migration may leave thousands of baselines to import.
+const IMPORTS_AT_ONCE: usize = 2;
+
+pub struct Chores {
+    tools: Tools,
+    under_way: BTreeMap<TaskId, JoinHandle<()>>,
+}
+
+#[derive(Clone)]
+struct Tools {
+    engine: Engine,
+    home: Home,
+    snapshots: Snapshots,
+    imports: Arc<Semaphore>,
+}
+
+impl Chores {
+    pub fn new(engine: Engine, home: Home) -> Self {
+        let snapshots = Snapshots::new(&home.state);
+        let imports = Arc::new(Semaphore::new(IMPORTS_AT_ONCE));
+        Self { tools: Tools { engine, home, snapshots, imports }, under_way: BTreeMap::new() }
+    }
+
+    pub fn begin(&mut self, chore: Chore) {
+        if self.under_way.len().is_power_of_two() {
+            self.under_way.retain(|_, chore| !chore.is_finished());
+        }
+        let key = chore.key();
+        let earlier = self.under_way.remove(&key.task);
+        let tools = self.tools.clone();
+        let work = tokio::spawn(async move {
+            if let Some(earlier) = earlier {
+                earlier.abort();
+                let _ = earlier.await;
+            }
+            let result = match tools.perform(chore).await {
+                Err(Error::Leaving(_)) => return,
+                result => result.map_err(|error| error.to_string()),
+            };
+            let done = Command::ChoreDone { key, result };
+            let _ = persist(async || tools.engine.execute(done.clone()).await).await;
+        });
+        self.under_way.insert(key.task, work);
+    }
+}
+
+/// Tries until the store takes it, or the scheduler goes.
+async fn persist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    loop {
+        match attempt().await {
+            Err(Error::Failed(_) | Error::Refused(_)) => sleep(RETRY).await,
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Tools {
+    async fn perform(&self, Chore { task, work, environment }: Chore) -> Result<String> {
+        let id = task.to_string();
+        let environment = environments::kept(&self.home, environment)?;
+        let git = || git::as_in(environment.as_ref());
+        match work {
+            Work::ImportBaseline { checkout } => {
+                let _turn = self.imports.acquire().await;
+                self.snapshots.import(&git(), &checkout, &id).await?;
+            }
+            Work::MakeWorktree { tree, start, directory } => {
+                git::remember(&self.home, task, environment.as_ref())?;
+                self.make_worktree(&git(), git::tree(tree), &start, directory).await?;
+            }
+            Work::TakeBaseline { root } => {
+                git::remember(&self.home, task, environment.as_ref())?;
+                let taken = timeout(BASELINE_PATIENCE, async {
+                    self.snapshots.take_baseline(&git(), &root, &id).await
+                });
+                let late = |_| anyhow!("git did not read {root} in {BASELINE_PATIENCE:?}");
+                taken.await.map_err(late)??;
+            }
+            Work::WriteDigest { news, as_command } => {
+                return digest::write(&self.engine, &self.home, news, as_command).await;
+            }
+            Work::Erase { tree, force } => self.erase(task, tree, force, environment).await?,
+        }
+        Ok(String::new())
+    }
+
+    async fn make_worktree(
+        &self,
+        git: &Git,
+        tree: worktrees::Tree,
+        start: &str,
+        directory: String,
+    ) -> Result<()> {
+        worktrees::create(git, &tree, start).await?;
+        // The task's directory may hold nothing that is committed.
+        let make =
+            move || fs::create_dir_all(&directory).context(format!("cannot make {directory}"));
+        let made = off_loop(move || Ok(make()?)).await;
+        if made.is_err() {
+            worktrees::remove(git, &tree, true).await?;
+        }
+        made
+    }
+
+    /// Whatever fails, all the rest goes.
+    async fn erase(
+        &self,
+        task: TaskId,
+        tree: Option<Worktree>,
+        force: bool,
+        environment: Option<Environment>,
+    ) -> Result<()> {
+        let mut removed = Ok(());
+        // In a copy of a state folder, a task still names the original's worktree.
+        let is_ours = |tree: &Worktree| {
+            let path = Path::new(&tree.path);
+            path.starts_with(self.home.worktrees()) || !path.exists()
+        };
+        if let Some(tree) = tree.filter(is_ours).map(git::tree) {
+            let git = git::for_task(&self.home, task, environment);
+            let removal = async { worktrees::remove(&git?, &tree, force).await }.await;
+            removed = removal.with_context(|| format!("its worktree {} stays", tree.path));
+        }
+        let forgotten =
+            self.snapshots.forget(&task.to_string()).await.context("its snapshots stay");
+        let folder = self.home.task(task).0;
+        let deleted = off_loop(move || match fs::remove_dir_all(&folder) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            deleted => Ok(deleted.with_context(|| format!("{} stays", folder.display()))?),
+        });
+        let deleted = deleted.await;
+        while persist(|| self.engine.purge(task)).await? {}
+        removed.and(forgotten)?;
+        deleted
+    }
+}

@@ -1,0 +1,131 @@
+//! A lane's directions, filled in with all that its worker needs to follow them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lanes_core::{Directions, Lane, Task, World};
+use lanes_proto::WORKER_PROTOCOL;
+use lanes_proto::worker::{Assignment, Launch, McpServer, Orders};
+use lanes_setup::config::Config;
+use lanes_setup::harness::{Asking, Harness, needs_asking};
+use lanes_setup::home::Home;
+use lanes_setup::programs;
+
+use super::briefing::briefing;
+use crate::error::Result;
+use crate::store::Store;
+use crate::telemetry::is_traced;
+
+pub fn orders(
+    config: &Config,
+    home: &Home,
+    world: &World,
+    store: &Store,
+    lane: &Lane,
+    Directions { launch, turn, halt, retire, answers, kill: _ }: Directions,
+) -> Result<Orders> {
+    let task = lane.task.map(|task| &world.tasks[task]);
+    let assignment = |seq| -> Result<_> {
+        let Some(task) = task else { return Ok(Assignment { seq, ..Assignment::default() }) };
+        let key = task.id.turn(seq);
+        let prompt = Some(store.prompt(key)?);
+        let traced = is_traced(&world.turns[key]);
+        Ok(Assignment { seq, prompt, traced, briefing: briefing(task, seq) })
+    };
+    let launching = || -> Result<_> {
+        let harness = config.harness(&lane.harness)?;
+        let adapter = adapter(home, harness, lane);
+        let mut launch = match task {
+            Some(task) => for_task(config, home, harness, task, adapter),
+            None => Launch {
+                directory: world
+                    .lane_listing(lane.id)
+                    .map(|it| it.directory.clone())
+                    .unwrap_or_default(),
+                task_folder: text(&home.lane(lane.id).0),
+                list_sessions: true,
+                ..adapter
+            },
+        };
+        launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
+        Ok(launch)
+    };
+    Ok(Orders {
+        protocol: WORKER_PROTOCOL,
+        launch: launch.then(launching).transpose()?,
+        turn: turn.map(assignment).transpose()?,
+        halt,
+        retire,
+        answers,
+    })
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// Tells a `lanes` command in the lane where it is, and so which scheduler to call.
+fn whereabouts(home: &Home, lane: lanes_core::LaneId) -> BTreeMap<String, String> {
+    BTreeMap::from([
+        ("LANES_HOME".to_owned(), text(&home.state)),
+        ("LANES_LANE".to_owned(), text(&home.lane(lane).0)),
+    ])
+}
+
+/// What any adapter of the harness starts with.
+fn adapter(home: &Home, harness: &Harness, lane: &Lane) -> Launch {
+    let table = harness.table.clone().unwrap_or_default();
+    let environment = lane.environment.file.map(|id| text(&home.environment(id)));
+    Launch {
+        command: harness.command.clone(),
+        environment_file: environment.unwrap_or_default(),
+        env: table.env.into_iter().chain(whereabouts(home, lane.id)).collect(),
+        dialect: harness.dialect.clone(),
+        trust_load: harness.trust_load,
+        options: table.options,
+        authenticate: table.authenticate.unwrap_or_default(),
+        limits: Some(lane.limits.wire()),
+        ..Launch::default()
+    }
+}
+
+fn for_task(
+    config: &Config,
+    home: &Home,
+    harness: &Harness,
+    task: &Task,
+    mut adapter: Launch,
+) -> Launch {
+    let spec = &task.spec;
+    adapter.options.extend(spec.options.clone());
+    if let Asking::With { options, env, .. } = &harness.asking
+        && needs_asking(spec.policy.wire())
+    {
+        adapter.options.extend(options.clone());
+        adapter.env.extend(env.clone());
+    }
+    let in_family = spec.delegate || spec.parent.is_some();
+    if !harness.runs_commands {
+        adapter.mcp_servers = config.mcp_servers(harness);
+        let lane = task.lane.filter(|_| in_family);
+        adapter
+            .mcp_servers
+            .extend(lane.map(|lane| own_server(spec.delegate, whereabouts(home, lane))));
+    }
+    Launch {
+        directory: spec.directory.clone(),
+        task_folder: text(&home.task(task.id).0),
+        session: task.session.clone().unwrap_or_default(),
+        has_history: task.has_history,
+        changed_options: task.changed_options.clone(),
+        policy: spec.policy.into(),
+        extra_path: programs::client().parent().filter(|_| in_family).map(text).unwrap_or_default(),
+        ..adapter
+    }
+}
+
+fn own_server(delegates: bool, whereabouts: BTreeMap<String, String>) -> McpServer {
+    let mut command = vec![text(&programs::client()), "mcp".to_owned()];
+    command.extend((!delegates).then(|| "--report-only".to_owned()));
+    McpServer { name: "lanes".to_owned(), command, url: String::new(), values: whereabouts }
+}

@@ -1,0 +1,9 @@
+//! The core's data in words, with the command that a person would run next.
+
+mod outcome;
+mod refusal;
+mod wait;
+
+pub use outcome::outcome;
+pub use refusal::refusal;
+pub use wait::wait;
