@@ -1,5 +1,6 @@
 //! Tests that need outside programs. `cargo xtask e2e` installs those and runs this target.
 
+mod clock;
 mod delegation;
 mod grpcurl;
 mod harnesses;

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use lanes_tests::agent::Event;
+use lanes_tests::home::Home;
 use nix::sys::statvfs::statvfs;
 
 use super::client::Client;
@@ -136,4 +137,50 @@ pub fn run_full(plan: &Plan) -> Result<()> {
     disk.remount("rw")?;
     drop(client);
     rig.judge()
+}
+
+/// Each way of stopping an agent works with no room at all, and is told truly once there is some.
+pub fn stop_while_full(plan: &Plan) -> Result<()> {
+    let rig = Rig::new(plan, 3, "").on_small_disk()?;
+    let home = &rig.home;
+    let start = |task: &str, flags: &[&str]| {
+        let script = format!("spawn setsid; note {task}; repeat every=100ms think {task}");
+        home.ok(&[&["run", "-d", "-n", task], flags, &[&script]].concat());
+        home.until_noted(task);
+    };
+    let until_left = |tasks: usize| {
+        // Each has an agent, and the process that it left.
+        home.until(&format!("{tasks} tasks to be left"), || home.survivors().len() == 2 * tasks);
+    };
+    start("interrupted", &[]);
+    start("shut-down", &[]);
+    start("limited", &["--timeout", "hard=5s"]);
+    rig.fill_the_disk()?;
+    ensure!(home.survivors().len() == 6, "the limit passed before the disk was full");
+    ensure!(home.run(&["run", "-d", "think refused"]).code == 1, "a full disk took a prompt");
+    say("The disk is full while three agents write, one of them under a hard limit.");
+
+    until_left(2);
+    ensure!(rig.show(&["interrupt", "interrupted"]).code == 0, "`interrupt` needs room");
+    until_left(1);
+    ensure!(rig.show(&["shutdown"]).code == 0, "`shutdown` needs room");
+    home.until("every process to end", || home.processes().is_empty());
+    say("The limit, `interrupt` and `shutdown` have each ended one, with all its processes.");
+
+    rig.disk()?.free()?;
+    rig.show(&["ls"]);
+    ended_as(home, "limited", &["failed/hard_timeout", LOST])?;
+    ended_as(home, "interrupted", &["interrupted/user", LOST])?;
+    ended_as(home, "shut-down", &["interrupted/scheduler_stopped", LOST])?;
+    ensure!(home.ledger().repeated_prompts().is_empty(), "a prompt was repeated");
+    Ok(())
+}
+
+/// All that can be said of a turn whose cause of death found no room anywhere.
+const LOST: &str = "interrupted/lane_lost";
+
+fn ended_as(home: &Home, task: &str, true_accounts: &[&str]) -> Result<()> {
+    let outcome = home.outcomes(task).concat();
+    ensure!(true_accounts.contains(&&*outcome), "{task} is said to have ended as {outcome}");
+    Ok(())
 }

@@ -70,6 +70,8 @@ enum Scenario {
     SlowWatcher,
     /// Fill the disk that holds the state, then make it read-only
     DiskFull,
+    /// Stop agents while the disk that holds the state is full
+    StopOnAFullDisk,
     /// Kill the scheduler at each step of a family of tasks on one lane
     Delegation,
     /// 1,000 faults at random, over at least 5,000 turns
@@ -146,6 +148,7 @@ impl Scenario {
             Self::Flood => load::flood(plan),
             Self::SlowWatcher => load::slow_watcher(plan),
             Self::DiskFull => disk::run_full(plan),
+            Self::StopOnAFullDisk => disk::stop_while_full(plan),
             Self::Delegation => delegation::run(plan),
             Self::Storm => storm::run(plan),
         }
