@@ -21,6 +21,14 @@ pub fn changed(home: &Home, task: &str) -> Vec<String> {
     headers.filter_map(|line| Some(line.rsplit_once(" b/")?.1.to_owned())).collect()
 }
 
+/// Every object and Git LFS file in the state folder.
+pub fn stored(home: &Home) -> String {
+    home.sh("for objects in $(find ../state -name objects -prune); do
+            GIT_OBJECT_DIRECTORY=$objects git cat-file --batch --batch-all-objects
+        done
+        find ../state -path '*/lfs/*' -type f -exec cat {} +")
+}
+
 #[test]
 fn tasks_that_reach_one_checkout_by_any_path_run_one_at_a_time_and_say_why() {
     let home = checkout();
@@ -105,15 +113,17 @@ fn a_diff_holds_new_files_outside_a_sparse_checkout() {
 }
 
 #[test]
-fn large_files_nested_repositories_and_the_state_folder_stay_out_of_the_repository() {
+fn large_files_nested_repositories_and_the_state_folder_stay_out_of_a_snapshot() {
     let home = Home::new();
     home.sh_in(home.root(), "git init -q; git init -q project/nested; echo agent > .gitignore");
     File::create(home.project.join("data.bin")).unwrap().set_len(17 << 20).unwrap();
     home.ok(&["run", "-n", "t", "append a.txt a; say Done."]);
     assert_eq!(changed(&home, "t"), ["project/a.txt"]);
     home.run(&["diff", "t"]).says("left out: project/data.bin, project/nested/");
-    let kept = home.sh_in(home.root(), "git ls-tree -r $(git for-each-ref --format='%(refname)')");
-    assert!(kept.contains(".gitignore") && !kept.contains("state/") && !kept.contains("data.bin"));
+    let kept = stored(&home);
+    assert!(
+        kept.contains(".gitignore") && !kept.contains("lanes.db") && !kept.contains("data.bin")
+    );
 }
 
 #[test]
@@ -149,18 +159,18 @@ fn a_slow_git_delays_only_a_first_prompt_even_across_a_restart() {
 }
 
 #[test]
-fn the_scratch_index_of_a_killed_scheduler_is_removed() {
+fn the_scratch_folder_of_a_killed_scheduler_is_removed() {
     let home = checkout();
     let git = fs::read_link(home.bin.join("git")).unwrap();
-    let stuck = "case $* in *write-tree*) touch $HOME/asked; \
+    let stuck = "case $* in *status*) touch $HOME/asked; \
         until test -e $HOME/go; do sleep 0.05; done;; esac";
     home.stand_in("git", &format!("{stuck}; exec {} \"$@\"", git.display()));
     home.start("t", "say Done.");
     home.until("git to be asked", || home.root().join("user/asked").exists());
     home.kill(home.scheduler_pid());
-    let left = fs::read_dir(home.paths.scratch()).unwrap().next().unwrap().unwrap().path();
+    let left = home.sh("ls -d ../state/snapshots/*/tasks/*/scratch/.tmp*");
     home.ok(&["ls"]);
-    assert!(!left.exists());
+    home.until("the scratch folder to go", || !home.project.join(&left).exists());
     home.sh("touch $HOME/go");
     home.ok(&["wait", "t"]);
 }

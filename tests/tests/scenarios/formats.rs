@@ -15,13 +15,15 @@ fn copy(home: &Home, from: &Path, to: &Path) {
     Running::start(home.program("cp").arg("-R").arg(from.join(".")).arg(to)).finish().exits(0);
 }
 
+fn account_of(home: &Home, task: &str) -> Value {
+    let log = home.ok(&["log", "--json", task]);
+    let log: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    json!({"show": home.show(task), "result": home.run(&["result", "--json", task]).json(), "log": log})
+}
+
 /// All that Lanes says of the tasks that had settled.
 fn account(home: &Home) -> Value {
-    let tasks = ["edit", "failed", "parent", "child", "build"].map(|task| {
-        let log = home.ok(&["log", "--json", task]);
-        let log: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        json!({"show": home.show(task), "result": home.run(&["result", "--json", task]).json(), "log": log})
-    });
+    let tasks = ["edit", "failed", "parent", "child", "build"].map(|task| account_of(home, task));
     json!({"tasks": tasks, "verdict": home.json(&["harness", "ls", "scripted"])[0]["verdict"]})
 }
 
@@ -46,7 +48,8 @@ fn holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn every_released_format_opens_whole() {
-    for format in 1..=FORMAT {
+    // The present format has a sample only once it is released.
+    for format in (1..=FORMAT).filter(|&format| format < FORMAT || sample(format).exists()) {
         let home = Home::new();
         copy(&home, &sample(format).join("state"), &home.paths.state);
         // Asked of the store, since presence forgets an agent that has long been silent.
@@ -66,6 +69,60 @@ fn every_released_format_opens_whole() {
         home.ok(&["wait", "build"]);
         assert_eq!(home.ok(&["result", "build"]), "/usr");
     }
+}
+
+/// Format 1 kept its baselines in the person's repository. The sample's bundle holds them, and under
+/// `refs/files` what was in the two checkouts.
+#[test]
+fn a_baseline_and_a_worktree_of_format_1_open_whole_with_the_same_diffs() {
+    let mut home = Home::new();
+    let sample = sample(1).join("checkouts");
+    let root = home.root().to_str().unwrap().to_owned();
+    let read = |name: &str| {
+        fs::read_to_string(sample.join(name)).unwrap().replace("/tmp/lanes-sample", &root)
+    };
+    let database = rusqlite::Connection::open(home.paths.database()).unwrap();
+    database.execute_batch(&read("lanes.sql")).unwrap();
+    drop(database);
+    home.env.insert("SAMPLE".into(), sample.clone().into());
+    home.sh(r#"cp -R "$SAMPLE/tasks" ../state
+        for session in ../state/tasks/*/shell-*; do
+            folder=$(sed "s|/tmp/lanes-sample|${PWD%/*}|" $session); printf %s "$folder" > $session
+        done
+        git init -q -b main
+        sed '1,/^$/d' "$SAMPLE/repository.bundle" | git unpack-objects -q
+        git bundle list-heads "$SAMPLE/repository.bundle" | while read id ref; do git update-ref $ref $id; done
+        git worktree add -q ../state/worktrees/branch lanes/branch
+        restore() { git read-tree --reset -u refs/files/$1; git reset -q; git update-ref -d refs/files/$1; }
+        restore project; cd ../state/worktrees/branch; restore branch"#);
+    let has_secret = || {
+        let objects = home.sh("git cat-file --batch --batch-all-objects");
+        objects.contains("KEY=first")
+    };
+    assert!(has_secret());
+
+    let tasks = ["branch", "edit"];
+    let accounts = json!(tasks.map(|task| account_of(&home, task)));
+    holds(&accounts, &serde_json::from_str(&read("account.json")).unwrap(), "");
+    let diffs_are_the_same = || {
+        for task in tasks {
+            assert_eq!(home.run(&["diff", task]).exits(0).stdout, read(&format!("{task}.patch")));
+        }
+    };
+    diffs_are_the_same();
+    home.until("the baselines to leave the repository", || {
+        home.sh("git for-each-ref refs/lanes").is_empty() && !has_secret()
+    });
+    home.sh("git fsck; git gc -q --prune=now");
+    diffs_are_the_same();
+
+    assert_eq!(home.ok(&["send", "-q", "branch", "cat new.txt"]), "new");
+    home.run(&["rm", "branch"]).exits(1).says("uncommitted work");
+    home.ok(&["rm", "--force", "branch"]);
+    assert_eq!(
+        home.sh("git branch --format='%(refname)'; ls ../state/worktrees"),
+        "refs/heads/main"
+    );
 }
 
 #[tokio::test]

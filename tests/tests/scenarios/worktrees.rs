@@ -9,13 +9,13 @@ use crate::checkouts::{changed, checkout};
 
 /// Runs a shell task in a new worktree, and returns the worktree's path.
 #[track_caller]
-fn work(home: &Home, name: &str, command: &str) -> PathBuf {
+pub fn work(home: &Home, name: &str, command: &str) -> PathBuf {
     home.ok(&["run", "-a", "shell", "--worktree", "-n", name, command]);
     home.show(name)["worktree"]["path"].as_str().unwrap().into()
 }
 
 #[track_caller]
-fn assert_no_trace(home: &Home) {
+pub fn assert_no_trace(home: &Home) {
     assert_eq!(home.sh("git for-each-ref --format='%(refname)'"), "refs/heads/main");
     assert_eq!(home.sh("git worktree list").lines().count(), 1);
     assert_eq!(home.paths.worktrees().read_dir().map_or(0, Iterator::count), 0);
