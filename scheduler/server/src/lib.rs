@@ -19,3 +19,5 @@ mod store;
 mod telemetry;
 mod view;
 mod wording;
+
+pub use store::FORMAT;

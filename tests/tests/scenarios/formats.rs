@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lanes_server::store::FORMAT;
+use lanes_server::FORMAT;
 use lanes_tests::home::{Home, Running, Setup, Signal};
 use serde_json::{Value, json};
 
@@ -53,8 +53,10 @@ fn every_released_format_opens_whole() {
         let home = Home::new();
         copy(&home, &sample(format).join("state"), &home.paths.state);
         // Asked of the store, since presence forgets an agent that has long been silent.
-        let guests = lanes_server::store::Store::open(&home.paths).unwrap().load().unwrap().guests;
-        assert!(guests.values().any(|guest| guest.agent == "visitor"));
+        home.ok(&["status"]);
+        let database = rusqlite::Connection::open(home.paths.database()).unwrap();
+        let guest = database.query_row("SELECT doc ->> 'agent' FROM guests", (), |row| row.get(0));
+        assert_eq!(guest, Ok("visitor".to_owned()));
         let expected = fs::read(sample(format).join("account.json")).unwrap();
         holds(&account(&home), &serde_json::from_slice(&expected).unwrap(), "");
 

@@ -15,6 +15,8 @@ use rusqlite::{Connection, Params, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::open::FORMAT;
+
 /// Added to an unsettled task's rank.
 const UNSETTLED: i64 = 1 << 60;
 

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use super::{DAMAGED, Store};
 
 /// The format of the state folder. Raising it takes a migration here and a test of the old format.
-const FORMAT: i64 = 2;
+pub const FORMAT: i64 = 2;
 
 /// What is deleted is overwritten, so that a removed task's prompt cannot be read from the file.
 const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
