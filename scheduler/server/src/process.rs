@@ -60,6 +60,9 @@ pub async fn socket_lost(engine: &Engine, home: &Home) {
             tokio::time::sleep(PAUSE).await;
         }
     }
+    // It may only have been the first file of the folder to be deleted.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    let _ = engine.check_folder().await;
 }
 
 /// Wakes when a file is unlinked, or it or a folder above it is moved.

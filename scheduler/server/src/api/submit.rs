@@ -127,6 +127,13 @@ fn complete(
     chosen_policy: Policy,
     environment: Option<&Environment>,
 ) -> Result<Spec> {
+    if spec.handoff_from.is_some() && !Path::new(&spec.directory).exists() {
+        reject!(
+            InvalidArgument,
+            "{} no longer exists; say with -C where the work is now",
+            spec.directory
+        );
+    }
     let mut spec = locate(spec)?;
     let directory = Path::new(&spec.directory);
     let harness = match spec.harness.as_str() {
