@@ -16,7 +16,7 @@ fn offering() -> Home {
 fn a_mode_that_the_person_chose_by_name_is_shown_and_kept_across_a_reload() {
     let home = offering();
     let plan = "ask p kind=switch_mode options=allow_always:auto,allow_once:careful,reject_once";
-    home.start("a", &format!("switch model small; {plan}; switch mode auto"));
+    home.start("a", &format!("{plan}; switch mode auto; switch model small"));
     let id = home.until_approval("a");
     assert_ne!(home.run(&["approve", "a", &id, "--always"]).code, 0);
     home.ok(&["approve", "a", &id, "--option", "auto"]);
