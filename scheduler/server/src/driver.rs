@@ -83,11 +83,7 @@ impl Driver {
                 drop(reply.send(self.execute(command, environment)));
             }
             Message::Read(query) => query(&self.reader()),
-            Message::Observe(observer) => {
-                self.observers.push(observer);
-                // This also drops those whose clients have left.
-                self.announce(&[]);
-            }
+            Message::Observe(observer) => self.observe(observer),
             Message::Purge(task, reply) => {
                 drop(reply.send(self.store.purge(task).map_err(Into::into)))
             }
@@ -148,6 +144,16 @@ impl Driver {
             store: &self.store,
             marks: self.lanes.marks(),
             storage_error: self.storage_error.as_deref(),
+        }
+    }
+
+    fn observe(&mut self, mut observer: Observer) {
+        if observer(&self.reader(), &[]) {
+            self.observers.push(observer);
+            // Those whose clients have left go at the next step, which may be long in coming.
+            if self.observers.len().is_power_of_two() {
+                self.announce(&[]);
+            }
         }
     }
 

@@ -70,6 +70,8 @@ pub struct Task {
 #[serde(rename_all = "snake_case")]
 pub enum Baseline {
     Taken(Millis),
+    /// Taken by format 1, and not yet moved out of the repository, which may be out of reach.
+    InRepository(Millis),
     Failed(String),
 }
 
@@ -197,6 +199,13 @@ impl Task {
     pub fn hold(&self) -> Option<&str> {
         let holds = matches!(self.spec.checkout, Checkout::Exclusive | Checkout::Worktree);
         self.spec.root.as_deref().filter(|_| holds && !self.spec.runs_commands)
+    }
+
+    /// The checkout through which a baseline of format 1 is still to be imported.
+    pub fn unimported(&self) -> Option<String> {
+        let origin = self.spec.worktree.as_ref().map(|tree| &tree.origin);
+        let is_unimported = matches!(self.baseline, Some(Baseline::InRepository(_)));
+        origin.or(self.spec.root.as_ref()).filter(|_| is_unimported).cloned()
     }
 
     /// Its first prompt must wait until its checkout has been recorded.

@@ -45,11 +45,12 @@ impl World {
                 self.tasks.edit(id).baseline =
                     Some(result.map_or_else(Baseline::Failed, |_| taken));
             }
-            (Work::ImportBaseline { .. }, Err(why)) => match self.load(history, id) {
-                Ok(()) => self.tasks.edit(id).baseline = Some(Baseline::Failed(why)),
-                Err(Refusal::Removed(_)) => {}
-                Err(unreadable) => return Err(unreadable),
-            },
+            (Work::ImportBaseline { .. }, Ok(_)) if self.load(history, id).is_ok() => {
+                let task = self.tasks.edit(id);
+                if let Some(Baseline::InRepository(time)) = task.baseline {
+                    task.baseline = Some(Baseline::Taken(time));
+                }
+            }
             (Work::WriteDigest { news, .. }, Ok(text)) => {
                 // If more has happened meanwhile, settling has another written.
                 let task = self.tasks.get(&id);

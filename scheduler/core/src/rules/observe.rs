@@ -74,7 +74,8 @@ impl World {
             let key = turn.key;
             match turn.halt() {
                 Some(halt) => self.end_turn(key, halt.outcome.clone()),
-                None => self.requeue(key, turn.tries, 0),
+                None if obstacle.is_some() => self.requeue(key, turn.tries, 0),
+                None => self.requeue(key, turn.tries, BACK_OFF),
             }
         }
         self.obstacle = obstacle.or(self.obstacle.take());

@@ -131,6 +131,9 @@ impl World {
     /// Deletes a task's rows, and leaves the rest to `erase`.
     fn delete(&mut self, erase: Chore) {
         let id = erase.task;
+        if let Some(checkout) = self.tasks[id].unimported() {
+            self.add_chore(Chore { work: Work::ImportBaseline { checkout }, ..erase.clone() });
+        }
         for key in self.turn_keys(id, |_| true) {
             self.turns.remove(key);
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use lanes_core::{Baseline, ChoreKind, Millis, Task, TaskId};
-use lanes_proto::v1::{Diff, TaskRequest};
+use lanes_core::{Baseline, Millis, Task, TaskId};
+use lanes_git::Git;
+use lanes_proto::v1::{Diff, Environment, TaskRequest};
 
 use super::{Api, Call, request};
 use crate::chores::git;
@@ -18,7 +19,7 @@ impl Api {
     ) -> Result<Diff> {
         let environment = request::environment(request.environment)?;
         let id = self.resolve(caller, &request.task).await?;
-        let task = self.with_baseline(id).await?;
+        let task = self.task(id).await?;
         let name = task.name();
         let Some(root) = task.spec.root.clone() else {
             reject!(
@@ -27,7 +28,7 @@ impl Api {
             );
         };
         let since = match &task.baseline {
-            Some(Baseline::Taken(time)) => *time,
+            Some(Baseline::Taken(time) | Baseline::InRepository(time)) => *time,
             Some(Baseline::Failed(why)) => reject!(
                 FailedPrecondition,
                 "{name} has no diff, because its checkout could not be recorded when it started: {why}"
@@ -41,7 +42,7 @@ impl Api {
         if !self.on_disk(move || Ok(Path::new(&checkout).exists())).await? {
             reject!(FailedPrecondition, "{root}, where {name} worked, no longer exists");
         }
-        let git = git::for_task(&self.home, id, environment)?;
+        let git = self.git_for(&task, environment).await?;
         let diff = async { Ok(self.snapshots.diff(&git, &root, &id.to_string()).await?) };
         let lanes_git::Diff { patch, raw_patch, truncated, remarks } =
             self.while_serving(diff).await?;
@@ -50,13 +51,15 @@ impl Api {
         Ok(Diff { patch, raw_patch, others, truncated, remarks })
     }
 
-    /// The task, once a baseline that it had in format 1 is among the snapshots.
-    pub(super) async fn with_baseline(&self, id: TaskId) -> Result<Task> {
-        let imported = self
-            .engine
-            .until_each(vec![id], |world, id| !world.has_chore(id, ChoreKind::ImportBaseline));
-        self.while_serving(imported).await?;
-        self.engine.read(move |reader| Ok(reader.records().task(id)?.into_owned())).await
+    /// The task's git, once a baseline that it had in format 1 is among the snapshots.
+    pub(super) async fn git_for(&self, task: &Task, caller: Option<Environment>) -> Result<Git> {
+        let git = git::for_task(&self.home, task.id, caller)?;
+        if let Some(checkout) = task.unimported() {
+            let import =
+                async { Ok(self.snapshots.import(&git, &checkout, &task.id.to_string()).await?) };
+            self.while_serving(import).await?;
+        }
+        Ok(git)
     }
 }
 

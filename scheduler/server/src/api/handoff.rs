@@ -7,7 +7,6 @@ use lanes_proto::Word;
 use lanes_proto::v1::Environment;
 
 use super::Api;
-use crate::chores::git;
 use crate::engine::Reader;
 use crate::error::Result;
 
@@ -36,10 +35,11 @@ impl Api {
         addition: &str,
         environment: Option<Environment>,
     ) -> Result<Handoff> {
-        let task = self.with_baseline(source).await?;
+        let task = self.task(source).await?;
         let view = self.view_task(source).await?;
-        let (mut instructions, mut files, mut answer) =
-            (Vec::new(), BTreeSet::new(), String::new());
+        let mut instructions = Vec::new();
+        let mut files = BTreeSet::new();
+        let mut answer = String::new();
         for key in (1..=task.turns).map(|seq| source.turn(seq)) {
             instructions.extend(self.engine.read(move |reader| instruction(reader, key)).await?);
             let result = self.fold(key).await?;
@@ -50,9 +50,11 @@ impl Api {
         }
         // Tool calls do not tell what a command changed. Git does, where it has a record.
         if let Some(root) = &task.spec.root {
-            let git = git::for_task(&self.home, source, environment)?;
-            let changed = self.snapshots.changed(&git, root, &source.to_string()).await;
-            files.extend(changed.unwrap_or_default());
+            let changed = async {
+                let git = self.git_for(&task, environment).await.ok()?;
+                self.snapshots.changed(&git, root, &source.to_string()).await.ok()
+            };
+            files.extend(changed.await.unwrap_or_default());
         }
 
         let mut prompt = format!(

@@ -123,6 +123,10 @@ impl Api {
         self.engine.read(move |reader| Ok(reader.records().resolve(caller, &name)?)).await
     }
 
+    async fn task(&self, id: TaskId) -> Result<lanes_core::Task> {
+        self.engine.read(move |reader| Ok(reader.records().task(id)?.into_owned())).await
+    }
+
     async fn view_task(&self, id: TaskId) -> Result<Task> {
         self.engine.read(move |reader| reader.view_task(id)).await
     }

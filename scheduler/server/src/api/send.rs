@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use lanes_core::{
-    Ability, EnvironmentRef, Lane, NewTurn, Refusal, RequestId, TaskId, TurnKey, Verb,
-};
+use lanes_core::{Ability, EnvironmentRef, Lane, NewTurn, Refusal, RequestId, TurnKey, Verb};
 use lanes_proto::v1::{Environment, SendRequest, SubmitResponse};
 use lanes_proto::worker::GetEnvironmentRequest;
 use lanes_proto::worker::lane_client::LaneClient;
@@ -104,9 +102,8 @@ impl Api {
     ) -> Result<SubmitResponse> {
         self.worktree_made(key.task).await?;
         let read = self.engine.read(move |reader| {
-            let task: TaskId = key.task;
             Ok(SubmitResponse {
-                task: Some(reader.view_task(task)?),
+                task: Some(reader.view_task(key.task)?),
                 turn: Some(reader.view_turn(key)?),
                 repeated,
                 remarks: if repeated { Vec::new() } else { remarks },

@@ -44,7 +44,8 @@ impl Api {
         for task in related {
             self.worktree_made(task).await?;
         }
-        let (known, on_path) = (config.clone(), environment.clone());
+        let known = config.clone();
+        let on_path = environment.clone();
         let completed =
             self.on_disk(move || complete(spec, &known, chosen_policy, on_path.as_ref()));
         let mut spec = completed.await?;

@@ -51,12 +51,15 @@ impl Api {
         let mut cursor = cursor.saturating_sub(AFTER_PROMPT);
         let home = self.home.clone();
         Ok(self.stream(async_stream::try_stream! {
-            let (mut sent, mut lane, mut growth) = (None, 0, stream::pending().boxed());
+            let mut sent = None;
+            let mut lane = 0;
+            let mut growth = stream::pending().boxed();
             loop {
                 // The state is read first: a turn that has ended has written all that it will.
                 let turn = turns.borrow_and_update().clone();
                 let page = transcript::read(&home.task(key.task), key.seq, cursor).context("cannot read the transcript")?;
-                let (drained, ended) = (page.entries.is_empty(), turn.state().is_final());
+                let drained = page.entries.is_empty();
+                let ended = turn.state().is_final();
                 if turn.lane != lane {
                     lane = turn.lane;
                     growth = watch_growth(home.lane(LaneId(lane)));

@@ -114,7 +114,8 @@ impl Audience {
         caller: Caller,
         names: &[String],
     ) -> Result<(Arc<Watcher>, WatchResponse)> {
-        let (world, records) = (reader.world, reader.records());
+        let world = reader.world;
+        let records = reader.records();
         let named = names.iter().map(|name| records.resolve(caller, name));
         let named = named.collect::<Result<Vec<_>, _>>()?;
         let only = if named.is_empty() { records.reach(caller)? } else { Some(named) };

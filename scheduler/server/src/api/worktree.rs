@@ -55,7 +55,8 @@ impl Api {
         }
         let [slug, ..] = request::names(&spec.title, TaskId(0));
         let name = if spec.name.is_empty() { &slug } else { &spec.name };
-        let (git, folder) = (git::as_in(environment), self.home.worktrees());
+        let git = git::as_in(environment);
+        let folder = self.home.worktrees();
         let plan = async { Ok(worktrees::plan(&git, &root, &folder, name).await?) };
         let Some(plan) = self.while_serving(plan).await? else {
             reject!(

@@ -36,10 +36,12 @@ pub fn remember(home: &Home, task: TaskId, environment: Option<&Environment>) ->
 
 /// With the task's own settings in place of the caller's, and the caller's other variables.
 pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Result<Git> {
-    let caller = caller.unwrap_or_else(own);
+    let mut caller = caller.unwrap_or_else(own);
     let Some(kept) = environments::read(&settings_file(home, task))? else {
         return Ok(Git::new(&caller));
     };
+    let callers_own = lanes_git::lasting(&caller);
+    caller.retain(|name| callers_own.pairs().all(|(own, _)| own != name));
     let pairs = caller.pairs().chain(kept.pairs());
     let merged: Environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();
     Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))

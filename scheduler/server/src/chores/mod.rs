@@ -91,6 +91,10 @@ impl Tools {
             Work::ImportBaseline { checkout } => {
                 let _turn = self.imports.acquire().await;
                 self.snapshots.import(&git(), &checkout, &id).await?;
+                let is_there = off_loop(move || Ok(lanes_git::repository(&checkout).is_some()));
+                if !is_there.await? {
+                    return Err(anyhow!("its repository is not there at present").into());
+                }
             }
             Work::MakeWorktree { tree, start, directory } => {
                 git::remember(&self.home, task, environment.as_ref())?;

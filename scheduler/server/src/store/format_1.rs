@@ -107,6 +107,9 @@ fn task(mut doc: Value, attention: Option<&str>) -> Result<Task> {
     doc["settled_as"] = doc["told"].take();
     doc["changed_options"] = json!({});
     let mut task: Task = row(doc)?;
+    if let Some(Baseline::Taken(time)) = task.baseline {
+        task.baseline = Some(Baseline::InRepository(time));
+    }
     task.spec.runs_commands = task.spec.harness == SHELL;
     let repository = task.spec.root.as_deref().and_then(lanes_git::repository);
     task.spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
@@ -116,12 +119,11 @@ fn task(mut doc: Value, attention: Option<&str>) -> Result<Task> {
 /// Its baseline was a ref in the person's repository, or was about to be taken.
 fn chore(task: &Task) -> Option<Chore> {
     let root = task.spec.root.clone()?;
-    let (work, environment) = match task.baseline {
-        Some(Baseline::Taken(_)) => {
-            let origin = task.spec.worktree.as_ref().map(|tree| tree.origin.clone());
-            (Work::ImportBaseline { checkout: origin.unwrap_or(root) }, None)
+    let (work, environment) = match task.unimported() {
+        Some(checkout) => (Work::ImportBaseline { checkout }, None),
+        None if task.baseline.is_none() && task.lane.is_some() => {
+            (Work::TakeBaseline { root }, task.environment.file)
         }
-        None if task.lane.is_some() => (Work::TakeBaseline { root }, task.environment.file),
         _ => return None,
     };
     Some(Chore { task: task.id, work, environment })
