@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lanes_client::Connection;
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{Attention, State, Task, Turn, TurnRequest};
+use lanes_proto::v1::{Attention, Cause, State, Task, Turn, TurnRequest};
 use lanes_setup::home::Home;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -48,7 +48,8 @@ impl Context {
 
     /// As [`Self::opened_task`], for a command that shows one turn.
     pub async fn opened_turn(&mut self, task: &str, turn: &Turn) {
-        if turn.state().is_final() && turn.state() != State::Completed {
+        let fell_short = turn.state().is_final() && turn.state() != State::Completed;
+        if fell_short && turn.cause() != Cause::User {
             self.mark_seen(task, turn.seq).await;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lanes_tests::home::{BINARIES, Home, Setup};
+use lanes_tests::home::{BINARIES, Home, Running, Setup};
 
 /// Each failed check, as its name, detail and fix.
 #[track_caller]
@@ -59,4 +59,26 @@ fn a_worker_that_is_missing_or_from_another_release_is_found() {
     std::os::unix::fs::symlink(home.bin.join("lane-worker"), folder.path().join("lane-worker"))
         .unwrap();
     assert!(failures(&home, 1)[0].contains("lane-worker 0.0.1"));
+}
+
+#[test]
+fn a_program_that_is_missing_beside_the_running_scheduler_is_found_from_any_folder() {
+    let folder = tempfile::tempdir_in(&*BINARIES).unwrap();
+    for name in ["lanes", "lanes-scheduler", "lane-worker"] {
+        let _ = fs::hard_link(BINARIES.join(name), folder.path().join(name));
+    }
+    let home = Home::new();
+    let moved = |args: &[&str]| {
+        Running::start(home.program(folder.path().join("lanes")).args(args)).finish()
+    };
+    moved(&["doctor"]).exits(0);
+    fs::remove_file(folder.path().join("lane-worker")).unwrap();
+    let first = &failures(&home, 1)[0];
+    assert!(first.starts_with("lanes: ") && first.contains("lane-worker"), "{first}");
+    assert!(home.ok(&["status"]).contains("No lane can start"));
+
+    fs::remove_file(folder.path().join("lanes-scheduler")).unwrap();
+    let report = moved(&["doctor"]).exits(1).stdout;
+    let versions = report.lines().find(|line| line.starts_with("FAIL  versions"));
+    assert!(versions.is_some_and(|line| line.contains("lanes-scheduler")), "{report}");
 }

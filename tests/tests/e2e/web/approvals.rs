@@ -1,6 +1,6 @@
 //! What a request's card shows, and what may answer it.
 
-use lanes_tests::home::Home;
+use lanes_tests::home::{Home, Signal};
 use serde_json::json;
 
 use super::browser::Browser;
@@ -78,6 +78,25 @@ fn no_press_answers_a_card_that_has_just_moved_under_the_pointer() {
     page.click(".approval button", "Deny");
     home.ok(&["wait", "b"]);
     assert_eq!(home.ok(&["result", "b"]), "t: reject_once");
+}
+
+#[test]
+fn a_withdrawn_request_gives_its_place_to_the_next() {
+    let home = Home::new();
+    let script = "bg ask one title=First; gate go; withdraw one; bg ask two title=Second; \
+        sleep 100ms; note asked; join";
+    home.start("work", script);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.see(".approval", "First");
+    // The worker then reads both messages at once.
+    let worker = home.worker_pid("work");
+    home.signal(worker, Signal::SIGSTOP);
+    home.open_gate("go");
+    home.until_noted("asked");
+    home.signal(worker, Signal::SIGCONT);
+    page.see(".approval", "Second");
+    page.miss(".approval", "First");
 }
 
 #[test]

@@ -50,3 +50,36 @@ fn show_gives_a_failed_commands_exit_status() {
     home.run(&["run", "-n", "a", "-a", "shell", "exit 42"]).exits(1).says("42");
     assert!(home.ok(&["show", "a"]).contains("Exit status  42"));
 }
+
+#[test]
+fn an_expiry_is_no_success_for_any_command_that_waits() {
+    let home = Home::new();
+    home.start_hanging("holder", "say Hi");
+    home.run(&["send", "holder", "--ttl", "50ms", "say Late"]).exits(5).says("expired");
+
+    home.start("a", "gate go; say One");
+    home.until_state("a", "running");
+    home.ok(&["send", "-d", "a", "--ttl", "50ms", "say Late"]);
+    home.until_task("a", "the expiry", |task| task["turns"][1]["cause"] == "expired");
+    home.open_gate("go");
+    assert!(home.run(&["wait", "a"]).exits(5).stdout.contains("cancelled (expired)"));
+    home.run(&["attach", "a"]).exits(5);
+}
+
+#[test]
+fn only_a_place_that_was_named_counts_as_a_place() {
+    let home = Home::new();
+    home.init_git();
+    home.sh("mkdir sub");
+    home.ok(&["run", "-n", "w", "--worktree", "say Hi"]);
+    let worktree = home.show("w")["directory"].take();
+    let place = |args: &[&str]| home.ok(&[args, &["-q", "-a", "shell", "pwd"]].concat());
+    home.run(&["run", "--after", "w", "say Hi"]).exits(1).says("--in");
+    assert_eq!(place(&["run", "--after", "w", "--in", "w"]), worktree);
+    assert_eq!(place(&["run", "--after", "w", "-C", "."]), home.project.to_str().unwrap());
+
+    let handed = |args: &[&str]| home.ok(&[&["handoff", "w", "-d"], args].concat());
+    assert_eq!(home.show(&handed(&["-n", "same"]))["directory"], worktree);
+    let moved = home.show(&handed(&["-n", "moved", "-C", "sub"]))["directory"].take();
+    assert_eq!(moved, home.project.join("sub").to_str().unwrap());
+}
