@@ -53,7 +53,8 @@ impl Interrupt {
         let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
         let mut response = cx.scheduler.call_once(Client::interrupt, request).await?;
         let mut exit = Exit::Done;
-        if !self.detach && !response.already_finished && !cx.home.is_inside_lane() {
+        let end_is_to_come = !response.already_finished && response.storage_error.is_empty();
+        if !self.detach && end_is_to_come && !cx.home.is_inside_lane() {
             exit = detachable(until_stopped(cx, &mut response)).await?;
         }
         cx.print(&response, interrupted);
@@ -96,7 +97,9 @@ fn interrupted(response: &InterruptResponse) -> String {
         }
         false => format!("{name}: {state}"),
     };
-    if task.held > 0 {
+    if !response.storage_error.is_empty() {
+        said += &format!("\n{}", wording::stopping_unstored(&response.storage_error));
+    } else if task.held > 0 {
         said += &format!("\n{}", wording::held(&task));
     } else if response.already_finished && task.queued > 0 {
         said += &format!("\n`lanes cancel {}` drops queued turns", text::word(&name));

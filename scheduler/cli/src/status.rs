@@ -69,7 +69,7 @@ fn account(status: &SchedulerStatus) -> String {
         table.row([
             lane.id.into(),
             lane.state().word().into(),
-            (&lane.task).into(),
+            if lane.task.is_empty() { "(lists sessions)" } else { &lane.task }.into(),
             (&lane.harness).into(),
             lane.pid.into(),
             megabytes(lane.worker_memory_bytes).into(),

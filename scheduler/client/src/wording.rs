@@ -84,6 +84,12 @@ pub fn held(task: &Task) -> String {
     format!("{held} held: release with `lanes resume {name}` or drop with `lanes cancel {name}`")
 }
 
+/// Of an interrupt that could not be stored.
+pub fn stopping_unstored(storage_error: &str) -> String {
+    let why = text::inline(storage_error);
+    format!("The agent is being stopped, and Lanes records that once there is room: {why}")
+}
+
 /// `turn 2`, `turns 2, 3`.
 pub fn turns(numbers: &[u32]) -> String {
     let list = numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");

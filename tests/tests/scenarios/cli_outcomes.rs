@@ -134,7 +134,8 @@ fn a_prompt_arrives_the_same_however_it_was_saved() {
 #[test]
 fn a_closed_pipe_ends_the_command_quietly_and_not_the_turn() {
     let home = Home::new();
-    let mut command = home.command(&["run", "-n", "a", "say A; gate go; say B"]);
+    home.ok(&["run", "-n", "a", "say Hi"]);
+    let mut command = home.command(&["send", "a", "say A; gate go; say B"]);
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     run.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
     home.open_gate("go");

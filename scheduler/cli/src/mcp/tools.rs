@@ -196,7 +196,9 @@ async fn interrupt(scheduler: &mut Connection, Child { task }: Child) -> Result<
     match scheduler.call_once(Client::interrupt, request.clone()).await {
         // A child that has only queued turns has nothing to interrupt.
         Err(error) if status_of(&error).is_some_and(|s| s.code() == Code::FailedPrecondition) => {}
-        answer => drop(answer?),
+        Err(error) => return Err(error),
+        Ok(response) if response.storage_error.is_empty() => {}
+        Ok(response) => return Ok(wording::stopping_unstored(&response.storage_error)),
     }
     let stopped = scheduler.task(&task).await?;
     if stopped.queued + stopped.held > 0 {

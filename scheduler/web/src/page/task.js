@@ -6,7 +6,7 @@ import { call, latest } from "./api.js";
 import { approvals } from "./approvals.js";
 import { board } from "./board.js";
 import { followUp } from "./compose.js";
-import { button, h, show } from "./dom.js";
+import { button, h, show, toast } from "./dom.js";
 import { branches, trees } from "./list.js";
 import { changes } from "./patch.js";
 import { keepInView } from "./scroll.js";
@@ -224,7 +224,10 @@ function facts(task) {
 function controls(task) {
   const { id, turn, held } = task;
   const running = isActive(task) || task.lane_state === "after_turn";
-  const interrupt = () => call("Interrupt", { task: id, turn });
+  const interrupt = async () => {
+    const { storage_error: why } = await call("Interrupt", { task: id, turn });
+    if (why) toast(`The agent is being stopped, and Lanes records that once there is room: ${why}`);
+  };
   return [
     (running || task.state === "waiting_for_children") &&
       button(running ? `Interrupt turn ${turn}` : "Interrupt its children", interrupt, {
