@@ -6,8 +6,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand, ValueHint};
 use clap_complete::ArgValueCandidates;
 use console::Style;
-use lanes_client::{CallError, Client, text};
-use lanes_proto::Word;
+use lanes_client::{CallError, Client, text, wording};
 use lanes_proto::v1::{
     self, Environment, ListHarnessesRequest, ListSessionsRequest, Session, Verdict,
 };
@@ -64,14 +63,10 @@ async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn verdict_words(verdict: Verdict) -> String {
-    verdict.word().replacen('_', " ", 1).replace('_', "-")
-}
-
 fn verdict(harness: &v1::Harness) -> String {
     match harness.verdict() {
         Verdict::Unspecified => "needs no probe".into(),
-        verdict => verdict_words(verdict),
+        verdict => wording::verdict(verdict),
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
-use lanes_client::{CallError, Client, text};
+use lanes_client::{CallError, Client, text, wording};
 use lanes_probe::{self as probe, Check, Finding, Mode, Outcome, Report};
 use lanes_proto::v1::{Environment, ListHarnessesRequest, RecordVerdictRequest};
 use lanes_setup::config::{Config, parse_duration};
@@ -14,7 +14,6 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::context::Context;
 use super::exit::Exit;
-use super::harness::verdict_words;
 use super::screen::{self, Screen};
 use super::table::Table;
 use super::{completions, output};
@@ -112,7 +111,7 @@ async fn store(cx: &mut Context, report: &Report) -> Result<(bool, String)> {
     let known = cx.scheduler.call(Client::list_harnesses, request).await?.harnesses;
     let mut now = known.into_iter().find(|known| known.name == report.harness).unwrap_or_default();
     let stored = report.replaces(now.verdict());
-    let mut words = format!("{}: {}", report.harness, verdict_words(report.verdict));
+    let mut words = format!("{}: {}", report.harness, wording::verdict(report.verdict));
     if !report.version.is_empty() {
         words += &format!(", probed at {}", report.version);
     }
@@ -125,7 +124,7 @@ async fn store(cx: &mut Context, report: &Report) -> Result<(bool, String)> {
         };
         now = cx.scheduler.call(Client::record_verdict, request).await?;
     } else {
-        let kept = verdict_words(now.verdict());
+        let kept = wording::verdict(now.verdict());
         words +=
             &format!(".\nThe machine, the login or the model may be the cause, so it stays {kept}");
     }

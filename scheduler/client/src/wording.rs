@@ -1,7 +1,7 @@
 //! States and outcomes in words. All that these functions return is clean.
 
 use lanes_proto::Word;
-use lanes_proto::v1::{Activity, Cause, State, Task, Turn, TurnResult, WaitingFor};
+use lanes_proto::v1::{Activity, Cause, State, Task, Turn, TurnResult, Verdict, WaitingFor};
 
 use crate::text::{self, count};
 
@@ -88,6 +88,11 @@ pub fn held(task: &Task) -> String {
 pub fn stopping_unstored(storage_error: &str) -> String {
     let why = text::inline(storage_error);
     format!("The agent is being stopped, and Lanes records that once there is room: {why}")
+}
+
+/// `verified cross-session`.
+pub fn verdict(verdict: Verdict) -> String {
+    verdict.word().replacen('_', " ", 1).replace('_', "-")
 }
 
 /// `turn 2`, `turns 2, 3`.

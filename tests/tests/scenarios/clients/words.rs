@@ -38,7 +38,8 @@ fn a_failure_leads_with_its_cause_and_leaves_the_rest_to_log() {
     let home = Home::new();
     let script = r"stderr '    at deep (frame.js:1)\n'; sleep 100ms; error 'Out of credit'";
     let run = home.run(&["run", "-n", "a", script]).exits(1).says("lanes log a");
-    assert!(run.stderr.lines().next().unwrap().contains("Out of credit"), "{run:?}");
+    let outcome = run.stderr.lines().find(|line| line.starts_with("a: turn 1 failed"));
+    assert!(outcome.is_some_and(|line| line.contains("Out of credit")), "{run:?}");
     assert!(!run.stderr.contains("frame.js"), "{run:?}");
     assert!(!home.ok(&["show", "a"]).contains("  at deep (frame.js:1)\n"));
     assert!(home.ok(&["log", "a"]).ends_with("last errors:\n  at deep (frame.js:1)"));
