@@ -6,7 +6,7 @@ use lanes_tests::real::{Harness, Tools, namespace};
 use crate::cargo;
 
 /// The harnesses that `tests/tests/e2e` uses.
-const HARNESSES: [Harness; 2] = [Harness::Pi, Harness::Codex];
+const HARNESSES: [Harness; 3] = [Harness::Pi, Harness::Claude, Harness::Codex];
 
 /// Install the outside programs, then run the tests that need them with no network but loopback
 #[derive(clap::Args)]

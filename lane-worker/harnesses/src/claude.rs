@@ -145,8 +145,6 @@ impl Dialect for Claude {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         match method {
-            // Without this its warnings pass for the agent's own words.
-            "initialize" => params["clientCapabilities"]["session"]["notices"] = json!({}),
             "session/new" | "session/load" => {
                 params["_meta"]["claudeCode"]["emitRawSDKMessages"] =
                     json!([{"type": "result"}, {"type": "system", "subtype": "informational"}]);

@@ -1,6 +1,6 @@
 //! Codex answers `end_turn` when its model fails, and marks the failure on its thread's status.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::dialect::{Asking, Dialect, Effect, Facts};
 use crate::failure::{model_error, note_last_words, stop_with};
@@ -43,12 +43,8 @@ impl Dialect for Codex {
         &FACTS
     }
 
-    fn request(&mut self, method: &str, params: &mut Value) {
+    fn request(&mut self, _method: &str, _params: &mut Value) {
         self.failure = None;
-        if method == "initialize" {
-            // Without this its warnings pass for the agent's own words.
-            params["clientCapabilities"]["session"]["notices"] = json!({});
-        }
     }
 
     fn update(&mut self, update: &mut Value) {

@@ -26,7 +26,7 @@ use std::rc::Rc;
 use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 
-pub use dialect::{Asking, Dialect, Effect, Facts, Habits, Interjection, Setting, Start};
+pub use dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
 pub use records::{Disk, Records};
 
 pub const BUILT_IN: &[&Facts] = &[
@@ -66,9 +66,4 @@ pub fn dialect(
     records: Rc<dyn Records>,
 ) -> Box<dyn Dialect> {
     (facts(&launch.dialect).dialect)(&Setting { launch, environment, records })
-}
-
-/// As [`dialect`], reading the disk.
-pub fn of(launch: &Launch, environment: &Environment) -> Box<dyn Dialect> {
-    dialect(launch, environment, Rc::new(Disk))
 }

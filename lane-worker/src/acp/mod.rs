@@ -257,12 +257,8 @@ impl Session {
             None => {}
             Some(method) if id.is_null() => self.notified(method, &mut params),
             Some("session/request_permission") => self.asked(id, params),
-            Some(method) => {
-                let reply = match self.dialect.serve(method, &params) {
-                    Some(result) => json!({"id": id, "result": result}),
-                    None => json!({"id": id, "error": schema::Error::method_not_found()}),
-                };
-                self.outbox.reply(reply);
+            Some(_) => {
+                self.outbox.reply(json!({"id": id, "error": schema::Error::method_not_found()}));
             }
         }
     }

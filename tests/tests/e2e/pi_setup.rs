@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::process::Command;
 
 use lanes_tests::model::Model;
@@ -29,13 +30,26 @@ fn pi_runs_a_tool_in_a_cleared_environment_and_continues_with_its_history() {
 }
 
 #[test]
-fn the_extension_that_makes_pi_ask_type_checks() {
+fn the_extensions_and_plugins_type_check() {
     let (dir, tools) = (tempfile::tempdir().unwrap(), Tools::locate());
     let packages = tools.installed(Harness::Pi).unwrap().join("node_modules");
     symlink(packages, dir.path().join("node_modules")).unwrap();
-    fs::write(dir.path().join("ask.mts"), include_str!("../../src/real/recipes/pi-ask.ts"))
-        .unwrap();
-    let flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "ask.mts"];
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    let files = [
+        ("tests/src/real/recipes/pi-ask.ts", "ask.mts"),
+        ("tests/tests/e2e/harnesses/pi-commands.ts", "commands.mts"),
+        ("lane-worker/harnesses/src/pi/preload.cjs", "preload.cjs"),
+        ("lane-worker/harnesses/src/opencode/plugin.js", "plugin.mjs"),
+    ];
+    for (source, copy) in files {
+        fs::copy(workspace.join(source), dir.path().join(copy)).unwrap();
+    }
+    let flags = ["--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext"];
     let mut tsc = Command::new(tools.node().unwrap());
-    stdout(tsc.arg(tools.tsc().unwrap()).args(flags).current_dir(&dir));
+    stdout(
+        tsc.arg(tools.tsc().unwrap())
+            .args(flags)
+            .args(files.map(|(_, copy)| copy))
+            .current_dir(&dir),
+    );
 }

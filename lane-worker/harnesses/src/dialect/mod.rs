@@ -94,11 +94,6 @@ pub enum Interjection {
 pub trait Dialect {
     fn facts(&self) -> &'static Facts;
 
-    fn habits(&self) -> Habits {
-        let &Facts { replays_first, ignores_mcp, works_in_child, login, .. } = self.facts();
-        Habits { replays_first, ignores_mcp, works_in_child, login }
-    }
-
     /// Asked once, before the adapter is started.
     fn start(&self) -> Start {
         Start::default()
@@ -119,11 +114,6 @@ pub trait Dialect {
 
     /// Sees a line of the adapter's standard error, before any output that was written after it.
     fn logged(&mut self, _line: &str) {}
-
-    /// The result for a request of the agent's that Lanes does not serve.
-    fn serve(&mut self, _method: &str, _params: &Value) -> Option<Value> {
-        None
-    }
 
     /// The effect of one of the `options` in a permission request, where its kind does not say it.
     fn effect(&self, _request: &Value, _option: &Value) -> Option<Effect> {
@@ -146,15 +136,6 @@ pub trait Dialect {
     fn error(&mut self, _method: &str, _error: &Value) -> Option<Outcome> {
         None
     }
-}
-
-/// Some of the [`Facts`].
-#[derive(Clone, Copy, Default)]
-pub struct Habits {
-    pub replays_first: bool,
-    pub ignores_mcp: bool,
-    pub works_in_child: bool,
-    pub login: Option<&'static str>,
 }
 
 /// The dialect of a harness with no oddities.

@@ -14,6 +14,7 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("mock/m2", "m2"),
     one_shot: &["opencode", "run"],
     lists_one_checkout: true,
+    gives_up_when_denied: true,
     ..Recipe::USUAL
 };
 

@@ -5,7 +5,7 @@ use std::fs;
 use lanes_tests::real::{Harness, Rig};
 use serde_json::json;
 
-use super::{ENDLESS, UNATTENDED};
+use super::{ENDLESS, UNATTENDED, assert_holds, choice};
 
 suite!(Claude, ignore);
 
@@ -38,4 +38,86 @@ fn work_after_the_turn_shows_and_can_be_interrupted() {
     rig.ok(&["interrupt", "a"]);
     rig.until("that work to end", || rig.agent_processes().is_empty());
     assert_eq!(rig.ends("a", "completed")["final_message"], "Started.");
+}
+
+#[test]
+fn a_hook_that_stops_the_turn_fails_it_and_one_that_warns_leaves_a_note() {
+    let rig = Rig::new(Harness::Claude);
+    let command = r#"case "$(cat)" in
+        *secret*) echo 'No secrets here' >&2; exit 2;;
+        *PostToolUse*) echo '{"continue": false}';;
+        *) printf %s '{"systemMessage": "Mind the gap.\nIt is wide."}';;
+    esac"#;
+    let hooks = json!([{"hooks": [{"type": "command", "command": command}]}]);
+    let settings = json!({"hooks": {"UserPromptSubmit": hooks, "PostToolUse": hooks}});
+    rig.write_home(".claude/settings.json", &settings.to_string());
+
+    rig.begin("a", UNATTENDED, "say A secret.");
+    let result = rig.ends("a", "failed");
+    assert_holds(&result["turn"]["message"], "A hook blocked the prompt: No secrets here");
+    assert_eq!(result["final_message"], "");
+    assert_eq!(rig.model.request_count(), 0);
+
+    assert_eq!(rig.follow_up("a", "say Hello.", "completed")["text"], "Hello.");
+    let log = rig.ok(&["log", "a"]);
+    assert!(log.contains("Mind the gap.") && log.contains("It is wide."), "{log}");
+
+    let result = rig.follow_up("a", "sh 'echo half'; say Whole.", "failed");
+    assert_holds(&result["turn"]["message"], "A hook stopped the turn");
+}
+
+fn write_step(rig: &Rig, name: &str) -> String {
+    format!("tool Write '{}'", json!({"file_path": rig.file(name), "content": "text"}))
+}
+
+#[test]
+fn no_policy_accepts_a_plan_that_the_person_asked_for() {
+    let rig = Rig::new(Harness::Claude);
+    let script = format!("tool ExitPlanMode; {}", write_step(&rig, "built"));
+    rig.begin("a", &["--mode", "plan", "--approve", "all"], &script);
+    assert_eq!(rig.until_asked("a")["tool"]["kind"], "switch_mode");
+    assert!(!rig.file("built").exists());
+
+    rig.answer("a", &["approve", "--option", "Yes, manually approve edits"]).exits(0);
+    rig.ends("a", "completed");
+    assert!(rig.file("built").exists());
+    assert_eq!(rig.show("a")["options"]["mode"], "default");
+}
+
+#[test]
+fn its_mode_widens_only_by_name_and_then_shows_and_outlasts_a_reload() {
+    let rig = Rig::new(Harness::Claude);
+    let (first, second) = (write_step(&rig, "first"), write_step(&rig, "second"));
+    let script = format!("tool EnterPlanMode; tool ExitPlanMode; {first}");
+    rig.begin("a", &["--approve", "ask"], &script);
+    let plan = rig.until_asked("a");
+    assert_ne!(rig.answer("a", &["approve", "--always"]).code, 0, "--always set a mode");
+    assert_holds(&choice(&plan, "Yes, and use auto mode")["effect"], "mode `auto`");
+    rig.answer("a", &["approve", "--option", "Yes, manually approve edits"]).exits(0);
+
+    let all_edits = "Yes, allow all edits during this session";
+    assert_holds(&choice(&rig.until_asked("a"), all_edits)["effect"], "mode `acceptEdits`");
+    assert_ne!(rig.answer("a", &["approve", "--always"]).code, 0, "--always set a mode");
+    assert_eq!(rig.show("a")["never_asks"], false);
+    rig.answer("a", &["approve", "--option", all_edits]).exits(0);
+    rig.ends("a", "completed");
+    let task = rig.show("a");
+    assert!(task["options"]["mode"] == "acceptEdits" && task["never_asks"] == true, "{task:#}");
+
+    rig.ok(&["close", "a"]);
+    rig.follow_up("a", &second, "completed");
+    assert!(rig.file("second").exists());
+}
+
+#[test]
+fn an_answer_that_outlives_the_task_says_so() {
+    let rig = Rig::new(Harness::Claude);
+    // Claude saves it at the nearest `.git` above, which must be the project's own.
+    rig.init_git();
+    rig.begin("a", &["--approve", "ask"], "sh 'npm test'");
+    let request = rig.until_asked("a");
+    assert_holds(&choice(&request, "Yes, and")["effect"], ".claude/settings.local.json");
+    rig.answer("a", &["approve", "--always"]).exits(0);
+    rig.ends("a", "completed");
+    assert!(rig.file(".claude/settings.local.json").exists());
 }

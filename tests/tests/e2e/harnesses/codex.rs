@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use lanes_tests::home::Running;
 use lanes_tests::real::{Harness, Rig};
 
 use super::assert_holds;
@@ -24,4 +25,14 @@ fn a_configured_method_logs_in() {
     assert_eq!(rig.follow_up("a", "say Hello.", "completed")["text"], "Hello.");
     let request = rig.model.request_for("Hello.").unwrap();
     assert!(request.mentions("`sandbox_mode` is `read-only`"), "--mode did not reach Codex");
+}
+
+#[test]
+fn its_login_line_is_a_command_that_it_has() {
+    let rig = Rig::new(Harness::Codex);
+    let hint = Harness::Codex.facts().login.unwrap();
+    let line: Vec<_> = hint.split('`').nth(1).unwrap().split(' ').collect();
+    let mut help = rig.program(line[0]);
+    let usage = Running::start(help.args(&line[1..]).arg("--help")).finish().exits(0).stdout;
+    assert!(usage.contains("codex login"), "{usage}");
 }

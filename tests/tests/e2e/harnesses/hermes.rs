@@ -2,6 +2,8 @@
 
 use lanes_tests::real::{Harness, Rig};
 
+use super::{UNATTENDED, assert_holds, choice};
+
 suite!(Hermes, ignore);
 
 #[test]
@@ -19,5 +21,37 @@ fn with_no_login_it_says_how_and_the_next_turn_works() {
 #[ignore]
 fn its_own_command_is_no_failure() {
     let rig = Rig::new(Harness::Hermes);
-    assert!(rig.ok(&["run", "-q", "/version"]).contains("Hermes"));
+    assert!(rig.ok(&["run", "-q", "-n", "a", "/version"]).contains("Hermes"));
+    assert!(rig.ok(&["send", "-q", "a", "/queue later"]).contains("Queued"));
+
+    // This one goes to the model.
+    rig.model.force(Some("fail 400"));
+    rig.run(&["send", "a", "/steer left"]).exits(1).says("scripted failure 400");
+}
+
+#[test]
+#[ignore]
+fn its_cap_on_calls_and_an_empty_reply_fail_the_turn() {
+    let rig = Rig::new(Harness::Hermes);
+    let calls: String = (0..95).map(|count| format!("sh 'echo {count}'; ")).collect();
+    rig.begin("a", UNATTENDED, &calls);
+    let turn = &rig.ends("a", "failed")["turn"];
+    assert_eq!(turn["cause"], "max_turn_requests", "{turn:#}");
+    assert_holds(&turn["message"], "90");
+
+    assert_holds(&rig.follow_up("a", "say ''", "failed")["turn"]["message"], "empty");
+}
+
+#[test]
+#[ignore]
+fn always_lasts_for_the_lane_and_saves_nothing() {
+    let rig = Rig::new(Harness::Hermes);
+    let config = || std::fs::read_to_string(rig.scratch.home.join(".hermes/config.yaml")).unwrap();
+    let before = config();
+    rig.begin("a", &["--approve", "ask"], "ask 'touch one'; ask 'touch two'");
+    assert_holds(&choice(&rig.until_asked("a"), "Allow always")["effect"], "outlives the task");
+    rig.answer("a", &["approve", "--always"]).exits(0);
+    rig.ends("a", "completed");
+    assert!(rig.file("two").exists());
+    assert_eq!(config(), before);
 }

@@ -1,7 +1,9 @@
 //! Real harnesses and the scripted model, through the `lanes` command.
 //!
-//! `cargo xtask e2e` runs Pi and Codex. `cargo xtask harnesses` adds the ignored ones.
+//! `cargo xtask e2e` runs the suite on Pi and Codex, and the matrix on Pi and Claude.
+//! `cargo xtask harnesses` adds the ignored ones.
 
+mod matrix;
 mod policies;
 mod sessions;
 mod side_by_side;
@@ -19,11 +21,20 @@ fn assert_holds(text: &Value, part: &str) {
     assert!(text.as_str().is_some_and(|text| text.contains(part)), "no {part:?} in {text}");
 }
 
+/// The option of this name in a request.
+#[track_caller]
+fn choice<'a>(request: &'a Value, name: &str) -> &'a Value {
+    let mut choices = request["choices"].as_array().into_iter().flatten();
+    let named = |choice: &&Value| choice["name"].as_str().is_some_and(|own| own.starts_with(name));
+    choices.find(named).unwrap_or_else(|| panic!("no option {name:?} in {request:#}"))
+}
+
 /// The tests that all harnesses share. `$when` is `ignore` for one that CI does not install.
 macro_rules! suite {
     ($harness:ident, $when:meta) => {
         suite!(@tests $harness, $when,
             turns::runs_a_tool_and_takes_files_and_mcp_servers,
+            turns::a_leading_path_and_a_zip_reach_the_model_and_spoil_nothing,
             turns::obeys_approvals_and_keeps_its_mode_and_model_over_a_reload,
             turns::an_interrupt_leaves_no_process_and_a_follow_up_works,
             turns::model_errors_fail_their_turns_and_keep_the_session,

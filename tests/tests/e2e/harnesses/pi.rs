@@ -1,11 +1,12 @@
 //! The suite on Pi, and what only it does.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use lanes_tests::real::{Harness, Rig};
 use serde_json::json;
 
-use super::ENDLESS;
+use super::{ENDLESS, assert_holds, choice};
 
 suite!(Pi, cfg(test));
 
@@ -63,4 +64,53 @@ fn a_model_or_policy_that_it_lacks_is_refused() {
         .says("pi has no mode in which it asks");
     rig.run(&["run", "--model", "m3", "Hello."]).exits(1).says("it offers mock/m1, mock/m2");
     assert!(rig.model.requests().is_empty());
+}
+
+fn extended() -> Rig {
+    let rig = Rig::new(Harness::Pi);
+    rig.write_home(".pi/agent/extensions/commands.ts", include_str!("pi-commands.ts"));
+    rig
+}
+
+#[test]
+fn an_extension_s_command_ends_when_it_is_done_and_as_it_went() {
+    let rig = extended();
+    rig.ok(&["run", "-d", "-n", "a", "/slow"]);
+    rig.until("the command to begin", || rig.ok(&["log", "a"]).contains("Begun."));
+    // Silence is not the end.
+    thread::sleep(Duration::from_secs(2));
+    assert_eq!(rig.show("a")["state"], "running");
+    fs::write(rig.file("go"), "").unwrap();
+    assert_eq!(rig.ends("a", "completed")["final_message"], "Begun.\nFinished.");
+
+    rig.ok(&["send", "a", "/quiet"]);
+    rig.ok(&["send", "a", "/forward script: sleep 2s; say Forwarded."]);
+    assert_eq!(rig.ends("a", "completed")["text"], "Forwarded.");
+    rig.run(&["send", "a", "/broken"]).exits(1).says("The script is missing");
+    rig.run(&["send", "a", "A secret."]).exits(1).says("kept the prompt from the model");
+    assert_eq!(rig.follow_up("a", "say Back.", "completed")["text"], "Back.");
+}
+
+#[test]
+fn an_extension_s_notice_is_a_note_and_tools_get_the_person_s_node_options() {
+    let rig = extended();
+    rig.write_config("[harness.pi]\nenv.NODE_OPTIONS = '--no-deprecation'");
+    rig.begin("a", &[], "sh 'printf %s \"$NODE_OPTIONS$LANES_NODE_OPTIONS\"'; echo");
+    assert_eq!(rig.ends("a", "completed")["text"], "--no-deprecation");
+    assert!(rig.ok(&["log", "a"]).contains("Mind the gap."));
+}
+
+#[test]
+fn only_a_person_picks_among_an_extension_s_alternatives() {
+    let rig = extended();
+    rig.begin("a", &["--approve", "all"], "sh deploy; echo");
+    let request = rig.until_asked("a");
+    assert_holds(&choice(&request, "production")["effect"], "once");
+    assert_ne!(rig.answer("a", &["approve"]).code, 0, "a bare yes picked one");
+    rig.answer("a", &["approve", "--option", "staging"]).exits(0);
+    assert_holds(&rig.ends("a", "completed")["text"], "Deployed to staging");
+
+    rig.ok(&["send", "-d", "a", "script: sh deploy; echo"]);
+    rig.answer("a", &["deny"]).exits(0);
+    assert_holds(&rig.ends("a", "completed")["text"], "Deployed to nowhere");
 }

@@ -42,6 +42,26 @@ pub fn runs_a_tool_and_takes_files_and_mcp_servers(harness: Harness) {
     assert!(sent.contains(image), "the model did not get the image");
 }
 
+/// Some harnesses take a path for a command, and drop, paste or choke on a file of bytes.
+pub fn a_leading_path_and_a_zip_reach_the_model_and_spoil_nothing(harness: Harness) {
+    let rig = Rig::new(harness);
+    rig.ok(&["run", "-a", harness.name(), "-n", "a", "/srv/app/main.rs is broken"]);
+    assert!(rig.model.request_for("/srv/app/main.rs is broken").is_some());
+
+    let zip = b"PK\x03\x04\x14\0\0\0\x08\0\xff\xfe\x80 packed";
+    fs::write(rig.file("bundle.zip"), zip).unwrap();
+    rig.ok(&["send", "a", "--file", "bundle.zip", "Unpack this."]);
+    fs::remove_file(rig.file("bundle.zip")).unwrap();
+    let requests = rig.model.requests();
+    let sent = requests.iter().rfind(|request| !request.is_aside()).unwrap().body.to_string();
+    assert!(!sent.contains("UEsDB"), "the model got the zip as base64");
+    let words = sent.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
+    let mut paths = words.filter(|word| word.ends_with("bundle.zip"));
+    assert!(paths.any(|path| fs::read(path).is_ok_and(|kept| kept == zip)), "no link to a copy");
+
+    assert_eq!(rig.follow_up("a", "say Unspoilt.", "completed")["text"], "Unspoilt.");
+}
+
 pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harness) {
     let (option, model) = harness.recipe().other_model;
     // Pi has no asking mode, only extensions that ask.
@@ -50,10 +70,7 @@ pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harne
         _ => (Rig::new(harness), &["--approve", "ask"][..]),
     };
     let answer = |verb, file: &str| {
-        let asks = |task: &serde_json::Value| task["state"] == "waiting_for_approval";
-        let task = rig.until_task("a", "a request", |task| asks(task) || task["settled"] == true);
-        assert!(asks(&task), "{task:#}");
-        let approval = &rig.json(&["approvals"])[0];
+        let approval = rig.until_asked("a");
         assert!(approval["tool"].to_string().contains(&format!("touch {file}")), "{approval:#}");
         assert!(!rig.file(file).exists(), "it ran before it was answered");
         assert_holds(&rig.model.request_for(file).unwrap().body["model"], model);
