@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::dialect::{Asking, Dialect, Facts, Setting, Start};
 use crate::failure::{drop_serial_number, model_error, said};
 use crate::records::Records;
-use crate::wire::text;
+use crate::wire::{spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
     name: "copilot",
@@ -143,15 +143,6 @@ fn with_mcp_commands(setting: &Setting) -> Start {
     }
 }
 
-/// Of an embedded document it passes on only the path, where the file may since have changed.
-fn spell_out(block: &mut Value) {
-    let resource = &block["resource"];
-    if let Some(content) = resource["text"].as_str() {
-        let words = format!("The file {} is attached:\n{content}", text(&resource["uri"]));
-        *block = json!({"type": "text", "text": words});
-    }
-}
-
 impl Dialect for Copilot {
     fn facts(&self) -> &'static Facts {
         &FACTS
@@ -166,7 +157,8 @@ impl Dialect for Copilot {
             let log = self.sessions.join(text(&params["sessionId"])).join("events.jsonl");
             let start = self.records.length(&log);
             self.turn = Some((log, start));
-            params["prompt"].as_array_mut().into_iter().flatten().for_each(spell_out);
+            // It would pass on only a document's path, where the file may since have changed.
+            spell_out_documents(params);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
 use crate::failure::{loop_error, looping, model_error, said, stop_with};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
-use crate::wire::{drop_links, list, text};
+use crate::wire::{drop_links, list, spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
     name: "gemini",
@@ -185,7 +185,9 @@ impl Dialect for Gemini {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
+            // Beside a link or an embedded document, it drops images.
             drop_links(params);
+            spell_out_documents(params);
             let start = self.responses.as_ref().map_or(0, |file| self.records.length(file));
             self.turn = Turn { start, ..Turn::default() };
         }

@@ -1,6 +1,6 @@
 //! Reading an agent's JSON, whatever shape it has, and the limits on text from an agent.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const AUTH_REQUIRED: i64 = -32000;
 pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -59,5 +59,16 @@ pub fn slash_command(params: &Value) -> Option<&str> {
 pub fn drop_links(params: &mut Value) {
     if let Some(blocks) = params["prompt"].as_array_mut() {
         blocks.retain(|block| block["type"] != "resource_link");
+    }
+}
+
+/// Makes plain text of the documents that a `session/prompt` embeds.
+pub fn spell_out_documents(params: &mut Value) {
+    for block in params["prompt"].as_array_mut().into_iter().flatten() {
+        let resource = &block["resource"];
+        if let Some(content) = resource["text"].as_str() {
+            let words = format!("The file {} is attached:\n{content}", text(&resource["uri"]));
+            *block = json!({"type": "text", "text": words});
+        }
     }
 }

@@ -96,6 +96,8 @@ pub struct Recipe {
     pub one_shot: &'static [&'static str],
     /// It lists only the sessions of the checkout that it starts in.
     pub lists_one_checkout: bool,
+    /// Or only those of that very directory.
+    pub lists_one_directory: bool,
     /// A text file's content reaches the model with the prompt, and not just its name.
     pub embeds_documents: bool,
     /// So does an image.
@@ -126,6 +128,7 @@ impl Recipe {
         other_model: ("m2", "m2"),
         one_shot: &[],
         lists_one_checkout: false,
+        lists_one_directory: false,
         embeds_documents: true,
         embeds_images: true,
         quotes_a_refusal: true,

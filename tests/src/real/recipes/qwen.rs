@@ -13,6 +13,7 @@ pub const RECIPE: Recipe = Recipe {
     greet: r#"tool tool_search '{"query": "greet"}'; tool tool_call '{"name": "mcp__hello__greet", "arguments": {}}'"#,
     sessions: ".qwen/projects",
     one_shot: &["qwen"],
+    lists_one_directory: true,
     gives_up_when_denied: true,
     hides_failure: &[Fault::Filtered],
     ..Recipe::USUAL

@@ -61,3 +61,14 @@ fn with_no_recording_a_cut_or_empty_reply_still_fails() {
     rig.model.force(Some("say ''"));
     rig.follow_up("a", "say Nothing.", "failed");
 }
+
+/// Gemini deletes the session that such a turn leaves empty.
+#[test]
+#[ignore]
+fn a_first_turn_that_fails_halfway_does_not_lose_the_task() {
+    let rig = Rig::new(Harness::Gemini);
+    rig.model.force(Some("say Half; end cut"));
+    fails_with(&rig, "a", "say Whole.", "agent_error");
+    rig.model.force(None);
+    assert_eq!(rig.follow_up("a", "say Whole.", "completed")["text"], "Whole.");
+}

@@ -65,7 +65,11 @@ pub fn an_outside_session_is_listed_and_adopted(harness: Harness) {
     converse_outside(&rig, &elsewhere, "script: say Aardvark.");
 
     fs::create_dir(elsewhere.join("src")).unwrap();
-    let from = if harness.recipe().lists_one_checkout { "../elsewhere/src" } else { "." };
+    let from = match harness.recipe() {
+        recipe if recipe.lists_one_checkout => "../elsewhere/src",
+        recipe if recipe.lists_one_directory => "../elsewhere",
+        _ => ".",
+    };
     let sessions = rig.json(&["sessions", name, "-C", from]);
     assert_eq!(sessions[0]["directory"].as_str(), elsewhere.to_str(), "{sessions:#}");
     let id = sessions[0]["id"].as_str().unwrap();
