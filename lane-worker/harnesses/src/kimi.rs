@@ -16,7 +16,8 @@ use crate::wire::{INVALID_PARAMS, slash_command, text};
 pub const FACTS: Facts = Facts {
     name: "kimi",
     command: &["kimi", "acp"],
-    install: "npm install -g @moonshot-ai/kimi-code",
+    // Without the tag, npm gives a Node.js before 24 a much older version.
+    install: "npm install -g @moonshot-ai/kimi-code@latest",
     login: Some("run `kimi login`"),
     verified: true,
     replays_first: true,

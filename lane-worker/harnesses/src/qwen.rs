@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
-use crate::failure::{drop_serial_number, loop_error, looping, model_error};
+use crate::failure::{drop_serial_number, loop_error, looping, model_error, said, stop_with};
 use crate::records::Records;
 use crate::wire::{INTERNAL_ERROR, drop_links, text};
 
@@ -37,6 +37,9 @@ const PIECES_AT_THE_LIMIT: usize = 4;
 const MOST_ERRORS: usize = 8;
 /// How much of the end of a session's file is searched for them.
 const TAIL_BYTES: u64 = 64 << 10;
+/// How two of its own remarks start, which it sends as the agent's words.
+const BLOCKED: &str = "✗ **UserPromptSubmit blocked**: ";
+const COMPRESSED: &str = "IMPORTANT: This conversation ";
 
 struct Qwen {
     records: Rc<dyn Records>,
@@ -51,6 +54,8 @@ struct Qwen {
     retries_for_ever: bool,
     /// The file's length when it was last searched for errors.
     searched: u64,
+    /// Why a hook kept the prompt from the model.
+    blocked: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +75,7 @@ impl Qwen {
             replies: 0,
             retries_for_ever: setting.variable("QWEN_CODE_UNATTENDED_RETRY").is_some(),
             searched: 0,
+            blocked: None,
         }
     }
 
@@ -131,6 +137,7 @@ impl Dialect for Qwen {
             text(&params["sessionId"]).clone_into(&mut self.session);
             self.turn_start = self.session_file().map_or(0, |file| self.records.length(&file));
             self.replies = 0;
+            self.blocked = None;
             drop_links(params);
         }
     }
@@ -141,6 +148,13 @@ impl Dialect for Qwen {
             drop_serial_number(update, "Process Group PGID: ");
         } else if update["_meta"]["usage"].is_object() {
             self.replies += 1;
+        } else if let Some(words) = said(update) {
+            if let Some(reason) = words.strip_prefix(BLOCKED) {
+                self.blocked = Some(format!("A hook blocked the prompt: {reason}"));
+                *update = Value::Null;
+            } else if words.starts_with(COMPRESSED) && words.contains("compressed context") {
+                *update = json!({"sessionUpdate": "notice", "title": words.trim()});
+            }
         }
     }
 
@@ -148,7 +162,9 @@ impl Dialect for Qwen {
         if method != "session/prompt" {
             return;
         }
-        if frame["error"]["data"]["code"] == "LOOP_DETECTED" {
+        if let Some(reason) = self.blocked.take() {
+            stop_with(frame, "refusal", &reason);
+        } else if frame["error"]["data"]["code"] == "LOOP_DETECTED" {
             frame["error"] = loop_error("Qwen");
         } else if let Some(details) = frame["error"]["data"]["details"].as_str()
             && frame["error"]["code"] == INTERNAL_ERROR

@@ -5,20 +5,36 @@ use std::fs;
 use lanes_tests::real::{Harness, Rig};
 use serde_json::{Value, json};
 
-use super::UNATTENDED;
-use super::policies::{assert_keeps_the_deny_rule, assert_takes_only_a_name, plain_choices};
+use super::policies::{
+    assert_keeps_the_deny_rule, assert_takes_only_a_name, fails_with, plain_choices,
+};
+use super::{UNATTENDED, assert_holds};
 
 suite!(Qwen, ignore);
+
+fn with_setting(name: &str, value: Value) -> Rig {
+    let rig = Rig::new(Harness::Qwen);
+    let file = rig.scratch.home.join(".qwen/settings.json");
+    let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    settings[name] = value;
+    fs::write(file, settings.to_string()).unwrap();
+    rig
+}
 
 #[test]
 #[ignore]
 fn no_policy_loosens_a_deny_rule() {
-    let rig = Rig::new(Harness::Qwen);
-    let file = rig.scratch.home.join(".qwen/settings.json");
-    let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-    settings["permissions"] = json!({"deny": ["Bash(touch forbidden)"]});
-    fs::write(file, settings.to_string()).unwrap();
-    assert_keeps_the_deny_rule(&rig);
+    let rules = json!({"deny": ["Bash(touch forbidden)"]});
+    assert_keeps_the_deny_rule(&with_setting("permissions", rules));
+}
+
+#[test]
+#[ignore]
+fn a_prompt_that_a_hook_blocks_fails() {
+    let hook = json!({"type": "command", "command": "echo No secrets >&2; exit 2"});
+    let rig = with_setting("hooks", json!({"UserPromptSubmit": [{"hooks": [hook]}]}));
+    let result = fails_with(&rig, "a", "say Hello.", "refusal");
+    assert_holds(&result["turn"]["message"], "No secrets");
 }
 
 #[test]
