@@ -20,7 +20,8 @@ pub const FACTS: Facts = Facts {
     verified: true,
     replays_first: true,
     ignores_mcp: true,
-    asking: Asking::With { options: &[], env: &[], by_default: true, as_strict: &[] },
+    // It asks about its tools as it comes, so there is no mode to select.
+    asking: Asking::Unknown,
     dialect: |setting| Box::new(Cline::new(setting)),
     ..Facts::PLAIN
 };
