@@ -31,6 +31,7 @@ pub const FACTS: Facts = Facts {
     dialect: |setting| {
         Box::new(Claude {
             approves_all: setting.launch.policy() == Policy::All,
+            must_ask: setting.must_ask(),
             ..Claude::default()
         })
     },
@@ -42,6 +43,7 @@ const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_A
 #[derive(Default)]
 struct Claude {
     approves_all: bool,
+    must_ask: bool,
     mode: String,
     turn: Turn,
 }
@@ -148,6 +150,11 @@ impl Dialect for Claude {
             "session/new" | "session/load" => {
                 params["_meta"]["claudeCode"]["emitRawSDKMessages"] =
                     json!([{"type": "result"}, {"type": "system", "subtype": "informational"}]);
+                // Or else a classifier, not the person, decides on the commands of plan mode.
+                if self.must_ask {
+                    params["_meta"]["claudeCode"]["options"]["settings"] =
+                        json!({"useAutoModeDuringPlan": false});
+                }
             }
             "session/set_mode" => text(&params["modeId"]).clone_into(&mut self.mode),
             "session/set_config_option" if params["configId"] == "mode" => {

@@ -121,3 +121,15 @@ fn an_answer_that_outlives_the_task_says_so() {
     rig.ends("a", "completed");
     assert!(rig.file(".claude/settings.local.json").exists());
 }
+
+/// With the scripted model that classifier cannot run, so Claude warns of it and asks after all.
+#[test]
+fn no_classifier_takes_the_person_s_place_while_it_plans() {
+    let rig = Rig::new(Harness::Claude);
+    for (task, policy) in [("unasked", UNATTENDED), ("asked", &["--approve", "none"])] {
+        rig.begin(task, policy, "tool EnterPlanMode; sh 'touch planned'");
+        rig.run(&["wait", task]);
+        let log = rig.ok(&["log", task]);
+        assert_eq!(log.contains("Auto mode"), task == "unasked", "{log}");
+    }
+}
