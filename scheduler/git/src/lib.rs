@@ -3,20 +3,16 @@
 //! None of it touches the person's index, `HEAD` or stash, or writes anything uncommitted into their
 //! repository. Every call may be dropped or killed at any point, and is then safe to make again.
 
-pub mod baseline;
 mod command;
 mod disk;
 mod environment;
 mod layout;
 mod locks;
-mod old;
 mod snapshots;
 mod status;
-pub mod worktree;
 pub mod worktrees;
 
 pub use command::Git;
 pub use environment::lasting;
 pub use layout::{checkout_root, repository};
-pub use old::OUTPUT_LIMIT;
 pub use snapshots::{Diff, Snapshots};

@@ -140,10 +140,6 @@ impl Home {
         self.environments().join(id.to_string())
     }
 
-    pub fn scratch(&self) -> PathBuf {
-        self.state.join("scratch")
-    }
-
     pub fn lane(&self, id: impl Display) -> LaneFolder {
         LaneFolder(self.lanes().join(id.to_string()))
     }

@@ -24,7 +24,7 @@ pub fn changed(home: &Home, task: &str) -> Vec<String> {
 /// Every object and Git LFS file in the state folder.
 pub fn stored(home: &Home) -> String {
     home.sh("for objects in $(find ../state -name objects -prune); do
-            GIT_OBJECT_DIRECTORY=$objects git cat-file --batch --batch-all-objects
+            GIT_OBJECT_DIRECTORY=$PWD/$objects git cat-file --batch --batch-all-objects
         done
         find ../state -path '*/lfs/*' -type f -exec cat {} +")
 }

@@ -81,7 +81,14 @@ impl Files {
             self.introduce(workspace).await?;
         }
         let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        let update = || workspace.on_index(&update).input(disk::path_list(&self.present)).run();
+        // Those that are kept are compressed when they are packed.
+        let update = || {
+            workspace
+                .on_index(&update)
+                .set("core.looseCompression", "0")
+                .input(disk::path_list(&self.present))
+                .run()
+        };
         // Git gives up on a file that shrinks while it reads.
         if update().await.is_err() {
             update().await?;

@@ -64,7 +64,7 @@ impl Checkout {
     /// A command in the checkout that writes its objects into a bare repository of [`Self::make_bare`].
     pub fn writing_to(&self, bare: &Path, args: &[&str]) -> Command {
         let command = self.git.at(&self.root, args).private().lfs_storage(&bare.join("lfs"));
-        command.env("GIT_OBJECT_DIRECTORY", bare.join("objects")).set("core.looseCompression", "0")
+        command.env("GIT_OBJECT_DIRECTORY", bare.join("objects"))
     }
 
     /// A command that copies the objects on its input into a new pack in `objects`.
