@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::dialect::{Asking, Dialect, Effect, Facts};
-use crate::failure::{model_error, note_last_words, stop_with};
+use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::wire::{list, text};
 
 pub const FACTS: Facts = Facts {
@@ -94,7 +94,7 @@ fn fail(frame: &mut Value, reason: &str) {
     if reason.ends_with("reason: max_output_tokens") {
         stop_with(frame, "max_tokens", reason);
     } else if reason.ends_with("reason: content_filter") {
-        stop_with(frame, "refusal", "The provider's content filter stopped the reply.");
+        stop_filtered(frame);
     } else if reason.contains("currently experiencing high demand") {
         // These are its words for any answer of that status.
         frame["error"] = model_error(&format!("HTTP 500: {reason}"));

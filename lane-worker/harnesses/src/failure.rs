@@ -83,3 +83,8 @@ pub fn drop_serial_number(update: &mut Value, label: &str) {
         *result = format!("{before}{}{after}", label.trim_end());
     }
 }
+
+/// Makes the response to a prompt say that the provider filtered the reply.
+pub fn stop_filtered(frame: &mut Value) {
+    stop_with(frame, "refusal", "The provider's content filter stopped the reply.");
+}

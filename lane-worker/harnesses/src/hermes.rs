@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
-use crate::failure::{model_error, note_last_words, stop_with};
+use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::records::Records;
 use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, slash_command, text};
 
@@ -111,11 +111,7 @@ impl Hermes {
             (Some(error), _) => error,
             (None, Some(Flaw::Truncated)) => return stop_with(frame, "max_tokens", ""),
             (None, Some(Flaw::Filtered)) => {
-                return stop_with(
-                    frame,
-                    "refusal",
-                    "The provider's content filter stopped the reply.",
-                );
+                return stop_filtered(frame);
             }
             (None, Some(Flaw::Cut)) => "the model's stream closed before its reply ended".into(),
             (None, Some(Flaw::Overflow)) => "the request does not fit the model's context".into(),

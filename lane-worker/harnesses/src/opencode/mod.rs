@@ -6,7 +6,7 @@ use lanes_proto::worker::Outcome;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{model_error, said};
+use crate::failure::{model_error, said, stop_filtered};
 use crate::wire::{INTERNAL_ERROR, drop_links, list, slash_command, text};
 
 pub const FACTS: Facts = Facts {
@@ -105,10 +105,11 @@ impl OpenCode {
                 Some(status) => model_error(&format!("HTTP {status}: {message}")),
                 None => model_error(message),
             };
+        } else if reply["finish"] == "content-filter" {
+            stop_filtered(frame);
         } else if frame["result"]["stopReason"] == "end_turn" {
             frame["result"]["stopReason"] = match text(&reply["finish"]) {
                 "length" => "max_tokens",
-                "content-filter" => "refusal",
                 // The model was never told how its tool call went, as after a denial.
                 "tool-calls" => "cancelled",
                 _ => "end_turn",
