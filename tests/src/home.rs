@@ -345,11 +345,14 @@ fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
         let is_last = start.elapsed() > patience;
-        match probe() {
-            None if !is_last => thread::sleep(
-                (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100)),
-            ),
-            found => return found,
+        let probe_start = Instant::now();
+        let found = probe();
+        if found.is_some() || is_last {
+            return found;
         }
+        let pause =
+            (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        // A costly probe must leave the processor to what it waits for.
+        thread::sleep(pause.max(probe_start.elapsed().min(Duration::from_millis(500))));
     }
 }

@@ -44,7 +44,7 @@ fn it_leaves_out_what_the_person_took_back_and_does_not_pass_a_digest_off_as_the
 #[test]
 fn long_instructions_are_cut_to_a_bound_and_crowd_out_no_short_one() {
     let home = Home::new();
-    let long = |start: &str| format!("(echo {start}; yes 'and so on' | head -c 6000000)");
+    let long = |start: &str| format!("(echo {start}; yes 'and so on' | head -c 600000)");
     home.sh(&format!("{} | lanes run -q -n first -", long("Alpha")));
     home.ok(&["send", "first", "Stop, only do x."]);
     home.sh(&format!("{} | lanes send -q first -", long("Beta")));

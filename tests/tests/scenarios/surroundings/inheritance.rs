@@ -71,7 +71,7 @@ fn the_starting_commands_limit_on_file_size_does_not_bind_the_scheduler() {
     let home = Home::new();
     home.sh("ulimit -Sf 1000; lanes ls");
     let scheduler = home.scheduler_pid();
-    home.sh("(echo 'flood 2k size=1k'; yes '# more' | head -n 200000) | lanes run -q - >/dev/null");
+    home.sh("(printf 'say done # '; yes more | head -n 300000 | tr '\\n' ' ') | lanes run -q - >/dev/null");
     assert_eq!(home.scheduler_pid(), scheduler);
 }
 
