@@ -27,7 +27,6 @@ check_for_update_on_startup = false
 web_search = "disabled"
 analytics.enabled = false
 feedback.enabled = false
-sandbox_workspace_write.exclude_slash_tmp = true
 
 [features]
 plugins = false
