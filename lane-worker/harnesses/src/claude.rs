@@ -1,12 +1,11 @@
 //! Claude's errors are true. It answers `end_turn` when a hook stops it, which only the messages
 //! of its SDK tell, and some answers to its requests change its mode or outlive the task.
 
-use lanes_proto::v1::Policy;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts};
 use crate::failure::{note_last_words, stop_with};
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, text};
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, list, text};
 
 pub const FACTS: Facts = Facts {
     name: "claude",
@@ -28,30 +27,19 @@ pub const FACTS: Facts = Facts {
         "CLAUDE_CODE_SSE_PORT",
     ],
     embeds: &["application/pdf"],
-    dialect: |setting| {
-        Box::new(Claude {
-            approves_all: setting.launch.policy() == Policy::All,
-            must_ask: setting.must_ask(),
-            ..Claude::default()
-        })
-    },
+    dialect: |setting| Box::new(Claude { must_ask: setting.must_ask(), turn: Turn::default() }),
     ..Facts::PLAIN
 };
 
 const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
-#[derive(Default)]
 struct Claude {
-    approves_all: bool,
     must_ask: bool,
-    mode: String,
     turn: Turn,
 }
 
 #[derive(Default)]
 struct Turn {
-    /// A plan is what the person asked for, and not a step that Claude chose to take.
-    began_in_plan_mode: bool,
     last_words: String,
     /// What the hook said that stopped it.
     hook_message: Option<String>,
@@ -108,20 +96,20 @@ impl Claude {
             frame["error"]["message"] = message.into();
         }
     }
+}
 
-    fn plan_effect(&self, option: &str) -> Option<Effect> {
-        let (mode, then) = match option {
-            "exit-plan-default" => ("default", "Claude asks before it acts"),
-            "exit-plan-accept-edits" => ("acceptEdits", "Claude edits files unasked"),
-            "exit-plan-auto" => ("auto", "Claude seldom asks"),
-            "exit-plan-bypass" => ("bypassPermissions", "Claude never asks"),
-            _ => return None,
-        };
-        let words =
-            format!("Accepts the plan, and sets mode `{mode}` for the rest of the task: {then}.");
-        let would_approve_itself = self.approves_all && self.turn.began_in_plan_mode;
-        Some(Effect { words, by_name_only: mode != "default" || would_approve_itself })
-    }
+fn plan_effect(option: &str) -> Option<Effect> {
+    let (mode, then) = match option {
+        "exit-plan-default" => ("default", "Claude asks before it acts"),
+        "exit-plan-accept-edits" => ("acceptEdits", "Claude edits files unasked"),
+        "exit-plan-auto" => ("auto", "Claude seldom asks"),
+        "exit-plan-bypass" => ("bypassPermissions", "Claude never asks"),
+        "reject" => return Some(Effect::plain("Ends the turn, and leaves Claude in plan mode.")),
+        _ => return None,
+    };
+    let words =
+        format!("Accepts the plan, and sets mode `{mode}` for the rest of the task: {then}.");
+    Some(Effect::by_name(&words))
 }
 
 /// Only its name tells what an `allow_always` option does.
@@ -156,13 +144,7 @@ impl Dialect for Claude {
                         json!({"useAutoModeDuringPlan": false});
                 }
             }
-            "session/set_mode" => text(&params["modeId"]).clone_into(&mut self.mode),
-            "session/set_config_option" if params["configId"] == "mode" => {
-                text(&params["value"]).clone_into(&mut self.mode);
-            }
-            "session/prompt" => {
-                self.turn = Turn { began_in_plan_mode: self.mode == "plan", ..Turn::default() };
-            }
+            "session/prompt" => self.turn = Turn::default(),
             _ => {}
         }
     }
@@ -175,24 +157,22 @@ impl Dialect for Claude {
 
     fn update(&mut self, update: &mut Value) {
         note_last_words(&mut self.turn.last_words, update);
-        if let Some(mode) = update["currentModeId"].as_str() {
-            mode.clone_into(&mut self.mode);
-        }
     }
 
     fn response(&mut self, method: &str, frame: &mut Value) {
-        if let Some(mode) = frame["result"]["modes"]["currentModeId"].as_str() {
-            mode.clone_into(&mut self.mode);
-        } else if method == "session/prompt" && frame["error"].is_object() {
+        if method == "session/prompt" && frame["error"].is_object() {
             self.failed(frame);
         } else if frame["result"]["stopReason"] == "end_turn" {
             self.ended(frame);
         }
     }
 
-    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
-        let lasting =
-            || (option["kind"] == "allow_always").then(|| lasting_effect(text(&option["name"])));
-        self.plan_effect(text(&option["optionId"])).or_else(lasting)
+    fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {
+        let mut ids = list(&request["options"]).iter().map(|option| text(&option["optionId"]));
+        if ids.any(|id| id.starts_with("exit-plan-")) {
+            plan_effect(text(&option["optionId"]))
+        } else {
+            (option["kind"] == "allow_always").then(|| lasting_effect(text(&option["name"])))
+        }
     }
 }

@@ -4,6 +4,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use lanes_proto::v1::Cause;
+use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,6 +40,8 @@ const COMMANDS: [&str; 9] =
 const COMMAND_ERRORS: [&str; 2] = ["Error executing /", "Compression failed"];
 /// How the message starts when it has given up on an error of its own.
 const APOLOGY: &str = "I apologize, but I encountered ";
+
+const EMPTY: &str = "The model's replies were empty, and Hermes gave the turn up.";
 
 struct Hermes {
     records: Rc<dyn Records>,
@@ -129,7 +133,7 @@ impl Hermes {
         match reason.split('(').next().unwrap_or(reason) {
             "text_response" | "fallback_prior_turn_content" => {}
             "empty_response_exhausted" => {
-                frame["error"] = model_error("the model's replies were empty");
+                frame["error"] = model_error(EMPTY);
             }
             "partial_stream_recovery" => {
                 frame["error"] = model_error("the model's stream closed before its reply ended");
@@ -204,6 +208,10 @@ impl Dialect for Hermes {
         } else if let Some(&(_, flaw)) = FLAWS.iter().find(|(sign, _)| line.contains(sign)) {
             self.turn.flaw = Some(flaw);
         }
+    }
+
+    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
+        (error["message"] == EMPTY).then(|| Outcome::failed(Cause::NoOutput, EMPTY))
     }
 
     fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {

@@ -87,17 +87,19 @@ fn no_policy_accepts_a_plan_that_the_person_asked_for() {
 #[test]
 fn its_mode_widens_only_by_name_and_then_shows_and_outlasts_a_reload() {
     let rig = Rig::new(Harness::Claude);
-    let (first, second) = (write_step(&rig, "first"), write_step(&rig, "second"));
-    let script = format!("tool EnterPlanMode; tool ExitPlanMode; {first}");
+    let [first, second, third] = ["first", "second", "third"].map(|name| write_step(&rig, name));
+    let script = format!("tool EnterPlanMode; tool ExitPlanMode; {first}; {second}");
     rig.begin("a", &["--approve", "ask"], &script);
     let plan = rig.until_asked("a");
     assert_ne!(rig.answer("a", &["approve", "--always"]).code, 0, "--always set a mode");
     assert_holds(&choice(&plan, "Yes, and use auto mode")["effect"], "mode `auto`");
     rig.answer("a", &["approve", "--option", "Yes, manually approve edits"]).exits(0);
 
+    // This allows the first edit alone, so the second asks too.
+    rig.answer("a", &["approve", "--always"]).exits(0);
+    rig.until("the first edit", || rig.file("first").exists());
     let all_edits = "Yes, allow all edits during this session";
     assert_holds(&choice(&rig.until_asked("a"), all_edits)["effect"], "mode `acceptEdits`");
-    assert_ne!(rig.answer("a", &["approve", "--always"]).code, 0, "--always set a mode");
     assert_eq!(rig.show("a")["never_asks"], false);
     rig.answer("a", &["approve", "--option", all_edits]).exits(0);
     rig.ends("a", "completed");
@@ -105,8 +107,8 @@ fn its_mode_widens_only_by_name_and_then_shows_and_outlasts_a_reload() {
     assert!(task["options"]["mode"] == "acceptEdits" && task["never_asks"] == true, "{task:#}");
 
     rig.ok(&["close", "a"]);
-    rig.follow_up("a", &second, "completed");
-    assert!(rig.file("second").exists());
+    rig.follow_up("a", &third, "completed");
+    assert!(rig.file("third").exists());
 }
 
 #[test]
