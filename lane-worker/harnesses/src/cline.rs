@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use lanes_proto::v1::Policy;
 use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
@@ -33,6 +34,7 @@ struct Cline {
     records: Rc<dyn Records>,
     /// Holds a folder for each session.
     sessions: PathBuf,
+    approves_all: bool,
     last_input: Value,
     /// How many calls in a row have had that input.
     equal_calls: usize,
@@ -47,6 +49,7 @@ impl Cline {
         Self {
             records: setting.records.clone(),
             sessions: data.join("sessions"),
+            approves_all: setting.launch.policy() == Policy::All,
             last_input: Value::Null,
             equal_calls: 0,
         }
@@ -107,9 +110,18 @@ impl Dialect for Cline {
         }
     }
 
-    fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
-        (option["optionId"] == "allow_always")
-            .then(|| Effect::plain("Allows this request only: Cline keeps no answer."))
+    fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {
+        let starts_subagent = text(&request["toolCall"]["title"]).starts_with("spawn_agent");
+        match text(&option["kind"]) {
+            "allow_once" | "allow_always" if starts_subagent => Some(Effect {
+                words: "Starts a subagent, which runs commands and edits without asking.".into(),
+                by_name_only: !self.approves_all,
+            }),
+            "allow_always" => {
+                Some(Effect::plain("Allows this request only: Cline keeps no answer."))
+            }
+            _ => None,
+        }
     }
 
     fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {

@@ -148,6 +148,9 @@ impl Dialect for Qwen {
             drop_serial_number(update, "Process Group PGID: ");
         } else if update["_meta"]["usage"].is_object() {
             self.replies += 1;
+        } else if said(update).is_some() && update["_meta"]["parentToolCallId"].is_string() {
+            // A subagent speaks to its parent, not to the person.
+            update["sessionUpdate"] = "agent_thought_chunk".into();
         } else if let Some(words) = said(update) {
             if let Some(reason) = words.strip_prefix(BLOCKED) {
                 self.blocked = Some(format!("A hook blocked the prompt: {reason}"));

@@ -1,3 +1,19 @@
 //! The suite on Cline, and what only it does.
 
+use lanes_tests::real::{Harness, Rig};
+use serde_json::json;
+
+use super::policies::assert_takes_only_a_name;
+
 suite!(Cline, ignore);
+
+#[test]
+#[ignore]
+fn a_subagent_acts_unasked_and_so_needs_a_name() {
+    let rig = Rig::new(Harness::Cline);
+    let subagent = json!({"systemPrompt": "Help.", "task": "script: sh touch made"});
+    rig.begin("a", &["--approve", "reads"], &format!("tool spawn_agent '{subagent}'"));
+    assert_takes_only_a_name(&rig, "a", "Allow once");
+    rig.ends("a", "completed");
+    assert!(rig.file("made").exists());
+}
