@@ -1,7 +1,7 @@
 //! Tells an agent that only repeats itself from one that works, or waits.
 //!
 //! Three sequences are watched: finished tool calls with their results, whole messages, and the
-//! pieces of text of an agent that does not say where its messages end. A loop is a short cycle
+//! pieces of a thought, or of a message whose end the agent does not mark. A loop is a short cycle
 //! that fills the recent past of one of them, with no waiting in it.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -145,16 +145,36 @@ impl Repetition {
         cycle.filter(Cycle::never_waits).map(|_| SAME_TEXT.into())
     }
 
-    /// Takes a piece of a message or a thought.
+    /// Takes a piece of a message.
     pub fn text(&mut self, now: u64, text: &str) -> Option<String> {
+        let silence = self.hear(now, text);
+        if self.message.is_none() {
+            return self.piece(text, silence);
+        }
+        // A marked message is judged whole, whatever it repeats inside.
+        self.pieces = Sequence::default();
+        None
+    }
+
+    /// Takes a piece of a thought.
+    pub fn thought(&mut self, now: u64, text: &str) -> Option<String> {
+        let silence = self.hear(now, text);
+        self.piece(text, silence)
+    }
+
+    /// Adds words to the marked message, if there is one, and returns the silence before them.
+    fn hear(&mut self, now: u64, text: &str) -> u64 {
         let silence = self.silence_before(now);
-        let waited = long(silence);
-        self.silent += waited;
+        self.silent += long(silence);
         if let Some(message) = &mut self.message {
             message.text.write(text.as_bytes());
             message.has_words |= !text.trim().is_empty();
-            message.waited += waited;
+            message.waited += long(silence);
         }
+        silence
+    }
+
+    fn piece(&mut self, text: &str, silence: u64) -> Option<String> {
         if !self.open_calls.is_empty() {
             // It may be what a command prints.
             return None;
@@ -162,7 +182,7 @@ impl Repetition {
         let words = text.split_whitespace().filter(|word| word.contains(char::is_alphabetic));
         self.pieces.push(Step {
             hash: xxh3_64(text.as_bytes()),
-            waited,
+            waited: long(silence),
             words: words.take(2).count(),
             after_pause: silence >= REQUEST_PAUSE,
         });
@@ -244,17 +264,18 @@ impl Cycle {
         waited < WAIT_A_ROUND * self.rounds() as u64
     }
 
-    /// One answer may well hold many equal rows, but a model streams it token by token at an even
-    /// pace. Separate answers come as whole phrases, or pause at the same place in every round.
+    /// One answer may well hold many equal rows, but it streams with no regular pause. Separate
+    /// answers pause at the same place in each round, and come as whole phrases or pause only there.
     fn is_many_answers(&self) -> bool {
-        let round = &self.steps[..self.length];
-        let words: usize = round.iter().map(|piece| piece.words).sum();
-        let comes_in_phrases = words == 2 * self.length;
-        let always_pauses = |place: usize| {
-            self.steps.iter().skip(place).step_by(self.length).all(|piece| piece.after_pause)
+        let words: usize = self.steps[..self.length].iter().map(|piece| piece.words).sum();
+        let pauses_at = |place: usize| {
+            let pieces = self.steps.iter().skip(place).step_by(self.length);
+            pieces.filter(|piece| piece.after_pause).count()
         };
-        let pauses = self.steps.iter().filter(|piece| piece.after_pause).count();
-        let pauses_once = (0..self.length).any(always_pauses) && pauses < self.rounds() * 3 / 2;
-        words >= 2 && (comes_in_phrases || pauses_once)
+        // On a busy machine some answers are read together, with no pause between them.
+        let pauses_regularly = (0..self.length).any(|at| pauses_at(at) >= self.rounds() * 3 / 4);
+        let pauses_once = (0..self.length).map(pauses_at).sum::<usize>() < self.rounds() * 3 / 2;
+        let comes_in_phrases = words == 2 * self.length;
+        words >= 2 && pauses_regularly && (comes_in_phrases || pauses_once)
     }
 }

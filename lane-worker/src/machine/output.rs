@@ -37,7 +37,8 @@ impl Machine {
             _ => {}
         }
         let repeated = match &item {
-            Item::Text(text) | Item::Thought(text) => self.work.repetition.text(self.now, text),
+            Item::Text(text) => self.work.repetition.text(self.now, text),
+            Item::Thought(text) => self.work.repetition.thought(self.now, text),
             Item::Tool(change) => self.work.repetition.tool(self.now, change),
             _ => None,
         };

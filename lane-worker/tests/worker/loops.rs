@@ -180,3 +180,26 @@ fn one_answer_with_many_equal_rows_is_never_caught() {
         }
     });
 }
+
+#[test]
+fn one_answer_that_streams_whole_rows_evenly_is_never_caught() {
+    assert_never_caught(|run, _| run.say(5, "| not tested |\n"));
+}
+
+#[test]
+fn one_marked_message_is_never_caught_at_any_pace() {
+    assert_never_caught(|run, _| {
+        run.marks_messages = true;
+        run.say(200, "| not tested |\n");
+    });
+}
+
+#[test]
+fn the_same_thought_is_caught_though_the_agent_marks_its_messages() {
+    for seed in 0..SEEDS {
+        Run::new(seed).assert_caught(seed, |run, _| {
+            run.request();
+            run.send(0, "agent_thought_chunk", json!({"content": {"text": "Let me see."}}));
+        });
+    }
+}

@@ -18,7 +18,7 @@ fn the_same_call_with_the_same_result_is_a_loop_and_the_next_turn_works() {
 
 #[test]
 fn the_same_text_again_and_again_is_a_loop() {
-    let script = "repeat every=10ms say 'Let me try that again. '";
+    let script = "repeat every=80ms say 'Let me try that again. '";
     assert_eq!(run(&Home::new(), "a", script), ["failed/looping"]);
 }
 
