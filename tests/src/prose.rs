@@ -4,7 +4,7 @@
 
 use crate::model::Request;
 
-pub enum Wish<'a> {
+pub enum Instruction<'a> {
     /// The prompt has a command between backticks.
     Run {
         command: &'a str,
@@ -13,14 +13,14 @@ pub enum Wish<'a> {
     ListLabels,
 }
 
-pub fn wish(prompt: &str) -> Option<Wish<'_>> {
+pub fn instruction(prompt: &str) -> Option<Instruction<'_>> {
     // A harness may join an unanswered prompt to the next.
     let run = prompt.rfind("Run `");
     if prompt.rfind("list every label") > run {
-        return Some(Wish::ListLabels);
+        return Some(Instruction::ListLabels);
     }
     let (command, rest) = prompt[run? + "Run `".len()..].split_once('`')?;
-    Some(Wish::Run { command, needs_permission: rest.contains("needs my permission") })
+    Some(Instruction::Run { command, needs_permission: rest.contains("needs my permission") })
 }
 
 /// Every word of the history that starts with `label-`.
@@ -32,9 +32,9 @@ pub fn labels<'a>(history: impl Iterator<Item = &'a str>) -> String {
 
 /// A rule for [`crate::model::Model::on_prose`].
 pub fn obey(request: &Request) -> Option<String> {
-    let (command, needs_permission) = match wish(request.prompt())? {
-        Wish::Run { command, needs_permission } => (command, needs_permission),
-        Wish::ListLabels => {
+    let (command, needs_permission) = match instruction(request.prompt())? {
+        Instruction::Run { command, needs_permission } => (command, needs_permission),
+        Instruction::ListLabels => {
             let history = request.messages.iter().map(|message| message.text.as_str());
             return Some(format!("say {}", labels(history)));
         }

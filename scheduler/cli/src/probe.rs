@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
 use lanes_client::{CallError, Client, text, wording};
-use lanes_probe::{self as probe, Check, Finding, Mode, Outcome, Report};
+use lanes_probe::{self as probe, Check, CheckOutcome, Finding, Mode, Report};
 use lanes_proto::v1::{Environment, ListHarnessesRequest, RecordVerdictRequest};
 use lanes_setup::config::{Config, parse_duration};
 use serde_json::json;
@@ -139,9 +139,9 @@ fn account(report: &Report) -> String {
     for check in Check::ALL {
         let [together, alone] = trials.map(|findings| {
             match findings.iter().find(|found| found.check == check).map(|found| found.outcome) {
-                Some(Outcome::Passed) => "passed",
-                Some(Outcome::Failed) => "failed",
-                Some(Outcome::NotRun) => "not run",
+                Some(CheckOutcome::Passed) => "passed",
+                Some(CheckOutcome::Failed) => "failed",
+                Some(CheckOutcome::NotRun) => "not run",
                 None => "",
             }
         });

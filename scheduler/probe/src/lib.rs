@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::cost::Cost;
-pub use self::report::{Check, Finding, Outcome, Report};
+pub use self::report::{Check, CheckOutcome, Finding, Report};
 use self::scratch::Scratch;
 use self::trial::Trial;
 use lanes_setup::harness::Harness;

@@ -40,7 +40,7 @@ impl Check {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum CheckOutcome {
     Passed,
     Failed,
     /// What it tests could not be brought about.
@@ -50,7 +50,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub check: Check,
-    pub outcome: Outcome,
+    pub outcome: CheckOutcome,
     /// Why it failed or was not run; empty if an earlier check ended the trial.
     pub detail: String,
     /// The machine or the provider could have caused this failure too.
@@ -69,14 +69,14 @@ pub struct Record {
 
 impl Record {
     pub fn failure(&self) -> Option<&Finding> {
-        self.findings.iter().find(|finding| finding.outcome == Outcome::Failed)
+        self.findings.iter().find(|finding| finding.outcome == CheckOutcome::Failed)
     }
 
     fn verifies(&self) -> bool {
         self.findings.iter().all(|finding| match finding.outcome {
-            Outcome::Passed => true,
-            Outcome::Failed => false,
-            Outcome::NotRun => finding.check == Check::Approval,
+            CheckOutcome::Passed => true,
+            CheckOutcome::Failed => false,
+            CheckOutcome::NotRun => finding.check == Check::Approval,
         })
     }
 }

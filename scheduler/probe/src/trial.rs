@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 
 use super::report::Record;
 use super::session::{LONG, Session, Step, Stop};
-use super::{Check, Cost, Finding, Mode, Outcome, Probe, Scratch, approval};
+use super::{Check, CheckOutcome, Cost, Finding, Mode, Probe, Scratch, approval};
 use lanes_setup::harness::Asking;
 
 pub struct Trial<'a> {
@@ -37,7 +37,7 @@ impl<'a> Trial<'a> {
         let findings = checks.filter(|&check| mode == Mode::SideBySide || check != Check::Overlap);
         let findings = findings.map(|check| Finding {
             check,
-            outcome: Outcome::NotRun,
+            outcome: CheckOutcome::NotRun,
             detail: String::new(),
             doubtful: false,
         });
@@ -64,25 +64,25 @@ impl<'a> Trial<'a> {
     }
 
     fn pass(&mut self) {
-        self.set(Outcome::Passed, String::new(), false);
+        self.set(CheckOutcome::Passed, String::new(), false);
     }
 
     fn note(&mut self, step: Step) -> Result<()> {
         match step {
             Ok(()) => self.pass(),
-            Err(Stop::Failed(detail)) => self.set(Outcome::Failed, detail, false),
-            Err(Stop::Doubtful(detail)) => self.set(Outcome::Failed, detail, true),
-            Err(Stop::NotRun(detail)) => self.set(Outcome::NotRun, detail, false),
+            Err(Stop::Failed(detail)) => self.set(CheckOutcome::Failed, detail, false),
+            Err(Stop::Doubtful(detail)) => self.set(CheckOutcome::Failed, detail, true),
+            Err(Stop::NotRun(detail)) => self.set(CheckOutcome::NotRun, detail, false),
             Err(Stop::Lost(detail)) => {
                 self.current = Check::History;
-                self.set(Outcome::Failed, detail, false);
+                self.set(CheckOutcome::Failed, detail, false);
             }
             Err(Stop::Error(error)) => return Err(error),
         }
         Ok(())
     }
 
-    fn set(&mut self, outcome: Outcome, detail: String, doubtful: bool) {
+    fn set(&mut self, outcome: CheckOutcome, detail: String, doubtful: bool) {
         let check = self.current;
         if let Some(finding) = self.record.findings.iter_mut().find(|found| found.check == check) {
             *finding = Finding { check, outcome, detail, doubtful };
@@ -175,7 +175,7 @@ impl<'a> Trial<'a> {
     async fn overlap(&mut self, cold: &[&Session<'_>], warm: &Session<'_>) -> Step {
         let all = [cold, &[warm]].concat();
         self.current = Check::Overlap;
-        self.set(Outcome::NotRun, String::new(), false);
+        self.set(CheckOutcome::NotRun, String::new(), false);
         (self.probe.progress)(&format!("checking that {} sessions progress at once", all.len()));
         for group in [cold, &[warm]] {
             for session in group {

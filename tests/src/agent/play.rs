@@ -16,9 +16,9 @@ use super::ledger::Event;
 use super::script::{Fact, Ignored, Repeat, Sink, Step, chunk, tool_output};
 use super::server::{Request, option_id};
 use super::session::Record;
-use super::wire::{self, Refusal};
+use super::wire::{self, RpcError};
 use super::{children, mcp};
-use crate::prose::{self, Wish};
+use crate::prose::{self, Instruction};
 
 impl Call {
     pub fn play(self: &Arc<Self>, step: &Step) -> Result<()> {
@@ -69,7 +69,7 @@ impl Call {
             Step::Ignore(Ignored::Term) => children::ignore_term()?,
             Step::End(reason) => self.answer(Answer::Stop(reason)),
             Step::Respond(result) => self.answer(Answer::Raw(result)),
-            Step::Error { code, message } => return Err(anyhow!(Refusal(*code, message.clone()))),
+            Step::Error { code, message } => return Err(anyhow!(RpcError(*code, message.clone()))),
             Step::Exit(code) => self.agent.exit(*code),
             Step::Crash => raise(Signal::SIGKILL)?,
         }
@@ -110,8 +110,8 @@ impl Call {
 
     fn obey(&self, asks: bool) -> Result<()> {
         let Some(Reply::Prompt { blocks, .. }) = &self.reply else { bail!("there is no prompt") };
-        match prose::wish(blocks[0]["text"].as_str().unwrap_or_default()) {
-            Some(Wish::Run { command, needs_permission }) => {
+        match prose::instruction(blocks[0]["text"].as_str().unwrap_or_default()) {
+            Some(Instruction::Run { command, needs_permission }) => {
                 if asks && needs_permission {
                     let tool = json!({"toolCallId": "obey", "title": command, "kind": "execute"});
                     self.ask("obey", &tool, &["allow_once".into(), "reject_once".into()])?;
@@ -120,7 +120,7 @@ impl Call {
                 }
                 self.as_tool(command, || children::shell(self, command))
             }
-            Some(Wish::ListLabels) => {
+            Some(Instruction::ListLabels) => {
                 self.say(&prose::labels([self.fact(&Fact::History)?.as_str()].into_iter()))
             }
             None => self.say("Noted."),

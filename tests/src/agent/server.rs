@@ -15,7 +15,7 @@ use super::folder::Folder;
 use super::ledger::{Event, Overlap, Recorder};
 use super::script::{Script, Step};
 use super::session::{self, Record, Session};
-use super::wire::{self, Refusal, Wire};
+use super::wire::{self, RpcError, Wire};
 
 pub struct Agent {
     pub flags: Flags,
@@ -112,7 +112,7 @@ impl Agent {
                 let session = self.set(params, string(params, "configId")?, "value")?;
                 json!({"configOptions": session.offer(flags)["configOptions"]})
             }
-            _ => bail!(Refusal(-32601, format!("Method not found: {method}"))),
+            _ => bail!(RpcError(-32601, format!("Method not found: {method}"))),
         };
         self.wire.send(json!({"id": id, "result": result}));
         Ok(())
@@ -139,7 +139,7 @@ impl Agent {
     fn authenticate(&self, method: &str) -> Result<Value> {
         self.ledger.record(None, Event::Authenticate { method: method.into() });
         let offered = self.flags.auth.as_deref() == Some(method);
-        ensure!(offered, Refusal(-32602, format!("No such method: {method}")));
+        ensure!(offered, RpcError(-32602, format!("No such method: {method}")));
         self.state().authenticated = true;
         Ok(json!({}))
     }
@@ -161,7 +161,7 @@ impl Agent {
         let name = string(params, "sessionId")?;
         self.ledger.record(Some(name), Event::Load);
         let known = self.folder.session_file(name).exists();
-        let missing = Refusal(-32002, format!("Session not found: {name}"));
+        let missing = RpcError(-32002, format!("Session not found: {name}"));
         ensure!(known || self.flags.load_unknown, missing);
         let session = self.hold(name, params)?;
         let result = if known { session.offer(&self.flags) } else { json!({}) };
@@ -179,13 +179,13 @@ impl Agent {
     fn hold(&self, name: &str, params: &Value) -> Result<Arc<Session>> {
         let mut state = self.state();
         let allowed = state.authenticated || self.flags.auth.is_none();
-        ensure!(allowed, Refusal(-32000, "Authentication required".into()));
+        ensure!(allowed, RpcError(-32000, "Authentication required".into()));
         if let Some(session) = state.sessions.get(name) {
             return Ok(session.clone());
         }
         let session = Arc::new(Session::open(&self.folder, &self.flags, name, params)?);
         let valid = session.cwd.is_absolute() && session.mcp_servers.is_array();
-        ensure!(valid, Refusal(-32602, "An absolute cwd and mcpServers are required".into()));
+        ensure!(valid, RpcError(-32602, "An absolute cwd and mcpServers are required".into()));
         if session.lock.try_lock().is_err() {
             self.ledger.record(Some(name), Event::Overlap { of: Overlap::Adapters });
         }
@@ -196,14 +196,14 @@ impl Agent {
     fn session(&self, params: &Value) -> Result<Arc<Session>> {
         let name = string(params, "sessionId")?;
         let session = self.state().sessions.get(name).cloned();
-        session.context(Refusal(-32002, format!("Session not open: {name}")))
+        session.context(RpcError(-32002, format!("Session not open: {name}")))
     }
 
     fn set(&self, params: &Value, option: &str, key: &str) -> Result<Arc<Session>> {
         let session = self.session(params)?;
         let value = string(params, key)?;
         let offered = self.flags.choices(option).iter().any(|choice| choice == value);
-        ensure!(offered, Refusal(-32602, format!("No such {option}: {value}")));
+        ensure!(offered, RpcError(-32602, format!("No such {option}: {value}")));
         let event = Event::Set { option: option.into(), value: value.into() };
         self.ledger.record(Some(&session.id), event);
         session.set(option, value)?;
@@ -277,5 +277,5 @@ pub fn option_id(at: usize) -> String {
 }
 
 fn string<'a>(params: &'a Value, key: &str) -> Result<&'a str> {
-    params[key].as_str().context(Refusal(-32602, format!("{key} must be a string")))
+    params[key].as_str().context(RpcError(-32602, format!("{key} must be a string")))
 }

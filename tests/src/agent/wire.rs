@@ -36,15 +36,15 @@ pub fn update(session: Option<&str>, update: Value) -> Value {
 
 /// An error with its own JSON-RPC code; any other is an internal error.
 #[derive(Debug)]
-pub struct Refusal(pub i64, pub String);
+pub struct RpcError(pub i64, pub String);
 
-impl std::fmt::Display for Refusal {
+impl std::fmt::Display for RpcError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.1)
     }
 }
 
 pub fn error(id: &Value, error: &anyhow::Error) -> Value {
-    let code = error.downcast_ref::<Refusal>().map_or(-32603, |refusal| refusal.0);
+    let code = error.downcast_ref::<RpcError>().map_or(-32603, |coded| coded.0);
     json!({"id": id, "error": {"code": code, "message": format!("{error:#}")}})
 }

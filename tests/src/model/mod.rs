@@ -26,7 +26,7 @@ use tokio::sync::oneshot;
 
 use failure::Failure;
 pub use request::{Api, Message, Request, Role, Tool};
-use script::{Ending, Outcome};
+use script::{Ending, Played};
 
 use crate::real::Harness;
 
@@ -172,8 +172,8 @@ async fn answer(
     let script = shared.lock().unwrap().receive(&request);
     let harnesses = shared.lock().unwrap().harnesses.clone();
     let reply = match script::play(&script, &request, &harnesses).await {
-        Ok(Outcome::Reply(reply)) => reply,
-        Ok(Outcome::Fail(failure)) => return failure.response(api),
+        Ok(Played::Reply(reply)) => reply,
+        Ok(Played::Fail(failure)) => return failure.response(api),
         Err(mistake) => return Failure::Mistake(format!("{mistake:#}")).response(api),
     };
     let (whole, events) = match api {

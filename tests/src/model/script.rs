@@ -30,7 +30,7 @@ enum Step {
     },
 }
 
-pub enum Outcome {
+pub enum Played {
     Reply(Reply),
     Fail(Failure),
 }
@@ -79,7 +79,7 @@ fn step(words: &mut Words) -> Result<Step> {
 }
 
 /// Plays the steps after the last tool that has a result, up to the next tool.
-pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Result<Outcome> {
+pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Result<Played> {
     let steps = words::parse(script, step)?;
     let results = request.tool_results();
     let is_call = |step: &Step| matches!(step, Step::Shell { .. } | Step::Tool { .. });
@@ -100,7 +100,7 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
                 }
             }
             Step::Sleep(duration) => tokio::time::sleep(*duration).await,
-            Step::Fail(failure) => return Ok(Outcome::Fail(failure.clone())),
+            Step::Fail(failure) => return Ok(Played::Fail(failure.clone())),
             Step::End(chosen) => ending = *chosen,
             Step::Again => bail!("`again` comes last, right after a tool call"),
             Step::Shell { command, ask } => call = Some(shell(request, harnesses, command, *ask)?),
@@ -112,7 +112,7 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
     let call = call.map(|(tool, arguments)| Call { id: super::id("call"), tool, arguments });
     let text = text.or_else(|| call.is_none().then(|| "Done.".into()));
     let text = text.filter(|text| !text.is_empty());
-    Ok(Outcome::Reply(Reply { text, call, ending }))
+    Ok(Played::Reply(Reply { text, call, ending }))
 }
 
 /// A call of the shell tool of the first of `harnesses` whose tool is on offer.
