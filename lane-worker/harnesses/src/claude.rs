@@ -10,6 +10,7 @@ use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, list, text}
 pub const FACTS: Facts = Facts {
     name: "claude",
     command: &["claude-agent-acp"],
+    open: &["claude-agent-acp", "--cli", "--resume", "{session}"],
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     login: Some(LOGIN),
     verified: true,

@@ -16,6 +16,7 @@ use crate::wire::{INTERNAL_ERROR, text};
 pub const FACTS: Facts = Facts {
     name: "cline",
     command: &["cline", "--acp"],
+    open: &["cline", "--tui", "--id", "{session}"],
     install: "npm install -g cline",
     login: Some("run `cline auth`, or set CLINE_PROVIDER and CLINE_API_KEY"),
     verified: true,

@@ -9,6 +9,7 @@ use crate::wire::{list, text};
 pub const FACTS: Facts = Facts {
     name: "codex",
     command: &["codex-acp"],
+    open: &["codex-acp", "cli", "resume", "{session}"],
     install: "npm install -g @agentclientprotocol/codex-acp",
     login: Some(LOGIN),
     verified: true,

@@ -16,6 +16,7 @@ use crate::wire::{spell_out_documents, text};
 pub const FACTS: Facts = Facts {
     name: "copilot",
     command: &["copilot", "--acp"],
+    open: &["copilot", "--resume", "{session}"],
     install: "npm install -g @github/copilot",
     login: Some("run `copilot login`, or set COPILOT_PROVIDER_API_KEY for your own provider"),
     verified: true,

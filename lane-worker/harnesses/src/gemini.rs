@@ -17,6 +17,7 @@ use crate::wire::{drop_links, list, spell_out_documents, text};
 pub const FACTS: Facts = Facts {
     name: "gemini",
     command: &["gemini", "--acp"],
+    open: &["gemini", "--resume", "{session}"],
     install: "npm install -g @google/gemini-cli",
     login: Some("run `gemini` and enter /auth, or set GEMINI_API_KEY"),
     verified: true,

@@ -17,6 +17,7 @@ use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, slash_command, text};
 pub const FACTS: Facts = Facts {
     name: "hermes",
     command: &["hermes-acp"],
+    open: &["hermes", "--resume", "{session}"],
     install: "pipx install 'hermes-agent[acp,mcp]'",
     login: Some(LOGIN),
     verified: true,

@@ -16,6 +16,7 @@ use crate::wire::{INVALID_PARAMS, slash_command, text};
 pub const FACTS: Facts = Facts {
     name: "kimi",
     command: &["kimi", "acp"],
+    open: &["kimi", "--session", "{session}"],
     // Without the tag, npm gives a Node.js before 24 a much older version.
     install: "npm install -g @moonshot-ai/kimi-code@latest",
     login: Some("run `kimi login`"),
@@ -87,9 +88,7 @@ impl Kimi {
 
     fn log(&self) -> Option<PathBuf> {
         let name = format!("{}/agents/main/wire.jsonl", self.session);
-        let projects = self.records.list(&self.projects);
-        let mut files = projects.iter().map(|project| project.join(&name));
-        files.find(|file| self.records.length(file) > 0)
+        self.records.in_any_folder(&self.projects, &name)
     }
 
     /// The ends of the turn's steps, and then its own.

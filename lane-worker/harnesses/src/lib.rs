@@ -65,5 +65,6 @@ pub fn dialect(
     environment: &Environment,
     records: Rc<dyn Records>,
 ) -> Box<dyn Dialect> {
-    (facts(&launch.dialect).dialect)(&Setting { launch, environment, records })
+    let facts = facts(&launch.dialect);
+    (facts.dialect)(&Setting { facts, launch, environment, records })
 }

@@ -15,6 +15,7 @@ use crate::wire::{INTERNAL_ERROR, drop_links, text};
 pub const FACTS: Facts = Facts {
     name: "qwen",
     command: &["qwen", "--acp"],
+    open: &["qwen", "--resume", "{session}"],
     install: "npm install -g @qwen-code/qwen-code",
     login: Some("run `qwen` and enter /auth, or set OPENAI_API_KEY"),
     verified: true,
@@ -81,9 +82,7 @@ impl Qwen {
 
     fn session_file(&self) -> Option<PathBuf> {
         let name = format!("chats/{}.jsonl", self.session);
-        let projects = self.records.list(&self.projects);
-        let mut files = projects.iter().map(|project| project.join(&name));
-        files.find(|file| self.records.length(file) > 0)
+        self.records.in_any_folder(&self.projects, &name)
     }
 
     /// The errors of the model's latest requests, if the file has grown since the last search.

@@ -49,6 +49,12 @@ impl dyn Records {
         }
     }
 
+    /// A file that is not empty, at this path in any of the folders that `parent` holds.
+    pub fn in_any_folder(&self, parent: &Path, path: &str) -> Option<PathBuf> {
+        let mut files = self.list(parent).into_iter().map(|folder| folder.join(path));
+        files.find(|file| self.length(file) > 0)
+    }
+
     pub fn json<T: DeserializeOwned>(&self, file: &Path) -> Option<T> {
         serde_json::from_reader(self.open(file, 0)?).ok()
     }

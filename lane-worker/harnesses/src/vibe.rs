@@ -14,6 +14,7 @@ use crate::wire::{AUTH_REQUIRED, text};
 pub const FACTS: Facts = Facts {
     name: "vibe",
     command: &["vibe-acp"],
+    open: &["vibe", "--resume", "{session}"],
     install: "pipx install mistral-vibe",
     login: Some("run `vibe --setup`, or set MISTRAL_API_KEY"),
     verified: true,

@@ -6,14 +6,16 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use lanes_proto::Timeout;
+use lanes_proto::v1::Environment;
 use lanes_proto::worker::{Limits, McpServer};
 use serde::Deserialize;
 
-use crate::harness::{self, Harness};
+use crate::durations::Timeouts;
+pub use crate::durations::{millis, parse_duration};
+use crate::harness::{self, Harness, HarnessTable, SESSION, Unusable};
+use crate::mcp::Mcp;
 
 pub const MOST_LANES: usize = 64;
-
-const MINUTE: u64 = 60_000;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -45,62 +47,6 @@ struct File {
     timeouts: Timeouts,
     harness: BTreeMap<String, HarnessTable>,
     mcp: BTreeMap<String, Mcp>,
-}
-
-/// A `[harness.NAME]` table, which defines a harness or changes a built-in one.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HarnessTable {
-    pub command: Option<Vec<String>>,
-    pub max_concurrent: Option<usize>,
-    pub env: BTreeMap<String, String>,
-    pub options: BTreeMap<String, String>,
-    pub authenticate: Option<String>,
-    pub trust_load: Option<bool>,
-    timeouts: Timeouts,
-    mcp: BTreeMap<String, Mcp>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Mcp {
-    command: Vec<String>,
-    env: BTreeMap<String, String>,
-    url: String,
-    headers: BTreeMap<String, String>,
-}
-
-type Timeouts = BTreeMap<Timeout, Span>;
-
-/// A duration in milliseconds.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Span(u64);
-
-impl TryFrom<toml::Value> for Span {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        parse_duration(&text).map(|duration| Self(millis(duration)))
-    }
-}
-
-/// Reads a duration as the config and the command line write it.
-pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
-    let mut units = text.split(|c: char| !c.is_alphabetic());
-    if units.any(|unit| unit == "M") {
-        return Err(format!("`M` in `{text}` could be minutes or months; write `m` or `months`"));
-    }
-    humantime::parse_duration(text).map_err(|error| {
-        format!("`{text}` is not a duration such as \"90s\", \"30m\" or \"2h\": {error}")
-    })
-}
-
-/// Rounds up, so that a short limit never becomes none, and stops at a century.
-pub fn millis(duration: std::time::Duration) -> u64 {
-    const CENTURY: u64 = 100 * 365 * 24 * 60 * MINUTE;
-    duration.as_nanos().div_ceil(1_000_000).min(CENTURY.into()) as u64
 }
 
 impl Config {
@@ -157,6 +103,10 @@ impl Config {
                 !harness.command.is_empty(),
                 "harness `{name}` needs a `command`, such as [\"my-agent\", \"--acp\"]"
             );
+            ensure!(
+                harness.open.is_empty() || harness.open.iter().any(|word| word.contains(SESSION)),
+                "`open` of harness `{name}` must hold {SESSION}, as in [\"my-agent\", \"--resume\", \"{SESSION}\"]"
+            );
         }
         match default_harness.as_deref() {
             Some(harness::SHELL) => bail!(
@@ -166,6 +116,43 @@ impl Config {
                 bail!("`default_harness` is `{name}`, and there is no such harness")
             }
             _ => Ok(Self { lanes, default_harness, checkout, notify, harnesses, timeouts, mcp }),
+        }
+    }
+
+    pub fn harness(&self, name: &str) -> Result<&Harness, Unusable> {
+        let unknown = || {
+            Unusable::Unknown(format!(
+                "there is no harness `{name}`; `lanes harness ls` lists them"
+            ))
+        };
+        self.harnesses.get(name).ok_or_else(unknown)
+    }
+
+    /// The harness of a task that names none.
+    pub fn default_harness(
+        &self,
+        environment: Option<&Environment>,
+        directory: &Path,
+    ) -> Result<&Harness, Unusable> {
+        if let Some(name) = &self.default_harness {
+            return self.harness(name);
+        }
+        let agents = self.harnesses.values().filter(|harness| !harness.runs_commands);
+        match agents
+            .filter(|harness| harness.find(environment, directory).is_some())
+            .collect::<Vec<_>>()[..]
+        {
+            [only] => Ok(only),
+            [] => {
+                Err(Unusable::NotInstalled("no agent is installed; `lanes harness ls` says how to get one, and `-a shell` runs a command".into()))
+            }
+            ref several => {
+                let names: Vec<_> = several.iter().map(|harness| harness.name.as_str()).collect();
+                Err(Unusable::BadChoice(format!(
+                    "choose a harness with -a, or set `default_harness` in the config; installed: {}",
+                    names.join(", ")
+                )))
+            }
         }
     }
 
@@ -192,19 +179,15 @@ impl Config {
     pub fn mcp_servers(&self, harness: &Harness) -> Vec<McpServer> {
         let own = harness.table.iter().flat_map(|table| &table.mcp);
         let servers: BTreeMap<_, _> = self.mcp.iter().chain(own).collect();
-        let server = |(name, server): (&String, &Mcp)| McpServer {
-            name: name.clone(),
-            command: server.command.clone(),
-            url: server.url.clone(),
-            values: if server.url.is_empty() { server.env.clone() } else { server.headers.clone() },
-        };
-        servers.into_iter().map(server).collect()
+        servers.into_iter().map(|(name, table)| table.server(name)).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const MINUTE: u64 = 60_000;
 
     fn parse(text: &str) -> Result<Config> {
         Config::parse(text.as_bytes(), Path::new("config.toml"))
@@ -221,6 +204,18 @@ mod tests {
     }
 
     #[test]
+    fn a_table_gives_or_takes_away_the_command_that_opens_a_session() {
+        let config = parse(
+            "[harness.mine]\ncommand = ['my']\nopen = ['my', '--id={session}']\n[harness.codex]\nopen = []",
+        );
+        let config = config.unwrap();
+        let open = |name: &str| config.harnesses[name].open_command("s 1");
+        assert_eq!(open("mine").unwrap(), ["my", "--id=s 1"]);
+        assert_eq!(open("pi").unwrap(), ["pi", "--session", "s 1"]);
+        assert_eq!([open("codex"), open("shell")], [None, None]);
+    }
+
+    #[test]
     fn a_mistake_is_named() {
         for (text, expected) in [
             ("\nlane = 2", "line 2: unknown field `lane`"),
@@ -230,6 +225,7 @@ mod tests {
             ("[timeouts]\nidle = 30", "`30` is not a duration"),
             ("[timeouts]\nidel = \"1m\"", "`idel`"),
             ("[harness.mine]\nenv = {}", "needs a `command`"),
+            ("[harness.pi]\nopen = [\"pi\"]", "must hold {session}"),
             ("default_harness = \"shell\"", "cannot be `shell`"),
             ("[mcp.docs]", "either `command` or `url`"),
         ] {

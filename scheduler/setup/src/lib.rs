@@ -1,5 +1,8 @@
 //! One installation of Lanes, as its clients and its scheduler both see it.
 
+mod durations;
+mod mcp;
+
 pub mod config;
 pub mod harness;
 pub mod home;

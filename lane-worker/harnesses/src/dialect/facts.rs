@@ -6,6 +6,9 @@ pub struct Facts {
     pub name: &'static str,
     /// Starts its adapter.
     pub command: &'static [&'static str],
+    /// Starts its own interface on `{session}`, with a program that [`Self::install`] brings.
+    /// Empty if none is known.
+    pub open: &'static [&'static str],
     /// The command that installs it.
     pub install: &'static str,
     /// How to log in, if its own list of methods does not say it well.
@@ -54,6 +57,7 @@ impl Facts {
     pub const PLAIN: Self = Self {
         name: "",
         command: &[],
+        open: &[],
         install: "",
         login: None,
         asking: Asking::Unknown,
@@ -66,7 +70,7 @@ impl Facts {
         ignores_mcp: false,
         works_in_child: false,
         embeds: &[],
-        dialect: |setting| Box::new(Plain(crate::facts(&setting.launch.dialect))),
+        dialect: |setting| Box::new(Plain(setting.facts)),
     };
 
     /// Whether it asks once `option` has this value; `None` if that option is not known to matter.

@@ -15,6 +15,7 @@ use crate::records::Records;
 
 /// What a dialect is made from.
 pub struct Setting<'a> {
+    pub facts: &'static Facts,
     pub launch: &'a Launch,
     /// The adapter's, before [`Dialect::start`].
     pub environment: &'a Environment,

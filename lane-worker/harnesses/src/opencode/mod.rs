@@ -12,6 +12,7 @@ use crate::wire::{INTERNAL_ERROR, drop_links, list, slash_command, text};
 pub const FACTS: Facts = Facts {
     name: "opencode",
     command: &["opencode", "acp"],
+    open: &["opencode", "--session", "{session}"],
     install: "npm install -g opencode-ai",
     login: Some("run `opencode auth login`"),
     verified: true,

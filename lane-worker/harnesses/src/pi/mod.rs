@@ -17,6 +17,7 @@ use crate::wire::{
 pub const FACTS: Facts = Facts {
     name: "pi",
     command: &["pi-acp"],
+    open: &["pi", "--session", "{session}"],
     install: "npm install -g pi-acp @earendil-works/pi-coding-agent",
     login: Some(LOGIN),
     verified: true,

@@ -12,6 +12,7 @@ pub fn built_in() -> BTreeMap<String, Harness> {
         serde_json::from_str(VERDICTS).expect("a valid verdicts.json");
     let harnesses = BUILT_IN.iter().map(|facts| Harness {
         command: command(facts),
+        open: facts.open.iter().map(|&word| word.to_owned()).collect(),
         install: facts.install.to_owned(),
         dialect: facts.name.to_owned(),
         asking: asking(facts),

@@ -1,6 +1,7 @@
 //! How to start each agent, and what has been verified about it.
 
 mod built_in;
+mod table;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,15 +10,18 @@ use lanes_proto::v1::{Environment, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
 pub use built_in::built_in;
-
-use crate::config::{Config, HarnessTable};
+pub use table::HarnessTable;
 
 pub const SHELL: &str = "shell";
+/// Stands for the session's id in [`Harness::open`].
+pub const SESSION: &str = "{session}";
 
 #[derive(Clone, Debug, Default)]
 pub struct Harness {
     pub name: String,
     pub command: Vec<String>,
+    /// Starts its own interface on a [`SESSION`]. Empty if none is known.
+    pub open: Vec<String>,
     /// The command that installs it.
     pub install: String,
     /// The worker's module for its oddities.
@@ -92,6 +96,9 @@ impl Harness {
             self.command.clone_from(command);
             self.install.clear();
         }
+        if let Some(open) = &table.open {
+            self.open.clone_from(open);
+        }
         self.trust_load = table.trust_load.unwrap_or(self.trust_load);
         self.table = Some(table);
     }
@@ -102,6 +109,12 @@ impl Harness {
         (!lane_harnesses::facts(&self.dialect).verified).then(|| {
             format!("Lanes has not been tested with {name}, and may not see its failures: check the result.")
         })
+    }
+
+    /// The command that starts its own interface on a session, to be run in the session's directory.
+    pub fn open_command(&self, session: &str) -> Option<Vec<String>> {
+        let words = self.open.iter().map(|word| word.replace(SESSION, session));
+        (!self.open.is_empty()).then(|| words.collect())
     }
 
     pub fn max_concurrent(&self) -> Option<usize> {
@@ -190,45 +203,6 @@ impl Harness {
                         options.get(key).map_or(*by_default, |chosen| chosen == value)
                     });
                 Ok(!needs_asking(policy) && !chosen)
-            }
-        }
-    }
-}
-
-impl Config {
-    pub fn harness(&self, name: &str) -> Result<&Harness, Unusable> {
-        let unknown = || {
-            Unusable::Unknown(format!(
-                "there is no harness `{name}`; `lanes harness ls` lists them"
-            ))
-        };
-        self.harnesses.get(name).ok_or_else(unknown)
-    }
-
-    /// The harness of a task that names none.
-    pub fn default_harness(
-        &self,
-        environment: Option<&Environment>,
-        directory: &Path,
-    ) -> Result<&Harness, Unusable> {
-        if let Some(name) = &self.default_harness {
-            return self.harness(name);
-        }
-        let agents = self.harnesses.values().filter(|harness| !harness.runs_commands);
-        match agents
-            .filter(|harness| harness.find(environment, directory).is_some())
-            .collect::<Vec<_>>()[..]
-        {
-            [only] => Ok(only),
-            [] => {
-                Err(Unusable::NotInstalled("no agent is installed; `lanes harness ls` says how to get one, and `-a shell` runs a command".into()))
-            }
-            ref several => {
-                let names: Vec<_> = several.iter().map(|harness| harness.name.as_str()).collect();
-                Err(Unusable::BadChoice(format!(
-                    "choose a harness with -a, or set `default_harness` in the config; installed: {}",
-                    names.join(", ")
-                )))
             }
         }
     }
