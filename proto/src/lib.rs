@@ -37,6 +37,9 @@ pub const WORKER_PROTOCOL: u32 = 1;
 /// The most that a prompt and its files may hold.
 pub const PROMPT_LIMIT: usize = 16 << 20;
 
+/// A task's set-ups and checks are numbered from here, far above its turns.
+pub const FIRST_JOB: u32 = 1_000_000_001;
+
 /// The largest gRPC message: a result holds up to 32 MiB of output twice.
 pub const MESSAGE_LIMIT: usize = 80 << 20;
 

@@ -67,7 +67,8 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
     let task = response.task.as_ref().map(|task| task.id.clone()).unwrap_or_default();
     let seq = response.turn.as_ref().map(|turn| turn.seq);
     let before_turn = seq.map_or(0, |seq| seq + 1);
-    let request = GetTaskRequest { task: task.clone(), turn_limit: 1, before_turn };
+    let request =
+        GetTaskRequest { task: task.clone(), turn_limit: 1, before_turn, look_afresh: false };
     let mut changes = stream::watch(&cx.scheduler, vec![task]);
     while changes.message().await?.is_some() {
         let mut task = cx.scheduler.call(Client::get_task, request.clone()).await?;

@@ -119,7 +119,9 @@ fn about(task: &Task) -> Cell {
     match (task.attention(), task.lane_state()) {
         (Attention::Approval, _) => needs_you(format!("lanes approve {name}")),
         (Attention::Held, _) => needs_you(format!("lanes resume {name}, or cancel")),
-        (Attention::Failed, _) => needs_you(format!("lanes show {name}")),
+        (Attention::Failed | Attention::CheckFailed | Attention::NotLanded, _) => {
+            needs_you(format!("lanes show {name}"))
+        }
         _ if task.state() == State::Queued => (&task.waiting_detail).into(),
         (_, LaneState::AfterTurn) => format!("(still working) {}", task.title).into(),
         (_, LaneState::Background) => format!("(left a process running) {}", task.title).into(),

@@ -67,7 +67,13 @@ pub fn colour(state: State) -> Style {
         State::Failed | State::SessionLost => Style::new().red(),
         State::WaitingForApproval => Style::new().yellow().bold(),
         State::Interrupted | State::Interrupting | State::Cancelled => Style::new().magenta(),
-        State::Starting | State::Running | State::WaitingForChildren => Style::new().cyan(),
+        State::Starting
+        | State::Running
+        | State::WaitingForChildren
+        | State::SettingUp
+        | State::Checking
+        | State::Landing
+        | State::Undoing => Style::new().cyan(),
         State::Queued | State::Unspecified => Style::new(),
     }
 }

@@ -169,7 +169,7 @@ impl Diff {
             cx.opened_task(&task).await;
         }
         let environment = Some(Environment::current());
-        let request = TaskRequest { task: self.task.task, environment };
+        let request = TaskRequest { task: self.task.task, environment, ..Default::default() };
         let mut diff = cx.scheduler.call(Client::get_diff, request).await?;
         if cx.json {
             // JSON cannot hold its bytes, and `patch` says the same.

@@ -28,8 +28,11 @@ impl Show {
         let task = if cx.json {
             cx.scheduler.whole_task(&self.task.task).await?
         } else {
-            let request =
-                GetTaskRequest { task: self.task.task, turn_limit: TURNS_SHOWN, before_turn: 0 };
+            let request = GetTaskRequest {
+                task: self.task.task,
+                turn_limit: TURNS_SHOWN,
+                ..Default::default()
+            };
             cx.scheduler.call(Client::get_task, request).await?
         };
         cx.opened_task(&task).await;

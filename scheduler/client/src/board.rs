@@ -113,7 +113,7 @@ fn urgency(task: &Task) -> u8 {
     match task.attention() {
         Attention::Approval => 0,
         Attention::Held => 1,
-        Attention::Failed => 2,
+        Attention::Failed | Attention::CheckFailed | Attention::NotLanded => 2,
         Attention::Unspecified if !task.settled => 3,
         Attention::Unspecified => 4,
     }

@@ -147,14 +147,15 @@ impl Connection {
 
     /// The task with its newest turn.
     pub async fn task(&mut self, task: &str) -> Result<Task> {
-        let request = GetTaskRequest { task: task.into(), turn_limit: 1, before_turn: 0 };
+        let request = GetTaskRequest { task: task.into(), turn_limit: 1, ..Default::default() };
         self.call(Client::get_task, request).await
     }
 
     /// The task with all its turns.
     pub async fn whole_task(&mut self, task: &str) -> Result<Task> {
         const PAGE: u32 = 1000;
-        let mut request = GetTaskRequest { task: task.into(), turn_limit: PAGE, before_turn: 0 };
+        let mut request =
+            GetTaskRequest { task: task.into(), turn_limit: PAGE, ..Default::default() };
         let mut task = self.call(Client::get_task, request.clone()).await?;
         while let Some(oldest) = task.turns.first().filter(|turn| turn.seq > 1) {
             request.before_turn = oldest.seq;

@@ -130,7 +130,8 @@ impl<'a> Session<'a> {
     }
 
     pub async fn turn(&self) -> Step<Turn> {
-        let request = GetTaskRequest { task: self.name.into(), turn_limit: 1, before_turn: 0 };
+        let request =
+            GetTaskRequest { task: self.name.into(), turn_limit: 1, ..Default::default() };
         let mut task = self.scratch.client().get_task(request).await?.into_inner();
         let turn = task.turns.pop().context("a task has no turn")?;
         self.scratch.note_lane(turn.lane);

@@ -59,6 +59,7 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         turns: Vec::new(),
         children: Vec::new(),
         notes: Vec::new(),
+        ..v1::Task::default()
     }
 }
 
@@ -112,7 +113,7 @@ pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
 }
 
 fn worktree(Worktree { path, branch, base, origin }: Worktree) -> v1::Worktree {
-    v1::Worktree { path, branch, base, origin }
+    v1::Worktree { path, branch, base, origin, released: false }
 }
 
 /// Nothing, unless the turn is queued.

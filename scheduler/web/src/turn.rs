@@ -75,7 +75,7 @@ impl Reader {
         let mut pieces =
             Vec::from_iter(errors.map(|text| json!({ "kind": "errors", "text": text })));
         let task = self.request.task.clone();
-        let request = GetTaskRequest { task, turn_limit: 1, before_turn: 0 };
+        let request = GetTaskRequest { task, turn_limit: 1, ..Default::default() };
         let task = self.connection.client().await?.get_task(request).await?.into_inner();
         if task.lane_state() != LaneState::AfterTurn {
             pieces.extend(self.transcript().await?.end().into_iter().map(heading));

@@ -73,7 +73,7 @@ pub async fn approvals(State(home): State<Home>, Json(OfTask { task }): Json<OfT
 pub async fn changes(State(home): State<Home>, Json(OfTask { task }): Json<OfTask>) -> Response {
     respond(try_stream! {
         let mut connection = connection(&home).await?;
-        let request = TaskRequest { task, environment: Some(Environment::current()) };
+        let request = TaskRequest { task, environment: Some(Environment::current()), ..Default::default() };
         let mut diff = connection.client().await?.get_diff(request).await?.into_inner();
         diff.patch = text::visible_patch(&diff);
         diff.raw_patch.clear();

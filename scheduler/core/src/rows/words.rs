@@ -44,14 +44,16 @@ macro_rules! twins {
 twins! {
     v1::State {
         Queued, Starting, Running, WaitingForApproval, Interrupting, Completed, Failed,
-        Interrupted, SessionLost, Cancelled, WaitingForChildren
+        Interrupted, SessionLost, Cancelled, WaitingForChildren, SettingUp, Checking, Landing,
+        Undoing
     }
     v1::Cause {
         AgentError, AgentCrashed, AuthRequired, NoOutput, Refusal, MaxTokens, MaxTurnRequests,
         StartupFailed, StartupTimeout, IdleTimeout, ToolTimeout, HardTimeout, Unsupported, User,
-        LaneLost, SchedulerStopped, Denied, Expired, LoadRefused, HistoryMissing, Looping
+        LaneLost, SchedulerStopped, Denied, Expired, LoadRefused, HistoryMissing, Looping,
+        SetupFailed
     }
-    v1::Attention { Approval, Held, Failed }
+    v1::Attention { Approval, Held, Failed, CheckFailed, NotLanded }
     v1::Policy { Ask, Reads, All, None }
     v1::Checkout { Exclusive, Shared, Worktree }
     v1::ApprovalState { Pending, Allowed, Denied, Expired }

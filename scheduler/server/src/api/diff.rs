@@ -48,7 +48,7 @@ impl Api {
             self.while_serving(diff).await?;
         // Asked afterwards, so that nobody whose edits the patch holds is missed.
         let others = self.engine.read(move |reader| others(reader, id, &root, since)).await?;
-        Ok(Diff { patch, raw_patch, others, truncated, remarks })
+        Ok(Diff { patch, raw_patch, others, truncated, remarks, files: Vec::new() })
     }
 
     /// The task's git, once a baseline that it had in format 1 is among the snapshots.
