@@ -51,6 +51,18 @@ impl v1::State {
     }
 }
 
+impl v1::Turn {
+    /// Whether it is a set-up or a check.
+    pub fn is_job(&self) -> bool {
+        self.seq >= FIRST_JOB
+    }
+
+    /// `start_time`, in a form that can be compared.
+    pub fn started(&self) -> Option<std::time::SystemTime> {
+        self.start_time?.try_into().ok()
+    }
+}
+
 impl v1::Prompt {
     /// What counts against [`PROMPT_LIMIT`].
     pub fn size(&self) -> usize {

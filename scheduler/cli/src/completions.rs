@@ -1,5 +1,7 @@
 //! `completions` and `man`.
 
+use std::process::Command;
+
 use anyhow::{Context as _, Result};
 use clap::{Args, CommandFactory};
 use clap_complete::CompletionCandidate;
@@ -76,8 +78,19 @@ pub fn tasks() -> Vec<CompletionCandidate> {
     candidates(async |client| {
         let request = ListTasksRequest { page_size: 200, ..ListTasksRequest::default() };
         let tasks = client.list_tasks(request).await?.into_inner().tasks;
-        Ok(tasks.iter().map(|task| (task.name.clone(), wording::task_state(task))).collect())
+        Ok(tasks.iter().map(|task| (task.name.clone(), wording::standing(task))).collect())
     })
+}
+
+/// The local branches of the repository here, if there is one.
+pub fn branches() -> Vec<CompletionCandidate> {
+    let list = ["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"];
+    let names = Command::new("git").args(list).output().map(|git| git.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&names).lines().map(|name| text::inline(name).into()).collect()
+}
+
+pub fn tasks_and_branches() -> Vec<CompletionCandidate> {
+    tasks().into_iter().chain(branches()).collect()
 }
 
 pub fn harnesses() -> Vec<CompletionCandidate> {

@@ -41,7 +41,10 @@ impl Context {
 
     /// This command opens the task, so its failure no longer needs attention.
     pub async fn opened_task(&mut self, task: &Task) {
-        if task.attention() == Attention::Failed {
+        if matches!(
+            task.attention(),
+            Attention::Failed | Attention::CheckFailed | Attention::NotLanded
+        ) {
             self.mark_seen(&task.id, task.turn).await;
         }
     }

@@ -8,7 +8,7 @@ use lanes_client::stream::{self, Event};
 use lanes_client::{Client, text, wording};
 use lanes_proto::json::to_json;
 use lanes_proto::v1::{
-    Cause, ReadTranscriptRequest, ReadTranscriptResponse, State, Task, Turn, WaitingFor,
+    Cause, ReadTranscriptRequest, ReadTranscriptResponse, State, Task, Turn, TurnKind, WaitingFor,
 };
 use tokio::time::sleep;
 
@@ -20,7 +20,7 @@ use super::transcript::{Detail, Printer};
 use super::{complaint, output};
 
 /// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
-const BRIEF_WAIT: Duration = Duration::from_millis(300);
+pub const BRIEF_WAIT: Duration = Duration::from_millis(300);
 
 /// What is shown of the transcript.
 #[derive(Clone, Copy, PartialEq)]
@@ -198,5 +198,10 @@ fn status(task: &str, turn: &Turn) -> String {
         Some(tool) => &tool.title,
         None => &turn.waiting_detail,
     };
-    text::inline(&format!("{task}: {} {elapsed}  {detail}", wording::turn_state(turn)))
+    let state = match turn.kind() {
+        TurnKind::Setup => "setting up".into(),
+        TurnKind::Check => "checking".into(),
+        _ => wording::turn_state(turn),
+    };
+    text::inline(&format!("{task}: {state} {elapsed}  {detail}"))
 }

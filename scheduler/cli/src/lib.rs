@@ -4,14 +4,19 @@
 
 mod approvals;
 mod args;
+mod check;
 mod complaint;
 mod completions;
 mod context;
 mod control;
+mod course;
+mod diff;
 mod doctor;
 mod exit;
 mod follow;
 mod harness;
+mod land;
+mod log;
 mod ls;
 mod mcp;
 mod output;
@@ -28,6 +33,8 @@ mod status;
 mod submit;
 mod table;
 mod transcript;
+mod trust;
+mod undo;
 mod wait;
 mod web;
 
@@ -49,19 +56,22 @@ Lanes runs long coding-agent work on your own machine.
   lanes ls                          see what runs, what ended and what needs you
   lanes show TASK                   see one task
   lanes send TASK 'Now add docs'    go on in the same conversation
+  lanes land TASK                   check its work on top of your branch, and put it there
 
 `lanes --help` lists every command. With no agent installed, try `lanes run -a shell date`.";
 
 const EXAMPLES: &str = "\
 Examples:
-  lanes run -d -n flaky 'Fix the flaky test'
+  lanes run -d -n flaky --worktree --check 'make test' 'Fix the flaky test'
   lanes wait flaky && lanes diff flaky
   lanes send flaky 'Now add a changelog entry'
+  lanes land flaky
 
 TASK is a name, an id or a unique id prefix of four or more characters.
 
 Exit codes: 0 done, 1 failed or refused, 2 usage, 3 `wait` timed out, 4 not found, \
-5 interrupted or cancelled, 6 session lost, 7 turns are held, 130 detached by Ctrl-C.";
+5 interrupted or cancelled, 6 session lost, 7 turns are held, 8 the check failed, \
+130 detached by Ctrl-C.";
 
 /// Runs long coding-agent work on your own machine
 #[derive(Parser)]
@@ -81,10 +91,14 @@ enum Verb {
     Ls(ls::Ls),
     Show(show::Show),
     Attach(read::Attach),
-    Log(read::Log),
+    Log(log::Log),
     Result(read::ShowResult),
-    Diff(read::Diff),
+    Diff(diff::Diff),
     Wait(wait::Wait),
+    Check(check::Check),
+    Undo(undo::Undo),
+    Land(land::Land),
+    Trust(trust::Trust),
     Interrupt(control::Interrupt),
     Resume(control::Resume),
     Cancel(control::Cancel),
@@ -137,6 +151,10 @@ impl Verb {
             Self::Result(verb) => verb.run(cx).await,
             Self::Diff(verb) => verb.run(cx).await,
             Self::Wait(verb) => verb.run(cx).await,
+            Self::Check(verb) => verb.run(cx).await,
+            Self::Undo(verb) => verb.run(cx).await,
+            Self::Land(verb) => verb.run(cx).await,
+            Self::Trust(verb) => verb.run(cx).await,
             Self::Interrupt(verb) => verb.run(cx).await,
             Self::Resume(verb) => verb.run(cx).await,
             Self::Cancel(verb) => verb.run(cx).await,

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process;
 
 use console::Style;
-use lanes_proto::v1::State;
+use lanes_proto::v1::{State, Task};
 use serde_json::Value;
 
 use super::exit::Exit;
@@ -67,13 +67,18 @@ pub fn colour(state: State) -> Style {
         State::Failed | State::SessionLost => Style::new().red(),
         State::WaitingForApproval => Style::new().yellow().bold(),
         State::Interrupted | State::Interrupting | State::Cancelled => Style::new().magenta(),
-        State::Starting
-        | State::Running
-        | State::WaitingForChildren
-        | State::SettingUp
-        | State::Checking
-        | State::Landing
-        | State::Undoing => Style::new().cyan(),
+        State::Starting | State::Running | State::WaitingForChildren => Style::new().cyan(),
+        State::SettingUp | State::Checking | State::Landing | State::Undoing => Style::new().cyan(),
         State::Queued | State::Unspecified => Style::new(),
+    }
+}
+
+/// As [`colour`], but a verdict or a landing outranks the last turn.
+pub fn task_colour(task: &Task) -> Style {
+    match Exit::of_work(task) {
+        _ if !task.settled => colour(task.state()),
+        Exit::Failed | Exit::CheckFailed => colour(State::Failed),
+        Exit::Done if task.landing.is_some() => colour(State::Completed),
+        _ => colour(task.state()),
     }
 }

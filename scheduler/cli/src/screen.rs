@@ -1,18 +1,22 @@
 //! Shares a terminal between an agent's text, remarks, a status line and questions.
 
 use std::io::{self, IsTerminal};
+use std::sync::OnceLock;
 use std::{future, thread};
 
 use console::{Style, Term, truncate_str};
 use lanes_client::approval::READING_TIME;
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, sleep_until};
 
 use super::output;
 
 const ERASE_LINE: &str = "\r\x1b[K";
+
+/// One reader serves every screen, or the last question's would swallow the next one's answer.
+static TYPED: OnceLock<Mutex<mpsc::Receiver<String>>> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
@@ -36,7 +40,6 @@ pub struct Screen {
     mid_line: bool,
     /// The status or question on the last line, which the next output erases.
     footer: Option<String>,
-    typed: Option<mpsc::Receiver<String>>,
     /// Until then, what is typed cannot be meant for what was last shown.
     reading_until: Option<Instant>,
 }
@@ -50,7 +53,6 @@ impl Screen {
             stream: Stream::Out,
             mid_line: false,
             footer: None,
-            typed: None,
             reading_until: None,
         }
     }
@@ -122,7 +124,9 @@ impl Screen {
     /// Forgets what has been typed, so that it cannot answer a question that was not yet shown.
     pub fn forget_typing(&mut self) {
         let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
-        while self.typed.as_mut().is_some_and(|typed| typed.try_recv().is_ok()) {}
+        if let Some(mut typed) = TYPED.get().and_then(|typed| typed.try_lock().ok()) {
+            while typed.try_recv().is_ok() {}
+        }
     }
 
     /// The line typed in answer, in lower case; `None` at the end of input. Safe to cancel.
@@ -140,7 +144,7 @@ impl Screen {
             }
         }
         self.set_footer(format!("{} ", Style::new().for_stderr().bold().apply_to(question)));
-        let answer = self.typed.get_or_insert_with(read_lines).recv().await;
+        let answer = TYPED.get_or_init(|| read_lines().into()).lock().await.recv().await;
         if answer.is_some() {
             // The terminal has echoed the line end, so the question stays above.
             self.footer = None;

@@ -5,7 +5,9 @@ use clap::Args;
 use console::style;
 use lanes_client::{Client, text, wording};
 use lanes_proto::Word;
-use lanes_proto::v1::{Checkout, GetTaskRequest, LaneState, Policy, State, Task, Turn};
+use lanes_proto::v1::{
+    Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind,
+};
 
 use super::args::TaskArg;
 use super::context::Context;
@@ -15,6 +17,7 @@ use super::{output, question};
 
 /// Enough for a full queue and some history.
 const TURNS_SHOWN: u32 = 30;
+const PORT_COUNT: u32 = 10;
 
 /// Show a task: its state and why, what needs you, and its turns
 #[derive(Args)]
@@ -25,16 +28,16 @@ pub struct Show {
 
 impl Show {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = if cx.json {
-            cx.scheduler.whole_task(&self.task.task).await?
-        } else {
-            let request = GetTaskRequest {
-                task: self.task.task,
-                turn_limit: TURNS_SHOWN,
-                ..Default::default()
-            };
-            cx.scheduler.call(Client::get_task, request).await?
+        let request = GetTaskRequest {
+            task: self.task.task,
+            turn_limit: TURNS_SHOWN,
+            before_turn: 0,
+            look_afresh: true,
         };
+        let mut task = cx.scheduler.call(Client::get_task, request).await?;
+        if cx.json {
+            cx.scheduler.add_earlier_turns(&mut task).await?;
+        }
         cx.opened_task(&task).await;
         let relatives = if cx.json { Vec::new() } else { relatives(cx, &task).await };
         let below = if cx.json { Vec::new() } else { descendants(cx, &task).await };
@@ -81,13 +84,19 @@ async fn descendants(cx: &mut Context, task: &Task) -> Vec<(usize, Task)> {
 /// The state, why, and what to do next.
 fn present(task: &Task) -> String {
     let name = text::word(&task.name);
-    let state = output::colour(task.state()).apply_to(wording::task_state(task));
+    let state = output::task_colour(task).apply_to(wording::standing(task));
     let mut lines = Vec::new();
-    if let Some(turn) = task.turns.iter().find(|turn| turn.seq == task.turn) {
+    if let Some(failure) = wording::setup_failure(task) {
+        lines.push(failure);
+    } else if let Some(job) = task.jobs.last().filter(|job| !job.state().is_final()) {
+        lines.push(wording::explanation(job));
+        lines.extend(progress(job));
+    } else if let Some(turn) = task.turns.iter().find(|turn| turn.seq == task.turn) {
         lines.push(wording::explanation(turn));
         lines.extend(wording::where_errors_are(&task.name, turn));
         lines.extend(progress(turn));
     }
+    lines.extend(work(task));
     let approvals = task.turns.iter().flat_map(|turn| &turn.approvals);
     lines.extend(approvals.map(question::with_commands));
     if task.held > 0 {
@@ -97,10 +106,14 @@ fn present(task: &Task) -> String {
         _ if task.lane_state() == LaneState::AfterTurn => {
             format!("The agent goes on after its turn; `lanes interrupt {name}` stops it.")
         }
-        State::Starting | State::Running => {
+        State::Starting | State::Running | State::SettingUp | State::Checking | State::Landing => {
             format!("`lanes attach {name}` follows it; `lanes interrupt {name}` stops it.")
         }
         State::WaitingForChildren => "It is woken when its children have settled.".into(),
+        State::Completed if Exit::of_work(task) != Exit::Done => String::new(),
+        State::Completed if is_ready_to_land(task) => {
+            format!("`lanes diff {name}` shows its work; `lanes land {name}` lands it.")
+        }
         State::Completed => {
             format!("`lanes result {name}` prints its answer; `lanes send {name}` goes on.")
         }
@@ -109,6 +122,30 @@ fn present(task: &Task) -> String {
     lines.retain(|line| !line.is_empty());
     let details = text::indent(&lines.join("\n"), "  ");
     format!("{}: {state}\n{details}", style(text::inline(&task.name)).bold())
+}
+
+/// Its landing, or else the verdict on a task that has completed.
+fn work(task: &Task) -> Vec<String> {
+    let name = text::word(&task.name);
+    match (&task.landing, &task.check) {
+        (Some(landing), _) => {
+            let mut lines = vec![text::sentence(&wording::landing(landing))];
+            if landing.check_failed {
+                lines.push(format!("`lanes log {name} --check` has the check's output."));
+            }
+            lines
+        }
+        (None, Some(check)) if task.settled && task.state() == State::Completed => {
+            let outcome = text::sentence(&wording::check_outcome(check));
+            [outcome].into_iter().chain(wording::check_advice(&task.name, check)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn is_ready_to_land(task: &Task) -> bool {
+    let has_changes = task.changes.is_some_and(|changes| changes.files > 0);
+    has_changes && task.landing.is_none() && task.worktree.is_some()
 }
 
 fn progress(turn: &Turn) -> Vec<String> {
@@ -129,6 +166,9 @@ fn progress(turn: &Turn) -> Vec<String> {
 fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
     let options = task.options.iter().map(|(key, value)| format!("{key}={value}"));
     let checkout = match (&task.worktree, task.checkout()) {
+        (Some(tree), _) if tree.released => {
+            format!("given up on landing; the next turn makes a new worktree of {}", tree.origin)
+        }
         (Some(tree), _) => format!("branch {} of {}, from {}", tree.branch, tree.origin, tree.base),
         (None, Checkout::Exclusive) => "exclusive: a running turn holds it".into(),
         (None, checkout) => checkout.word(),
@@ -140,12 +180,24 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         0 => String::new(),
         lane => format!("{lane}, {}", task.lane_state().word()),
     };
+    let check = task.check.as_ref().map(|check| {
+        let repairs = format!("{} of {}", check.repairs_used, text::count(check.repairs, "repair"));
+        format!("{} ({}; {repairs} used)", check.command, wording::check_state(check))
+    });
+    let ports = match task.port {
+        0 => String::new(),
+        first => format!("{first} to {}, from LANES_PORT", first + PORT_COUNT - 1),
+    };
     let facts = [
         ("Id", task.id.clone()),
         ("Harness", task.harness.clone()),
         ("Options", options.collect::<Vec<_>>().join(" ")),
         ("Directory", task.directory.clone()),
         ("Checkout", checkout),
+        ("Changes", task.changes.as_ref().map(wording::changed_files).unwrap_or_default()),
+        ("Set-up", task.setup.clone()),
+        ("Check", check.unwrap_or_default()),
+        ("Ports", ports),
         ("Session", task.session_id.clone()),
         ("Lane", lane),
         ("Approvals", policy(task)),
@@ -187,7 +239,11 @@ fn turns(task: &Task) -> String {
             Cell::styled(wording::turn_state(turn), output::colour(turn.state())),
             text::ago(turn.start_time).into(),
             text::between(turn.start_time, turn.end_time).into(),
-            if turn.digest { "(digest of its children)" } else { &turn.title }.into(),
+            match turn.kind() {
+                TurnKind::Digest => "(digest of its children)".into(),
+                TurnKind::Repair => format!("(repair) {}", turn.title).into(),
+                _ => (&turn.title).into(),
+            },
         ]);
     }
     match task.turns.first() {
@@ -200,14 +256,16 @@ fn children(tree: &[(usize, Task)]) -> String {
     let mut table = Table::new(["CHILD", "STATE", "HARNESS", "ABOUT"]);
     for (depth, child) in tree {
         let name = "  ".repeat(*depth) + &child.name;
-        let state = Cell::styled(wording::task_state(child), output::colour(child.state()));
+        let state = Cell::styled(wording::standing(child), output::task_colour(child));
         table.row([name.into(), state, (&child.harness).into(), (&child.title).into()]);
     }
     table.or("")
 }
 
 fn notes(task: &Task) -> String {
-    let notes = task.notes.iter().map(|note| {
+    let said_above = wording::setup_failure(task);
+    let is_new = |note: &&Note| Some(text::clean(note.text.trim())) != said_above;
+    let notes = task.notes.iter().filter(is_new).map(|note| {
         let kind = if note.report { "Report" } else { "Note" };
         let head = style(format!("{kind}, {}:", text::ago(note.time))).dim();
         format!("{head} {}\n", text::clean(note.text.trim()).replace('\n', "\n  "))

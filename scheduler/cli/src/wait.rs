@@ -20,7 +20,8 @@ Examples:
   lanes wait --any --timeout 10m docs tests
 
 Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted, cancelled or expired, \
-6 session lost, 7 turns are held. Of several tasks, the first that did not complete decides.")]
+6 session lost, 7 turns are held, 8 the check failed. A task that was to land gives 0 if it did, 8 if \
+its check kept it back, and else 1. Of several tasks, the first that does not give 0 decides.")]
 pub struct Wait {
     /// Names, ids or unique id prefixes
     #[arg(value_name = "TASK", required = true, add = ArgValueCandidates::new(completions::tasks))]
@@ -64,10 +65,11 @@ impl Wait {
 }
 
 fn summary(task: &Task) -> String {
-    let state = output::colour(task.state()).apply_to(wording::task_state(task));
+    let state = output::task_colour(task).apply_to(wording::standing(task));
     let next = match Exit::of_settled(task) {
         _ if task.held > 0 => format!("\n  {}", wording::held(task)),
         Exit::Done => String::new(),
+        _ if !task.settled => String::new(),
         _ => format!("; see `lanes show {}`", text::word(&task.name)),
     };
     format!("{}: {state}{next}\n", text::inline(&task.name))

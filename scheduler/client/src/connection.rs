@@ -19,6 +19,8 @@ const RESTART_GRACE: Duration = Duration::from_secs(2);
 /// A client gives up after this many failures with no calm `RESTART_GRACE` between them.
 const FAILURE_LIMIT: u32 = 200;
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
+/// The most turns that one call gives.
+const TURN_PAGE: u32 = 1000;
 
 /// A status as an error that reads as its message alone.
 #[derive(Debug)]
@@ -147,25 +149,37 @@ impl Connection {
 
     /// The task with its newest turn.
     pub async fn task(&mut self, task: &str) -> Result<Task> {
-        let request = GetTaskRequest { task: task.into(), turn_limit: 1, ..Default::default() };
+        self.task_with_turns(task, 1).await
+    }
+
+    /// The task with up to this many of its newest turns.
+    pub async fn task_with_turns(&mut self, task: &str, turn_limit: u32) -> Result<Task> {
+        let request = GetTaskRequest { task: task.into(), turn_limit, ..GetTaskRequest::default() };
         self.call(Client::get_task, request).await
     }
 
     /// The task with all its turns.
     pub async fn whole_task(&mut self, task: &str) -> Result<Task> {
-        const PAGE: u32 = 1000;
-        let mut request =
-            GetTaskRequest { task: task.into(), turn_limit: PAGE, ..Default::default() };
-        let mut task = self.call(Client::get_task, request.clone()).await?;
+        let mut task = self.task_with_turns(task, TURN_PAGE).await?;
+        self.add_earlier_turns(&mut task).await?;
+        Ok(task)
+    }
+
+    pub async fn add_earlier_turns(&mut self, task: &mut Task) -> Result<()> {
         while let Some(oldest) = task.turns.first().filter(|turn| turn.seq > 1) {
-            request.before_turn = oldest.seq;
-            let page = self.call(Client::get_task, request.clone()).await?;
+            let request = GetTaskRequest {
+                task: task.id.clone(),
+                turn_limit: TURN_PAGE,
+                before_turn: oldest.seq,
+                look_afresh: false,
+            };
+            let page = self.call(Client::get_task, request).await?;
             if page.turns.is_empty() {
                 break;
             }
             task.turns.splice(..0, page.turns);
         }
-        Ok(task)
+        Ok(())
     }
 
     /// The requests that wait for a person, oldest first. An empty name stands for every task.

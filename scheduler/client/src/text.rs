@@ -100,6 +100,19 @@ pub fn indent(text: &str, by: &str) -> String {
     text.lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
 }
 
+/// The last lines of a command's output, clean, with a mark where more came before.
+pub fn tail(output: &str) -> String {
+    const LINES: usize = 20;
+    const BYTES: usize = 4 << 10;
+    let output = output.trim_end();
+    let by_bytes = output.ceil_char_boundary(output.len().saturating_sub(BYTES));
+    let by_lines = output.rmatch_indices('\n').nth(LINES - 1).map_or(0, |(at, _)| at + 1);
+    match by_bytes.max(by_lines) {
+        0 => clean(output),
+        start => format!("…\n{}", clean(&output[start..])),
+    }
+}
+
 /// A name as one word of a command that the person may paste.
 pub fn word(name: &str) -> String {
     let name = inline(name);
@@ -107,6 +120,13 @@ pub fn word(name: &str) -> String {
         return name;
     }
     shlex::try_quote(&name).map_or_else(|_| name.clone(), Into::into)
+}
+
+/// With a capital and a full stop.
+pub fn sentence(clause: &str) -> String {
+    let mut characters = clause.trim_end_matches('.').chars();
+    let first = characters.next().map(|first| first.to_uppercase().to_string());
+    format!("{}{}.", first.unwrap_or_default(), characters.as_str())
 }
 
 /// `1 turn`, `2 turns`.
@@ -170,6 +190,14 @@ mod tests {
             assert_eq!(visible(&hidden.to_string()), hidden.escape_unicode().to_string());
         }
         assert_eq!(visible("é 日本\tहिन्दी\n"), "é 日本\tहिन्दी\n");
+    }
+
+    #[test]
+    fn a_tail_is_bounded_in_lines_and_in_bytes() {
+        assert_eq!(tail("\x1b[31mone\r\ntwo\n\n"), "one\ntwo");
+        let lines: String = (1..=100).map(|number| format!("{number}\n")).collect();
+        assert!(tail(&lines).starts_with("…\n81\n") && tail(&lines).ends_with("\n100"));
+        assert_eq!(tail(&"日".repeat(9000)), format!("…\n{}", "日".repeat(1365)));
     }
 
     #[test]

@@ -89,12 +89,12 @@ pub fn all() -> [Tool; 6] {
              when all have settled you get one message with their outcomes. Never wait or poll.",
         )
         .with_input_schema::<Spawn>(),
-        tool("list", "List your descendants and their states.").annotate(read_only()),
+        tool("list", "List your descendants, their states and their checks' verdicts.").annotate(read_only()),
         tool("message", "Give a descendant a further prompt in the same conversation.")
             .with_input_schema::<Message>(),
         tool(
             "read",
-            "Read the outcome, reports and final message of a descendant that has settled.",
+            "Read the outcome, verdict, reports and final message of a descendant that has settled.",
         )
         .with_input_schema::<Child>()
         .annotate(read_only()),
@@ -168,7 +168,7 @@ async fn list(scheduler: &mut Connection) -> Result<String> {
     let lines = tasks.iter().map(|task| {
         let parent = board.parent(task);
         let below = parent.map(|parent| format!(", child of {}", parent.name)).unwrap_or_default();
-        format!("{} ({}{below}): {}\n", task.name, task.harness, wording::task_state(task))
+        format!("{} ({}{below}): {}\n", task.name, task.harness, wording::standing(task))
     });
     let lines: String = lines.collect();
     Ok(match tasks.iter().all(|task| task.settled) {
@@ -184,6 +184,12 @@ async fn read(scheduler: &mut Connection, Child { task }: Child) -> Result<Strin
     let result = scheduler.call(Client::get_result, GetResultRequest { task, turn: 0 }).await?;
     let (name, said) = (text::word(&result.task), wording::result(&result));
     let mut text = wording::outcome(&result.task, &result.turn.unwrap_or_default());
+    if let Some(check) = &result.check {
+        text += &format!("\n{name}: {}", wording::check_outcome(check));
+        if check.failed {
+            text += &format!("\n`lanes log {name} --check` has its output.");
+        }
+    }
     text += &format!("\n{}", &said[..said.floor_char_boundary(SHOWN)]);
     if said.len() > SHOWN {
         text += &format!("\n(Cut at 64 KiB; `lanes result {name}` has the whole message.)");

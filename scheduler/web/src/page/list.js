@@ -4,7 +4,7 @@
 import { call } from "./api.js";
 import { board, loadOlder } from "./board.js";
 import { button, h, recall, remember } from "./dom.js";
-import { ago, mark, standing, taskLink, taskTone, tone } from "./words.js";
+import { ago, isFailure, mark, standing, taskLink, taskTone } from "./words.js";
 
 /** The most urgent first. `failed` and `finished` hold only what the person has not seen. */
 const GROUPS = {
@@ -41,7 +41,7 @@ async function markSeen(tasks) {
   board.justSeen = "";
   board.changed({});
   for (const { id, turn, attention } of tasks) {
-    if (attention === "failed") await call("MarkSeen", { task: id, turn });
+    if (isFailure(attention)) await call("MarkSeen", { task: id, turn });
   }
 }
 
@@ -79,13 +79,15 @@ export function grouped(justSeen) {
   const groups = Object.groupBy(newest, (tree) => {
     const { task } = tree;
     const reasons = tasksOf(tree).map((each) =>
-      each.id === justSeen && tone(each) === "bad" ? (each.attention ?? "failed") : each.attention,
+      each.id === justSeen && taskTone(each) === "bad"
+        ? (each.attention ?? "failed")
+        : each.attention,
     );
-    if (reasons.some((reason) => reason && reason !== "failed")) return "needs";
-    if (reasons.includes("failed")) return "failed";
+    if (reasons.some((reason) => reason && !isFailure(reason))) return "needs";
+    if (reasons.some(isFailure)) return "failed";
     if (task.state === "queued") return "queued";
     if (!task.settled || task.lane_state === "after_turn") return "working";
-    return task.state === "completed" && !seen.has(stamp(task)) ? "finished" : "earlier";
+    return taskTone(task) === "good" && !seen.has(stamp(task)) ? "finished" : "earlier";
   });
   groups.queued?.reverse();
   for (const ended of [groups.failed, groups.finished, groups.earlier]) {

@@ -17,6 +17,7 @@ import {
   counted,
   dotted,
   isActive,
+  isFailure,
   mark,
   place,
   standing,
@@ -109,7 +110,7 @@ export function taskView(id, closed) {
 
   /** @param {Task} now */
   function markSeen({ id, turn, attention }) {
-    if (attention !== "failed" || turn === seenTurn || document.hidden || closed.aborted) return;
+    if (!isFailure(attention) || turn === seenTurn || document.hidden || closed.aborted) return;
     seenTurn = turn;
     board.justSeen = id;
     // It is tried again when the task is next drawn.
@@ -199,7 +200,7 @@ function facts(task) {
   );
   const { harness, options, worktree, lane } = task;
   const where = worktree
-    ? `${place(worktree.origin)} on branch ${worktree.branch}`
+    ? place(worktree.origin) + (worktree.released ? "" : ` on branch ${worktree.branch}`)
     : place(task.directory);
   return [
     dotted(

@@ -12,6 +12,10 @@ const STATES = {
   waiting_for_approval: ["needs", "Needs approval"],
   interrupting: ["active", "Interrupting"],
   waiting_for_children: ["waiting", "Waiting for children"],
+  setting_up: ["active", "Setting up"],
+  checking: ["active", "Checking"],
+  landing: ["active", "Landing"],
+  undoing: ["active", "Undoing"],
   completed: ["good", "Completed"],
   failed: ["bad", "Failed"],
   session_lost: ["bad", "Session lost"],
@@ -54,8 +58,28 @@ export function standing(task) {
     state = `Quiet for ${span(last)}`;
   else if (task.state === "running" && activity) state = capital(spaced(activity));
   const queued = task.queued - Number(task.state === "queued");
-  return dotted(state, queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
+  const waiting = dotted(queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
+  return dotted(state, verdict(task), waiting);
 }
+
+/**
+ * What came of a settled task's work: its landing, or else its check.
+ * @param {Task} task
+ */
+function verdict({ settled, state, landing, check }) {
+  if (!settled) return undefined;
+  if (landing) return landing.state === "landed" ? `landed on ${landing.into}` : "not landed";
+  if (!check || state !== "completed") return undefined;
+  if (check.state === "pending") return "not checked";
+  return `check ${check.failed ? "failed" : check.state}`;
+}
+
+/**
+ * Whether it is a failure that needs attention only until it has been seen.
+ * @param {Task["attention"]} attention
+ */
+export const isFailure = (attention) =>
+  ["failed", "check_failed", "not_landed"].includes(attention ?? "");
 
 const WAITS = {
   lane: "waits for a lane",
@@ -73,7 +97,12 @@ const WAITS = {
 export const mark = (tone) => h("span", { class: `mark ${tone}`, "aria-hidden": "true" });
 
 /** @param {Task} task */
-export const taskTone = (task) => (task.attention === "approval" ? "needs" : tone(task));
+export function taskTone(task) {
+  const { attention, settled, state, landing, check } = task;
+  if (attention === "approval") return "needs";
+  if (settled && landing) return landing.state === "landed" ? "good" : "bad";
+  return settled && state === "completed" && check?.failed ? "bad" : tone(task);
+}
 
 /** @param {string} id */
 export const taskLink = (id) => `#/task/${encodeURIComponent(id)}`;

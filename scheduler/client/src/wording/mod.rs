@@ -1,8 +1,11 @@
 //! States and outcomes in words. All that these functions return is clean.
 
+mod work;
+
 use lanes_proto::Word;
 use lanes_proto::v1::{Activity, Cause, State, Task, Turn, TurnResult, Verdict, WaitingFor};
 
+pub use self::work::*;
 use crate::text::{self, count};
 
 pub const END_YOUR_TURN: &str = "End your turn; you will be woken when your children have settled.";
@@ -55,13 +58,17 @@ pub fn last_errors(turn: &Turn) -> Option<String> {
 
 /// Where to find [`last_errors`], if there are any.
 pub fn where_errors_are(task: &str, turn: &Turn) -> Option<String> {
-    let command = format!("lanes log {} --turn {}", text::word(task), turn.seq);
+    let command = log_command(task, turn);
     last_errors(turn).map(|_| format!("`{command}` has the agent's last errors."))
 }
 
 /// `fix: turn 2 failed (agent_error): …`
 pub fn outcome(task: &str, turn: &Turn) -> String {
-    let head = format!("{}: turn {} {}", text::inline(task), turn.seq, turn_state(turn));
+    let head = format!("{}: {}", text::inline(task), subject(turn));
+    if let Some(status) = turn.exit_status.filter(|_| turn.is_job()) {
+        return format!("{head} failed with exit status {status}");
+    }
+    let head = format!("{head} {}", turn_state(turn));
     match explanation(turn) {
         why if why.is_empty() => head,
         why => format!("{head}: {why}"),
