@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
-use lanes_proto::v1::TaskRequest;
 use lanes_setup::config::parse_duration;
 
 use super::completions;
@@ -15,12 +14,6 @@ pub struct TaskArg {
     /// A name, an id or a unique id prefix
     #[arg(value_name = "TASK", add = ArgValueCandidates::new(completions::tasks))]
     pub task: String,
-}
-
-impl TaskArg {
-    pub fn request(self) -> TaskRequest {
-        TaskRequest { task: self.task, ..TaskRequest::default() }
-    }
 }
 
 pub fn duration(text: &str) -> Result<prost_types::Duration, String> {

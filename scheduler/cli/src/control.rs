@@ -1,21 +1,24 @@
 //! `interrupt`, `resume`, `cancel` and `share`: steering turns that are already stored.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
 use clap::Args;
 use lanes_client::{Client, stream, text, wording};
 use lanes_proto::v1::{
-    GetTaskRequest, InterruptResponse, LaneState, State, TurnRequest, TurnsResponse,
+    GetTaskRequest, InterruptResponse, LaneState, State, TaskRequest, TurnRequest, TurnsResponse,
 };
 
-use super::args::{self, TaskArg};
+use super::args;
 use super::context::{Context, detachable};
 use super::exit::Exit;
+use super::several::TaskArgs;
 
 /// Stop a task's running turn and its children; the conversation stays
 #[derive(Args)]
 pub struct Interrupt {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
     /// Only if it is this turn
     #[arg(long, value_name = "N", value_parser = args::turn)]
     turn: Option<u32>,
@@ -28,14 +31,14 @@ pub struct Interrupt {
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
 }
 
 /// Drop a task's queued and held turns
 #[derive(Args)]
 pub struct Cancel {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
     /// Only this turn
     #[arg(long, value_name = "N", value_parser = args::turn)]
     turn: Option<u32>,
@@ -45,20 +48,30 @@ pub struct Cancel {
 #[derive(Args)]
 pub struct Share {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
 }
 
 impl Interrupt {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let mut response = cx.scheduler.call_once(Client::interrupt, request).await?;
-        let mut exit = Exit::Done;
-        let end_is_to_come = !response.already_finished && response.storage_error.is_empty();
-        if !self.detach && end_is_to_come && !cx.home.is_inside_lane() {
-            exit = detachable(until_stopped(cx, &mut response)).await?;
+        // All are told to stop before any is waited for.
+        let mut responses = VecDeque::new();
+        for task in &self.tasks.tasks {
+            let request = TurnRequest { task: task.clone(), turn: self.turn.unwrap_or(0) };
+            responses.push_back(cx.scheduler.call_once(Client::interrupt, request).await);
         }
-        cx.print(&response, interrupted);
-        Ok(exit)
+        let follow = async |cx: &mut Context, _| {
+            let Some(mut response) = responses.pop_front().transpose()? else {
+                return Ok(Exit::Done);
+            };
+            let mut exit = Exit::Done;
+            let end_is_to_come = !response.already_finished && response.storage_error.is_empty();
+            if !self.detach && end_is_to_come && !cx.home.is_inside_lane() {
+                exit = detachable(until_stopped(cx, &mut response)).await?;
+            }
+            cx.print(&response, interrupted);
+            Ok(exit)
+        };
+        self.tasks.each(cx, follow).await
     }
 }
 
@@ -110,19 +123,28 @@ fn interrupted(response: &InterruptResponse) -> String {
 
 impl Resume {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let response = cx.scheduler.call_once(Client::resume, self.task.request()).await?;
-        cx.print(&response, |response| changed(response, "released", "no turn is held"));
-        Ok(Exit::Done)
+        let resume = async |cx: &mut Context, task| {
+            let response = cx
+                .scheduler
+                .call_once(Client::resume, TaskRequest { task, ..TaskRequest::default() })
+                .await?;
+            cx.print(&response, |response| changed(response, "released", "no turn is held"));
+            Ok(Exit::Done)
+        };
+        self.tasks.each(cx, resume).await
     }
 }
 
 impl Cancel {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let request = TurnRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let response = cx.scheduler.call_once(Client::cancel, request).await?;
-        let nothing = "nothing is queued; `lanes interrupt` stops a turn that has started";
-        cx.print(&response, |response| changed(response, "cancelled", nothing));
-        Ok(Exit::Done)
+        let cancel = async |cx: &mut Context, task| {
+            let request = TurnRequest { task, turn: self.turn.unwrap_or(0) };
+            let response = cx.scheduler.call_once(Client::cancel, request).await?;
+            let nothing = "nothing is queued; `lanes interrupt` stops a turn that has started";
+            cx.print(&response, |response| changed(response, "cancelled", nothing));
+            Ok(Exit::Done)
+        };
+        self.tasks.each(cx, cancel).await
     }
 }
 
@@ -136,8 +158,14 @@ fn changed(response: &TurnsResponse, verb: &str, nothing: &str) -> String {
 
 impl Share {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = cx.scheduler.call(Client::share, self.task.request()).await?;
-        cx.print(&task, |task| format!("{} now shares its checkout", text::inline(&task.name)));
-        Ok(Exit::Done)
+        let share = async |cx: &mut Context, task| {
+            let task = cx
+                .scheduler
+                .call(Client::share, TaskRequest { task, ..TaskRequest::default() })
+                .await?;
+            cx.print(&task, |task| format!("{} now shares its checkout", text::inline(&task.name)));
+            Ok(Exit::Done)
+        };
+        self.tasks.each(cx, share).await
     }
 }

@@ -19,6 +19,7 @@ mod land;
 mod log;
 mod ls;
 mod mcp;
+mod open;
 mod output;
 mod presence;
 mod probe;
@@ -28,6 +29,7 @@ mod read;
 mod remove;
 mod screen;
 mod service;
+mod several;
 mod show;
 mod status;
 mod submit;
@@ -103,6 +105,8 @@ enum Verb {
     Resume(control::Resume),
     Cancel(control::Cancel),
     Share(control::Share),
+    Path(open::ShowPath),
+    Open(open::Open),
     Close(remove::Close),
     Rm(remove::Rm),
     Prune(remove::Prune),
@@ -159,6 +163,8 @@ impl Verb {
             Self::Resume(verb) => verb.run(cx).await,
             Self::Cancel(verb) => verb.run(cx).await,
             Self::Share(verb) => verb.run(cx).await,
+            Self::Path(verb) => verb.run(cx).await,
+            Self::Open(verb) => verb.run(cx).await,
             Self::Close(verb) => verb.run(cx).await,
             Self::Rm(verb) => verb.run(cx).await,
             Self::Prune(verb) => verb.run(cx).await,

@@ -3,25 +3,26 @@
 use anyhow::Result;
 use clap::Args;
 use lanes_client::{Client, text};
-use lanes_proto::v1::{Environment, PruneRequest, RemoveRequest, RemoveResponse};
+use lanes_proto::v1::{Environment, PruneRequest, RemoveRequest, RemoveResponse, TaskRequest};
 
-use super::args::{self, TaskArg};
+use super::args;
 use super::context::Context;
 use super::exit::Exit;
 use super::output;
+use super::several::TaskArgs;
 
 /// End a task's lane and print its session id, for use in the harness itself
 #[derive(Args)]
 pub struct Close {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
 }
 
 /// Delete the record of a settled task; the harness keeps its own session
 #[derive(Args)]
 pub struct Rm {
     #[command(flatten)]
-    task: TaskArg,
+    tasks: TaskArgs,
     /// Also discard held turns, and a worktree's uncommitted or unmerged work
     #[arg(short, long)]
     force: bool,
@@ -44,30 +45,45 @@ pub struct Prune {
 
 impl Close {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let task = cx.scheduler.call(Client::close, self.task.request()).await?;
-        if !cx.json {
-            let (name, harness) = (text::word(&task.name), text::inline(&task.harness));
-            let session = match task.session_id.is_empty() {
-                true => "It has no session.".into(),
-                false => format!("Its {harness} session is free:"),
-            };
-            output::remark(format!("Closed {name}; `lanes send {name}` reopens it. {session}"));
-        }
-        cx.print(&task, |task| text::inline(&task.session_id));
-        Ok(Exit::Done)
+        let close = async |cx: &mut Context, task| {
+            let task = cx
+                .scheduler
+                .call(Client::close, TaskRequest { task, ..TaskRequest::default() })
+                .await?;
+            if !cx.json {
+                let (name, harness) = (text::word(&task.name), text::inline(&task.harness));
+                let session = match task.session_id.is_empty() {
+                    true => "It has no session.".into(),
+                    false => format!("Its {harness} session is free:"),
+                };
+                output::remark(format!("Closed {name}; `lanes send {name}` reopens it. {session}"));
+            }
+            cx.print(&task, |task| text::inline(&task.session_id));
+            Ok(Exit::Done)
+        };
+        self.tasks.each(cx, close).await
     }
 }
 
 impl Rm {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let request = RemoveRequest {
-            task: self.task.task,
-            force: self.force,
-            environment: Some(Environment::current()),
+        let mut gone = Vec::new();
+        let remove = async |cx: &mut Context, task| {
+            // A child has gone with its parent.
+            if gone.contains(&task) {
+                return Ok(Exit::Done);
+            }
+            let request = RemoveRequest {
+                task,
+                force: self.force,
+                environment: Some(Environment::current()),
+            };
+            let response = cx.scheduler.call_once(Client::remove, request).await?;
+            cx.print(&response, |response| account(response, "removed"));
+            gone.extend(response.removed);
+            Ok(Exit::Done)
         };
-        let response = cx.scheduler.call_once(Client::remove, request).await?;
-        cx.print(&response, |response| account(response, "removed"));
-        Ok(Exit::Done)
+        self.tasks.each(cx, remove).await
     }
 }
 

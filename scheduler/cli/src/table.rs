@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
+use console::{Style, Term, measure_text_width, truncate_str};
 use lanes_client::text;
 
 /// One line of clean text.
@@ -16,12 +16,34 @@ impl Cell {
         let text = text::clean(&text.to_string()).replace(['\n', '\t'], " ");
         Self { text, style }
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
 }
 
 impl<T: Display> From<T> for Cell {
     fn from(text: T) -> Self {
         Self::styled(text, Style::new())
     }
+}
+
+pub fn heading(text: &str) -> Cell {
+    Cell::styled(text, Style::new().dim())
+}
+
+/// Each row as a line, with every cell padded to its column's width and a gap.
+pub fn align(rows: &[Vec<&Cell>]) -> Vec<String> {
+    let mut lines = vec![String::new(); rows.len()];
+    for column in 0..rows.first().map_or(0, Vec::len) {
+        let widths: Vec<_> = rows.iter().map(|row| measure_text_width(&row[column].text)).collect();
+        let widest = widths.iter().copied().max().unwrap_or(0);
+        for ((line, row), width) in lines.iter_mut().zip(rows).zip(widths) {
+            let Cell { text, style } = row[column];
+            *line += &format!("{}{}", style.apply_to(text), " ".repeat(widest - width + 2));
+        }
+    }
+    lines
 }
 
 /// On a terminal, the last column is cut to fit.
@@ -32,8 +54,7 @@ pub struct Table<const COLUMNS: usize> {
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn new(headings: [&str; COLUMNS]) -> Self {
-        let headings = headings.map(|heading| Cell::styled(heading, Style::new().dim()));
-        Self { rows: vec![headings], is_cut: true }
+        Self { rows: vec![headings.map(heading)], is_cut: true }
     }
 
     /// For a last column that people copy from.
@@ -55,23 +76,16 @@ impl<const COLUMNS: usize> Display for Table<COLUMNS> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         /// A narrower last column says nothing, so the line wraps instead.
         const LEAST_ROOM: usize = 12;
-        let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-            self.rows.iter().map(|row| measure_text_width(&row[column].text)).max().unwrap_or(0)
-        });
-        let taken: usize = widths[..COLUMNS - 1].iter().map(|width| width + 2).sum();
+        let leading = self.rows.iter().map(|row| row[..COLUMNS - 1].iter().collect());
+        let lines = align(&Vec::from_iter(leading));
+        let taken = measure_text_width(&lines[0]);
         let size = Term::stdout().size_checked().filter(|_| self.is_cut);
         let room = size.map_or(usize::MAX, |(_, columns)| {
             usize::from(columns).saturating_sub(taken).max(LEAST_ROOM)
         });
-        for row in &self.rows {
-            let mut line = String::new();
-            for (column, Cell { text, style }) in row.iter().enumerate() {
-                let text = match column + 1 == COLUMNS {
-                    true => truncate_str(text, room, "…"),
-                    false => pad_str(text, widths[column] + 2, Alignment::Left, None),
-                };
-                line += &style.apply_to(text).to_string();
-            }
+        for (line, row) in lines.iter().zip(&self.rows) {
+            let Cell { text, style } = &row[COLUMNS - 1];
+            let line = format!("{line}{}", style.apply_to(truncate_str(text, room, "…")));
             writeln!(formatter, "{}", line.trim_end())?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::iter;
 
 use anyhow::Result;
-use lanes_proto::v1::{Attention, ListTasksRequest, Task, WatchResponse};
+use lanes_proto::v1::{Attention, ListTasksRequest, ListTasksResponse, Task, WatchResponse};
 
 use crate::connection::Connection;
 use crate::reach::Client;
@@ -24,20 +24,27 @@ pub struct Listing<'a> {
 impl Board {
     /// Every task that needs attention or is unsettled, and more than `limit` others if there are.
     pub async fn load(connection: &mut Connection, limit: usize) -> Result<Self> {
-        let page_size = limit.saturating_add(10).min(1000) as u32;
-        let mut request = ListTasksRequest { page_size, page_token: String::new() };
+        let list = async |request| connection.call(Client::list_tasks, request).await;
+        Self::load_with(ListTasksRequest::default(), limit, list).await
+    }
+
+    /// The same, of those that `request` asks for. `list` makes each call.
+    pub async fn load_with(
+        mut request: ListTasksRequest,
+        limit: usize,
+        mut list: impl AsyncFnMut(ListTasksRequest) -> Result<ListTasksResponse>,
+    ) -> Result<Self> {
+        request.page_size = limit.saturating_add(10).min(1000) as u32;
         let mut board = Self::default();
         loop {
-            let page = connection.call(Client::list_tasks, request).await?;
+            let page = list(request.clone()).await?;
             board.add(page.tasks);
             let has_enough = board.tasks.values().filter(|task| is_history(task)).count() > limit;
             if page.next_page_token.is_empty() || has_enough {
                 return Ok(board);
             }
-            request = ListTasksRequest {
-                page_size: page_size.max(200),
-                page_token: page.next_page_token,
-            };
+            request.page_size = request.page_size.max(200);
+            request.page_token = page.next_page_token;
         }
     }
 

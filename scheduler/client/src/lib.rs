@@ -5,6 +5,7 @@ pub mod board;
 mod connection;
 mod origin;
 mod reach;
+pub mod states;
 pub mod stream;
 pub mod text;
 pub mod tool;

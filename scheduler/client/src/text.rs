@@ -96,6 +96,15 @@ fn is_hidden(character: char) -> bool {
     }
 }
 
+/// The first `limit` characters, on one line, with a mark if there are more.
+pub fn start(text: &str, limit: usize) -> String {
+    let mut characters =
+        text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let mut start: String = characters.by_ref().take(limit).collect();
+    start.extend(characters.next().map(|_| '…'));
+    start
+}
+
 pub fn indent(text: &str, by: &str) -> String {
     text.lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
 }

@@ -15,6 +15,7 @@ use crate::configuration::Configuration;
 use crate::engine::{Engine, Message, Observer, Reader};
 use crate::error::Result;
 use crate::lanes::{self, Lanes};
+use crate::search::Search;
 use crate::store::Store;
 use crate::{clock, environments};
 
@@ -35,6 +36,7 @@ pub async fn start(
     home: Home,
     lock: File,
     configuration: Configuration,
+    search: Search,
     observers: Vec<Observer>,
 ) -> anyhow::Result<Engine> {
     let store = Store::open(&home)?;
@@ -46,7 +48,7 @@ pub async fn start(
         store,
         storage_error: None,
         lanes: Lanes::new(engine.clone(), home.clone(), configuration),
-        chores: Chores::new(engine.clone(), home.clone()),
+        chores: Chores::new(engine.clone(), home.clone(), search),
         observers,
         home,
         lock,

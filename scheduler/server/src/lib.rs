@@ -14,6 +14,7 @@ mod error;
 mod lanes;
 mod notify;
 mod process;
+mod search;
 pub mod serve;
 mod store;
 mod telemetry;

@@ -22,6 +22,7 @@ use crate::api::Api;
 use crate::configuration::Configuration;
 use crate::error::Leaving;
 use crate::notify::Notifier;
+use crate::search::Search;
 use crate::telemetry::Telemetry;
 use crate::{driver, process};
 use lanes_client as client;
@@ -72,7 +73,10 @@ async fn serve(
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let (notifier, notifying) = Notifier::start(configuration.clone());
     let observers = vec![telemetry.observer(home.clone()), notifying];
-    let engine = driver::start(home.clone(), lock, configuration.clone(), observers).await?;
+    let search = Search::new(home.clone());
+    let engine =
+        driver::start(home.clone(), lock, configuration.clone(), search.clone(), observers).await?;
+    search.follow(&engine).await?;
     let socket = home.socket();
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket)
@@ -84,7 +88,7 @@ async fn serve(
         let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
     }
 
-    let api = Api::new(engine.clone(), home.clone(), configuration, on_demand);
+    let api = Api::new(engine.clone(), home.clone(), configuration, search, on_demand);
     let service = LanesServer::new(api.clone()).max_decoding_message_size(MESSAGE_LIMIT);
     let mut restart = false;
     let ending = async {

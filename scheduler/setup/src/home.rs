@@ -81,6 +81,7 @@ impl Home {
             Err(_) => folder.symlink_metadata().is_ok(),
         };
         let files = [self.socket(), self.log(), self.log().with_extension("log.1")].into_iter();
+        let files = files.chain(self.search_files());
         let has_content = |file: &PathBuf| file.symlink_metadata().is_ok_and(|it| it.len() > 0);
         let used = folders.filter(is_used).chain(files.filter(has_content)).next();
         // Asked last: a scheduler that starts meanwhile makes its lock before anything else.
@@ -111,6 +112,15 @@ impl Home {
 
     pub fn database(&self) -> PathBuf {
         self.state.join("lanes.db")
+    }
+
+    pub fn search_index(&self) -> PathBuf {
+        self.state.join("lanes-search.db")
+    }
+
+    /// What SQLite keeps beside the search index, and then the index.
+    pub fn search_files(&self) -> [PathBuf; 3] {
+        ["db-wal", "db-journal", "db"].map(|ending| self.search_index().with_extension(ending))
     }
 
     pub fn log(&self) -> PathBuf {

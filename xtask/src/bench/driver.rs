@@ -11,7 +11,7 @@ pub struct Driver {
     pub client: Client,
     /// New tasks start once these have completed.
     pub after: Vec<String>,
-    directory: String,
+    pub directory: String,
     environment: Environment,
 }
 
@@ -25,7 +25,8 @@ impl Driver {
         }
     }
 
-    pub async fn submit(&mut self, name: &str, script: &str) -> Result<()> {
+    /// Returns the task's id.
+    pub async fn submit(&mut self, name: &str, script: &str) -> Result<String> {
         let request = SubmitRequest {
             name: name.into(),
             prompt: prompt(script),
@@ -34,8 +35,7 @@ impl Driver {
             after: self.after.clone(),
             ..SubmitRequest::default()
         };
-        self.client.submit(request).await?;
-        Ok(())
+        Ok(self.client.submit(request).await?.into_inner().task.unwrap_or_default().id)
     }
 
     pub async fn send(&mut self, task: &str, script: &str) -> Result<()> {

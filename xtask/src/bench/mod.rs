@@ -7,6 +7,7 @@ mod gauge;
 mod queue;
 mod race;
 mod scale;
+mod search;
 mod stalls;
 
 use std::path::PathBuf;
@@ -43,6 +44,7 @@ enum Part {
     Watching,
     Queue,
     Stalls,
+    Search,
 }
 
 /// What every part is given.
@@ -89,6 +91,9 @@ impl Bench {
             }
             if wanted(Part::Stalls) {
                 stalls::run(&plan).await?;
+            }
+            if wanted(Part::Search) {
+                search::run(&plan).await?;
             }
             Ok(())
         })

@@ -5,6 +5,7 @@ mod control;
 mod diff;
 mod handoff;
 mod harnesses;
+mod list;
 mod night;
 mod presence;
 mod remove;
@@ -34,6 +35,7 @@ use tonic::{Code, Request, Response, Status};
 use crate::configuration::Configuration;
 use crate::engine::Engine;
 use crate::error::{Error, Leaving, Result, off_loop};
+use crate::search::Search;
 use crate::telemetry::origin;
 
 #[derive(Clone)]
@@ -42,6 +44,7 @@ pub struct Api {
     home: Home,
     configuration: Configuration,
     snapshots: Snapshots,
+    search: Search,
     on_demand: bool,
     started: SystemTime,
     feed: Arc<watch::Feed>,
@@ -57,12 +60,19 @@ struct Call<T> {
 }
 
 impl Api {
-    pub fn new(engine: Engine, home: Home, configuration: Configuration, on_demand: bool) -> Self {
+    pub fn new(
+        engine: Engine,
+        home: Home,
+        configuration: Configuration,
+        search: Search,
+        on_demand: bool,
+    ) -> Self {
         Self {
             engine,
             snapshots: Snapshots::new(&home.state),
             home,
             configuration,
+            search,
             on_demand,
             started: SystemTime::now(),
             feed: Arc::default(),

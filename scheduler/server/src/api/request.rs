@@ -33,11 +33,7 @@ pub fn prompt(prompt: Prompt) -> Result<Prompt> {
 
 /// The start of a prompt, on one line.
 pub fn title(prompt: &str) -> String {
-    let mut characters =
-        prompt.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let mut title: String = characters.by_ref().take(TITLE_LIMIT).collect();
-    title.extend(characters.next().map(|_| '…'));
-    title
+    lanes_client::text::start(prompt, TITLE_LIMIT)
 }
 
 /// A name must be safe to paste into the commands that Lanes suggests.

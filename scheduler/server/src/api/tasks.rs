@@ -9,7 +9,6 @@ use lanes_proto::v1::*;
 use super::{Api, Call, request};
 use crate::engine::Reader;
 use crate::error::{Result, reject};
-use crate::store::Position;
 use crate::view;
 
 impl Api {
@@ -37,39 +36,6 @@ impl Api {
                 children: reader.view_tasks(&task.children)?,
                 notes: task.notes.iter().map(note).collect(),
                 ..view::task(reader.world, &task)
-            })
-        });
-        read.await
-    }
-
-    pub(super) async fn list_tasks(
-        &self,
-        Call { caller, request, .. }: Call<ListTasksRequest>,
-    ) -> Result<ListTasksResponse> {
-        let size = request::page_size(request.page_size, 50);
-        let is_first = request.page_token.is_empty();
-        let Some(position) =
-            is_first.then_some(Position::TOP).or(Position::from_token(&request.page_token))
-        else {
-            reject!(InvalidArgument, "that is not a page token from ListTasks");
-        };
-        let read = self.engine.read(move |reader| {
-            if let Some(descendants) = reader.records().reach(caller)? {
-                let tasks = reader.view_tasks(&descendants)?;
-                return Ok(ListTasksResponse { tasks, next_page_token: String::new() });
-            }
-            let first = if is_first { reader.store.needing_attention()? } else { Vec::new() };
-            let mut rest = reader.store.calm_tasks_below(position, size + 1)?;
-            let has_more = rest.len() > size as usize;
-            rest.truncate(size as usize);
-            let last = rest.last().filter(|_| has_more);
-            Ok(ListTasksResponse {
-                next_page_token: last.map(|last| Position::from(last).token()).unwrap_or_default(),
-                tasks: first
-                    .iter()
-                    .chain(&rest)
-                    .map(|task| view::task(reader.world, task))
-                    .collect(),
             })
         });
         read.await

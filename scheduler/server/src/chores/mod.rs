@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 use crate::engine::Engine;
 use crate::environments;
 use crate::error::{Error, Result, off_loop};
+use crate::search::Search;
 
 /// After this long a task's first turn goes ahead, and the task has no diff.
 const BASELINE_PATIENCE: Duration = Duration::from_secs(30);
@@ -39,14 +40,18 @@ struct Tools {
     engine: Engine,
     home: Home,
     snapshots: Snapshots,
+    search: Search,
     imports: Arc<Semaphore>,
 }
 
 impl Chores {
-    pub fn new(engine: Engine, home: Home) -> Self {
+    pub fn new(engine: Engine, home: Home, search: Search) -> Self {
         let snapshots = Snapshots::new(&home.state);
         let imports = Arc::new(Semaphore::new(IMPORTS_AT_ONCE));
-        Self { tools: Tools { engine, home, snapshots, imports }, under_way: BTreeMap::new() }
+        Self {
+            tools: Tools { engine, home, snapshots, search, imports },
+            under_way: BTreeMap::new(),
+        }
     }
 
     pub fn begin(&mut self, chore: Chore) {
@@ -161,8 +166,9 @@ impl Tools {
             deleted => Ok(deleted.with_context(|| format!("{} stays", folder.display()))?),
         });
         let deleted = deleted.await;
+        let unindexed = self.search.forget(task).await;
         while persist(|| self.engine.purge(task)).await? {}
         removed.and(forgotten)?;
-        deleted
+        deleted.and(unindexed)
     }
 }

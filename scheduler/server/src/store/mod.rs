@@ -3,6 +3,7 @@
 mod checkouts;
 mod format_1;
 mod open;
+mod positions;
 mod read;
 mod write;
 

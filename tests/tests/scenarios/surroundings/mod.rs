@@ -30,7 +30,7 @@ fn paths_below(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The files of the state folder that hold the text.
-fn files_with(home: &Home, text: &str) -> Vec<PathBuf> {
+pub fn files_with(home: &Home, text: &str) -> Vec<PathBuf> {
     let has_text = |path: &PathBuf| {
         fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     };

@@ -28,6 +28,7 @@ fn a_folder_with_anothers_content_in_the_way_is_refused_by_name_and_left_as_it_i
         "tasks/todo.md",
         "worktrees/mine/main.rs",
         "lanes.sock",
+        "lanes-search.db",
     ] {
         let mut home = Home::new();
         let folder = home.root().join("theirs");

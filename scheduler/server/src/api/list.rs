@@ -1,0 +1,237 @@
+//! `ListTasks`, with its filters.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use lanes_client::states;
+use lanes_core::{Caller, Millis, Refusal, TaskId};
+use lanes_proto::v1::{Cause, ListTasksRequest, ListTasksResponse, State, Task, TaskFilter};
+use lanes_setup::harness::SHELL;
+
+use super::{Api, Call, request};
+use crate::engine::Reader;
+use crate::error::{Error, Result, reject};
+use crate::search::Words;
+use crate::search::place::{self, Place};
+use crate::store::Position;
+use crate::{clock, view};
+
+/// How many places in the listing, and how many whole tasks, one visit to the loop looks at.
+const POSITIONS_AT_ONCE: u32 = 1000;
+const TASKS_AT_ONCE: usize = 64;
+const MOST_WORDS: usize = 100;
+
+/// A `TaskFilter` that has been checked, and put to the index.
+struct Filter {
+    place: Option<Place>,
+    since: Option<Millis>,
+    states: Vec<String>,
+    words: Words,
+    /// No other task can pass.
+    candidates: Option<HashSet<TaskId>>,
+}
+
+struct Found {
+    position: Position,
+    task: Task,
+}
+
+/// Those that need attention or are all that an agent may see, and then the others. If there are
+/// more of those than a page holds, at least one more.
+type Page = (Vec<Found>, Vec<Found>);
+
+impl Found {
+    fn new(reader: &Reader, task: &lanes_core::Task) -> Self {
+        Self { position: task.into(), task: view::task(reader.world, task) }
+    }
+}
+
+impl Api {
+    pub(super) async fn list_tasks(
+        &self,
+        Call { caller, request, .. }: Call<ListTasksRequest>,
+    ) -> Result<ListTasksResponse> {
+        let ListTasksRequest { page_size, page_token, filter, last_words } = request;
+        let size = request::page_size(page_size, 50);
+        let from = Position::from_token(&page_token);
+        if from.is_none() && !page_token.is_empty() {
+            reject!(InvalidArgument, "that is not a page token from ListTasks");
+        }
+        let (first, mut rest) = match filter.filter(|filter| *filter != TaskFilter::default()) {
+            None => self.engine.read(move |reader| whole_page(reader, caller, from, size)).await?,
+            Some(filter) => {
+                let page = async {
+                    self.filtered_page(self.filter(filter).await?, caller, from, size).await
+                };
+                self.while_serving(page).await?
+            }
+        };
+        let has_more = rest.len() > size as usize;
+        rest.truncate(size as usize);
+        let last = rest.last().filter(|_| has_more);
+        let next_page_token = last.map(|last| last.position.token()).unwrap_or_default();
+        let mut found: Vec<_> = first.into_iter().chain(rest).collect();
+        if last_words {
+            self.add_last_words(&mut found).await?;
+        }
+        let tasks = found.into_iter().map(|found| found.task).collect();
+        Ok(ListTasksResponse { tasks, next_page_token })
+    }
+
+    async fn filter(&self, filter: TaskFilter) -> Result<Arc<Filter>> {
+        let TaskFilter { directory, since, states, words: text, touched } = filter;
+        let since = request::duration(since, "since")?;
+        let since = since.map(|age| Millis(clock::now().wall.0.saturating_sub(age)));
+        let states = states.iter().map(|word| states::parse(word)).collect::<Result<_, _>>();
+        let states = states.map_err(|why| Error::Rejected(tonic::Code::InvalidArgument, why))?;
+        let words = Words::new(&text);
+        if !text.is_empty() && !(1..=MOST_WORDS).contains(&words.len()) {
+            reject!(InvalidArgument, "a search takes from 1 to {MOST_WORDS} words");
+        }
+        if !touched.is_empty() && !Path::new(&touched).is_absolute() {
+            reject!(InvalidArgument, "`touched` must be an absolute path, and `{touched}` is not");
+        }
+        let paths = self.on_disk(move || {
+            let directory = (!directory.is_empty()).then(|| request::directory(&directory));
+            let touched = (!touched.is_empty()).then(|| place::asked_for(&touched));
+            Ok((directory.transpose()?.map(|real| Place::around(&real)), touched))
+        });
+        let (place, touched) = paths.await?;
+        let candidates = match words.is_empty() && touched.is_none() {
+            true => None,
+            false => self.search.candidates(&self.engine, words.clone(), touched).await?,
+        };
+        Ok(Arc::new(Filter { place, since, states, words, candidates }))
+    }
+
+    /// Goes down the listing a stretch at a time, so that it never holds the loop up.
+    async fn filtered_page(
+        &self,
+        filter: Arc<Filter>,
+        caller: Caller,
+        from: Option<Position>,
+        size: u32,
+    ) -> Result<Page> {
+        let reach = self.engine.read(move |reader| Ok(reader.records().reach(caller)?)).await?;
+        if let Some(descendants) = reach {
+            return Ok((self.passing(&filter, descendants, usize::MAX).await?, Vec::new()));
+        }
+        let needy = self.engine.read(|reader| Ok(reader.store.ids_needing_attention()?)).await?;
+        // A task moves down the listing when it settles, and could be met twice.
+        let mut met: HashSet<_> = needy.iter().copied().collect();
+        let first = match from {
+            None => self.passing(&filter, needy, usize::MAX).await?,
+            Some(_) => Vec::new(),
+        };
+        let mut rest = Vec::new();
+        let mut from = Some(from.unwrap_or(Position::TOP));
+        while let Some(position) = from.filter(|_| rest.len() <= size as usize) {
+            let stretch = filter.clone();
+            let mut tasks;
+            (tasks, from) = self.engine.read(move |it| stretch.stretch(it, position)).await?;
+            tasks.retain(|&task| met.insert(task));
+            rest.extend(self.passing(&filter, tasks, size as usize + 1 - rest.len()).await?);
+        }
+        Ok((first, rest))
+    }
+
+    /// Those of the tasks that pass, in order, until there are enough.
+    async fn passing(
+        &self,
+        filter: &Arc<Filter>,
+        mut tasks: Vec<TaskId>,
+        enough: usize,
+    ) -> Result<Vec<Found>> {
+        tasks.retain(|task| filter.candidates.as_ref().is_none_or(|only| only.contains(task)));
+        let mut found = Vec::new();
+        for some in tasks.chunks(TASKS_AT_ONCE) {
+            let mut some = some.to_vec();
+            if !filter.words.is_empty() {
+                some = self.search.holding(&self.engine, filter.words.clone(), some).await?;
+            }
+            let filter = filter.clone();
+            let read = self.engine.read(move |reader| {
+                let passed = some.into_iter().filter_map(|id| filter.pass(reader, id).transpose());
+                passed.collect::<Result<Vec<_>>>()
+            });
+            found.extend(read.await?);
+            if found.len() >= enough {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    async fn add_last_words(&self, found: &mut [Found]) -> Result<()> {
+        let has_ended = |found: &&mut Found| found.task.settled && found.task.state().is_final();
+        let ended: Vec<_> = found.iter_mut().filter(has_ended).collect();
+        if ended.is_empty() {
+            return Ok(());
+        }
+        let key = |found: &Found| found.position.task().turn(found.task.turn);
+        let turns = ended.iter().map(|found| (key(found), found.task.harness == SHELL)).collect();
+        let failure = |found: &Found| match (found.task.state(), found.task.cause()) {
+            (State::Completed, _) => None,
+            (_, Cause::SetupFailed) => Some(found.position.task().turn(found.task.job)),
+            _ => Some(key(found)),
+        };
+        let failures: Vec<_> = ended.iter().map(|found| failure(found)).collect();
+        let messages = self.engine.read(move |reader| {
+            let message = |key: Option<_>| Some(reader.view_turn(key?).ok()?.message);
+            Ok(Vec::from_iter(failures.into_iter().map(message)))
+        });
+        let (messages, words) = tokio::try_join!(messages, self.search.last_words(turns))?;
+        for (found, (message, words)) in ended.into_iter().zip(messages.into_iter().zip(words)) {
+            found.task.message = message.unwrap_or_default();
+            found.task.last_words = words;
+        }
+        Ok(())
+    }
+}
+
+fn whole_page(reader: &Reader, caller: Caller, from: Option<Position>, size: u32) -> Result<Page> {
+    let records = reader.records();
+    if let Some(descendants) = records.reach(caller)? {
+        let found = descendants.into_iter().map(|id| Ok(Found::new(reader, &*records.task(id)?)));
+        return Ok((found.collect::<Result<_>>()?, Vec::new()));
+    }
+    let first = if from.is_none() { reader.store.needing_attention()? } else { Vec::new() };
+    let rest = reader.store.calm_tasks_below(from.unwrap_or(Position::TOP), size + 1)?;
+    let found = |tasks: Vec<_>| tasks.iter().map(|task| Found::new(reader, task)).collect();
+    Ok((found(first), found(rest)))
+}
+
+impl Filter {
+    /// An unsettled task is of the present, however long ago it last changed.
+    fn is_recent(&self, position: Position) -> bool {
+        position.settled().zip(self.since).is_none_or(|(settled, since)| settled >= since)
+    }
+
+    /// The next tasks of the listing that may pass, and where to go on from if more may.
+    fn stretch(&self, reader: &Reader, from: Position) -> Result<(Vec<TaskId>, Option<Position>)> {
+        // With candidates there are few rows to read, and no need to sift all.
+        let place = self.place.as_ref().filter(|_| self.candidates.is_none());
+        let positions = reader.store.positions_below(from, POSITIONS_AT_ONCE)?;
+        let last = positions.last().copied();
+        let positions = match place.zip(last) {
+            Some((place, last)) => reader.store.positions_naming(from, last, place.paths())?,
+            None => positions,
+        };
+        let recent = positions.into_iter().filter(|&position| self.is_recent(position));
+        Ok((recent.map(Position::task).collect(), last.filter(|&last| self.is_recent(last))))
+    }
+
+    /// All but the words, which the index judges.
+    fn pass(&self, reader: &Reader, id: TaskId) -> Result<Option<Found>> {
+        let task = match reader.records().task(id) {
+            Err(Refusal::Removed(_)) => return Ok(None),
+            task => task?,
+        };
+        let found = Found::new(reader, &task);
+        let passes = self.is_recent(found.position)
+            && self.place.as_ref().is_none_or(|place| place.holds(&task.spec))
+            && (self.states.is_empty() || states::is_in(&found.task, &self.states));
+        Ok(passes.then_some(found))
+    }
+}
