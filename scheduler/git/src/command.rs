@@ -11,11 +11,16 @@ use lanes_proto::v1::Environment;
 use lanes_setup::subprocess::{self, Bounds, Output};
 use nix::sys::stat::{Mode, umask};
 
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(600);
 
-/// No hook runs, no daemon starts, a scratch index stays in one file, and line ends refuse nothing.
-const SETTINGS: [&str; 4] = [
-    "core.hooksPath=/dev/null",
+const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+/// No hook runs, no daemon starts, a scratch index stays in one file, line ends refuse nothing, and
+/// submodules are left alone.
+const SETTINGS: [&str; 7] = [
+    NO_HOOKS,
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
     "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.safecrlf=false",
@@ -58,13 +63,15 @@ impl Git {
         // A checkout that has lost its `.git` must not be taken for part of one further up.
         command
             .env("GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root))
+            // A `core.worktree` in the shared config would send it to another checkout's files.
+            .env("GIT_WORK_TREE", root)
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0")
     }
 
     /// A command in a repository's own folder, which needs no checkout.
     pub(crate) fn inside(&self, repository: &Path, args: &[&str]) -> Command {
-        self.at(repository, args).env("GIT_DIR", repository)
+        self.at(repository, args).without("GIT_WORK_TREE").env("GIT_DIR", repository)
     }
 }
 
@@ -87,6 +94,24 @@ impl Command {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.variables.retain(|(other, _)| other != name);
+        self
+    }
+
+    /// Runs the person's hooks, and no editor.
+    pub fn with_hooks(mut self) -> Self {
+        self.settings.retain(|setting| setting != NO_HOOKS);
+        self.env("GIT_EDITOR", "true").env("GIT_SEQUENCE_EDITOR", "true")
+    }
+
+    /// Gives it these paths, to be taken literally. Without any it would act on all.
+    pub fn paths(self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
+        self.args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .input(crate::disk::path_list(paths))
     }
 
     pub fn set(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
@@ -119,15 +144,20 @@ impl Command {
         Self { limit, ..self }
     }
 
-    /// Fails unless the exit code is one of `codes`.
-    pub async fn expect(self, codes: &[i32]) -> Result<Output> {
+    pub fn process(&self) -> tokio::process::Command {
         let mut command = tokio::process::Command::new("git");
-        command.env_clear().envs(self.variables);
+        command.env_clear().envs(self.variables.iter().map(|(name, value)| (name, value)));
         for setting in &self.settings {
             command.arg("-c").arg(setting);
         }
         command.arg("-C").arg(&self.folder).args(&self.args);
         set_umask(&mut command, self.umask);
+        command
+    }
+
+    /// Fails unless the exit code is one of `codes`.
+    pub async fn expect(self, codes: &[i32]) -> Result<Output> {
+        let mut command = self.process();
         // One that outlived a killed scheduler would write beside its successor's.
         lane_shared::tree::bind_to_parent(command.as_std_mut());
         let bounds = Bounds { time: TIME_LIMIT, output: self.limit };
@@ -165,6 +195,20 @@ impl Command {
         Ok(output.status.success().then(|| text(&output.stdout)))
     }
 }
+
+/// Whether `commit` is `other`, or in its history. Any folder of the repository will do.
+pub(crate) async fn is_ancestor(
+    git: &Git,
+    folder: &Path,
+    commit: &str,
+    other: &str,
+) -> Result<bool> {
+    let args = ["merge-base", "--is-ancestor", commit, other];
+    Ok(git.inside(folder, &args).answer().await?.is_some())
+}
+
+/// The arguments that ask which branch a checkout stands on, for [`Command::answer`].
+pub(crate) const CURRENT_BRANCH: &[&str] = &["symbolic-ref", "--quiet", "HEAD"];
 
 /// The arguments that ask which object a name stands for, for [`Command::answer`].
 pub(crate) fn resolve(name: &str) -> [&str; 4] {

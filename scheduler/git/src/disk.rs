@@ -2,12 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, DirEntry, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Does work that concerns a path on another thread. An error names the path.
 pub async fn with<T: Send + 'static>(
@@ -72,4 +75,68 @@ pub fn path_list(paths: impl IntoIterator<Item: AsRef<Path>>) -> Vec<u8> {
         .into_iter()
         .flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat())
         .collect()
+}
+
+/// `None` for a file that is not there.
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
+    let json = optional(fs::read(file))?;
+    Ok(json.map(|json| serde_json::from_slice(&json)).transpose()?)
+}
+
+pub async fn save_json(file: impl AsRef<Path>, value: &impl Serialize) -> Result<()> {
+    save(file, serde_json::to_vec(value)?).await
+}
+
+/// Replaces a file in one step, and for good.
+pub async fn save(file: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
+    with(file, move |file| {
+        if fs::read(file).is_ok_and(|old| old == content) {
+            return Ok(());
+        }
+        let folder = file.parent().context("it is in no folder")?;
+        let mut new = tempfile::NamedTempFile::new_in(folder)?;
+        new.write_all(&content)?;
+        new.as_file().sync_data()?;
+        new.persist(file)?;
+        Ok(fs::File::open(folder)?.sync_all()?)
+    })
+    .await
+}
+
+/// Git judges by the index's own time which files it must read again.
+pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let Some(mut index) = optional(fs::File::open(from))? else { return Ok(()) };
+    let mut copy = fs::File::create(to)?;
+    io::copy(&mut index, &mut copy)?;
+    copy.set_modified(index.metadata()?.modified()?)
+}
+
+/// The file or link that stands where a path in `root` needs a folder.
+pub fn obstacle<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+    let folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    folders
+        .filter(|folder| root.join(folder).symlink_metadata().is_ok_and(|found| !found.is_dir()))
+        .last()
+}
+
+/// What is at or below a path in `root`, but for folders. It follows no link.
+pub fn files_at(root: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut left = vec![path.to_owned()];
+    while let Some(path) = left.pop() {
+        match optional(root.join(&path).symlink_metadata())? {
+            Some(found) if found.is_dir() => {
+                let inner = entries(&root.join(&path))?;
+                left.extend(inner.iter().map(|entry| path.join(entry.file_name())));
+            }
+            Some(_) => files.push(path),
+            None => {}
+        }
+    }
+    Ok(files)
+}
+
+/// When the file was last written, moved or given a mode. Unlike its `mtime`, no program can set it.
+pub fn changed_at(file: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }

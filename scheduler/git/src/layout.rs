@@ -1,9 +1,11 @@
-//! Where git keeps things, read from the disk without running it.
+//! Where git keeps things, read from the disk where that will do.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+
+use crate::command::Git;
 
 /// The git checkout that a real path is in.
 pub fn checkout_root(directory: &str) -> Option<String> {
@@ -43,4 +45,10 @@ pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
         }
     }
     Some(path)
+}
+
+/// Whether a git that is started in a checkout works on that checkout's files.
+pub(crate) async fn is_found_unaided(git: &Git, root: &Path) -> bool {
+    let top = git.at(root, &["rev-parse", "--show-toplevel"]).without("GIT_WORK_TREE").text().await;
+    top.is_ok_and(|top| Path::new(&top).canonicalize().ok() == root.canonicalize().ok())
 }

@@ -1,13 +1,16 @@
-//! What Lanes asks of git: snapshots of a checkout, diffs, and worktrees.
+//! What Lanes asks of git: snapshots of a checkout, diffs, undo, worktrees and landing.
 //!
-//! None of it touches the person's index, `HEAD` or stash, or writes anything uncommitted into their
+//! Only a landing touches the person's index or branch, and nothing uncommitted is written into their
 //! repository. Every call may be dropped or killed at any point, and is then safe to make again.
 
 mod command;
 mod disk;
 mod environment;
+mod hold;
+pub mod landing;
 mod layout;
 mod locks;
+mod names;
 mod snapshots;
 mod status;
 pub mod worktrees;
@@ -15,4 +18,4 @@ pub mod worktrees;
 pub use command::Git;
 pub use environment::lasting;
 pub use layout::{checkout_root, repository};
-pub use snapshots::{Diff, Snapshots};
+pub use snapshots::{Diff, Look, Snapshots, Totals, Undone};

@@ -5,7 +5,8 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 
 use crate::command::{Git, records};
 use crate::disk;
@@ -14,7 +15,7 @@ pub const FOLDER: u32 = 0o040000;
 pub const SUBMODULE: u32 = 0o160000;
 
 /// What a tree or an index holds for one name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: u32,
     pub id: String,
@@ -26,6 +27,65 @@ impl Entry {
         let mode = u32::from_str_radix(mode, 8).context("git printed an unknown mode")?;
         Ok((mode != 0).then(|| Self { mode, id: id.to_owned() }))
     }
+}
+
+/// How two trees differ at one path.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    #[serde(with = "crate::names::stored")]
+    pub path: PathBuf,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+impl Change {
+    /// Takes two trees or commits.
+    pub const COMMAND: &[&str] = &["diff-tree", "-r", "-z", "--ignore-submodules=none"];
+
+    pub fn parse(output: &[u8]) -> Result<Vec<Self>> {
+        let mut records = records(output);
+        let mut changes = Vec::new();
+        while let Some((words, path)) = records.next().zip(records.next()) {
+            let words: Vec<_> = str::from_utf8(words)?.trim_start_matches(':').split(' ').collect();
+            let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
+                bail!("git printed an unknown kind of change: {words:?}");
+            };
+            changes.push(Self {
+                path: disk::path(path),
+                before: Entry::parse(old_mode, old_id)?,
+                after: Entry::parse(new_mode, new_id)?,
+            });
+        }
+        Ok(changes)
+    }
+
+    /// Between two trees or commits that the checkout's repository holds.
+    pub async fn between(git: &Git, root: &Path, before: &str, after: &str) -> Result<Vec<Self>> {
+        Self::parse(&git.at(root, Self::COMMAND).args([before, after]).bytes().await?)
+    }
+
+    pub fn involves(&self, mode: u32) -> bool {
+        self.before.iter().chain(&self.after).any(|entry| entry.mode == mode)
+    }
+}
+
+/// Takes [`index_info`] as its input.
+pub const EDIT_INDEX: &[&str] = &["update-index", "-z", "--index-info"];
+
+/// What each path is to hold. `hash` is any id of the repository, for its length.
+pub fn index_info<'a>(
+    edits: impl IntoIterator<Item = (&'a PathBuf, &'a Option<Entry>)>,
+    hash: &str,
+) -> Vec<u8> {
+    let mut input = Vec::new();
+    for (path, entry) in edits {
+        input.extend(match entry {
+            Some(Entry { mode, id }) => format!("{mode:o} {id}\t").into_bytes(),
+            None => format!("0 {}\t", "0".repeat(hash.len())).into_bytes(),
+        });
+        input.extend(disk::path_list([path]));
+    }
+    input
 }
 
 /// A file that git tracks, and that may differ from `HEAD`.
@@ -40,6 +100,8 @@ pub struct Status {
     /// `None` before the first commit.
     pub head: Option<String>,
     pub changed: Vec<Tracked>,
+    /// Those of `changed` that have a conflict.
+    pub unmerged: Vec<PathBuf>,
     /// Files, and repositories within the checkout.
     pub untracked: Vec<PathBuf>,
     /// Files, and folders that are ignored whole.
@@ -70,6 +132,7 @@ impl Status {
                 }
                 [b'u', ..] => {
                     let ([_, _, _, _, _, _, mode, _, ours, _], path) = fields(record)?;
+                    status.unmerged.push(path.clone());
                     status.changed.push(Tracked { path, entry: Entry::parse(mode, ours)? });
                 }
                 b"# branch.oid (initial)" => {}
@@ -83,6 +146,11 @@ impl Status {
         Ok(status)
     }
 
+    /// What is changed or untracked.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.changed.iter().map(|file| &file.path).chain(&self.untracked)
+    }
+
     pub fn is_clean(&self) -> bool {
         self.changed.is_empty() && self.untracked.is_empty()
     }
@@ -91,10 +159,15 @@ impl Status {
 /// Lists the index, for [`overlooked`].
 pub const LIST_INDEX: &[&str] = &["ls-files", "-z", "-v", "--stage"];
 
+/// Whether a record of [`LIST_INDEX`] is marked `assume-unchanged` or `skip-worktree`.
+pub fn is_flagged(record: &[u8]) -> bool {
+    matches!(record[0], b'h' | b's' | b'S')
+}
+
 /// The files whose edits git is told to overlook, by `assume-unchanged` or `skip-worktree`.
 pub fn overlooked(root: &Path, listing: &[u8]) -> Result<Vec<Tracked>> {
     let mut overlooked = Vec::new();
-    for record in records(listing).filter(|record| matches!(record[0], b'h' | b's' | b'S')) {
+    for record in records(listing).filter(|record| is_flagged(record)) {
         let ([tag, mode, id, _], path) = fields(record)?;
         // A sparse checkout marks what it leaves out in the same way.
         if tag == "h" || root.join(&path).symlink_metadata().is_ok() {
@@ -102,6 +175,19 @@ pub fn overlooked(root: &Path, listing: &[u8]) -> Result<Vec<Tracked>> {
         }
     }
     Ok(overlooked)
+}
+
+/// A submodule's folder that has files and no repository. Git reports nothing of them.
+pub fn filled_submodule(root: &Path, listing: &[u8]) -> Result<Option<PathBuf>> {
+    for record in records(listing).filter(|record| record[1..].starts_with(b" 160000 ")) {
+        let ([_, _, _, _], path) = fields(record)?;
+        let folder = root.join(&path);
+        let is_filled = !folder.is_symlink() && !disk::entries(&folder)?.is_empty();
+        if is_filled && crate::layout::git_folder(&folder).is_none() {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 /// The words at the start of a record, and the path that follows them.

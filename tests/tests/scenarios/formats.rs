@@ -113,9 +113,10 @@ fn a_baseline_and_a_worktree_of_format_1_open_whole_with_the_same_diffs() {
     };
     diffs_are_the_same();
     home.until("the baselines to leave the repository", || {
-        home.sh("git for-each-ref refs/lanes").is_empty() && !has_secret()
+        home.sh("git for-each-ref refs/lanes").is_empty()
     });
     home.sh("git fsck; git gc -q --prune=now");
+    assert!(!has_secret());
     diffs_are_the_same();
 
     assert_eq!(home.ok(&["send", "-q", "branch", "cat new.txt"]), "new");

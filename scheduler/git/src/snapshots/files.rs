@@ -21,7 +21,7 @@ const COUNT_LIMIT: usize = 20_000;
 /// Paths, sorted by what can be done with them.
 #[derive(Default)]
 pub struct Files {
-    present: BTreeSet<PathBuf>,
+    pub present: BTreeSet<PathBuf>,
     gone: Vec<PathBuf>,
     /// What git knows of those that it tracks, which decides their modes and line ends.
     known: Vec<(PathBuf, Entry)>,

@@ -1,9 +1,6 @@
 //! Moving a baseline of format 1, the tree at `refs/lanes/ID`, out of the person's repository.
 
-use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -18,27 +15,15 @@ pub async fn import(state: &Path, git: &Git, root: &str, task: &str) -> Result<(
         return Ok(());
     }
     let reference = format!("refs/lanes/{task}");
-    let tree = git.at(root, &resolve(&reference)).answer().await?;
-    if tree.is_none() && Store::find(state, task).await?.is_none() {
-        return Ok(());
-    }
-    let checkout = Checkout::open(git, root).await?;
+    let Some(tree) = git.at(root, &resolve(&reference)).answer().await? else { return Ok(()) };
+    let checkout = Checkout::open(git, root, None).await?;
     let store = Store::create(state, &checkout.store_name(), task).await?;
     let workspace = Workspace::open(&checkout, &store).await?;
-    let moved = async {
-        if let Some(tree) = tree {
-            copy(&workspace, &tree).await?;
-            git.at(root, &["update-ref", "-d", &reference, &tree]).run_to_end().await?;
-        }
-        if let Some(baseline @ Baseline { start: None, .. }) = store.baseline().await? {
-            // What cannot be shown to be unused is left to `git gc`.
-            let _ = delete_loose_objects(&workspace, &baseline).await;
-        }
-        Ok(())
-    };
-    let moved = moved.await;
+    let copied = copy(&workspace, &tree).await;
     workspace.close().await?;
-    moved
+    copied?;
+    // Its objects are left to `git gc`: a clone made with `--shared` may have come to rely on them.
+    git.at(root, &["update-ref", "-d", &reference, &tree]).run_to_end().await
 }
 
 async fn copy(workspace: &Workspace, tree: &str) -> Result<()> {
@@ -47,43 +32,4 @@ async fn copy(workspace: &Workspace, tree: &str) -> Result<()> {
     committed::copy(workspace.checkout.clone(), workspace.store.clone(), committed.clone()).await?;
     trees::keep(workspace, &committed, tree).await?;
     workspace.store.save(&Baseline { tree: tree.to_owned(), committed, start: None }, &[]).await
-}
-
-/// Deletes those of the baseline's loose objects that nothing else in the repository holds.
-async fn delete_loose_objects(workspace: &Workspace, baseline: &Baseline) -> Result<()> {
-    let Checkout { git, root, repository, .. } = &workspace.checkout;
-    let began = SystemTime::now();
-    let own = trees::own_objects(workspace, &baseline.committed, &baseline.tree).await?;
-    let loose = disk::with(repository, |repository| {
-        Ok(own.into_iter().filter(|id| file_of(repository, id).exists()).collect())
-    });
-    let mut loose: Vec<String> = loose.await?;
-    if loose.is_empty() {
-        return Ok(());
-    }
-    // It counts every ref, reflog and index, in every worktree.
-    let prune = || git.at(root, &["prune", "--dry-run", "--expire=now"]);
-    let mut unreachable = prune().text().await?;
-    // A commit that nothing holds, such as a dropped stash, can still be recovered.
-    let lost: Vec<_> =
-        unreachable.lines().filter_map(|line| line.strip_suffix(" commit")).collect();
-    if !lost.is_empty() {
-        unreachable = prune().args(lost).text().await?;
-    }
-    let unreachable: HashSet<_> = unreachable.split_whitespace().collect();
-    loose.retain(|id| unreachable.contains(id.as_str()));
-    disk::with(repository, move |repository| {
-        for file in loose.iter().map(|id| file_of(repository, id)) {
-            // Git touches an object that it comes to use again.
-            if file.metadata()?.modified()? < began {
-                fs::remove_file(file)?;
-            }
-        }
-        Ok(())
-    })
-    .await
-}
-
-fn file_of(repository: &Path, id: &str) -> PathBuf {
-    repository.join("objects").join(&id[..2]).join(&id[2..])
 }

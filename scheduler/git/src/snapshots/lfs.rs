@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::trees::Change;
 use super::workspace::Workspace;
 use crate::disk;
+use crate::status::Change;
 
 /// Room for two pointers, which are under 1 KiB each, and for long paths.
 const SECTION_LIMIT: usize = 64 << 10;

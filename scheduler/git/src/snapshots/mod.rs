@@ -1,4 +1,4 @@
-//! A checkout's files as a task found them, and the patch from there to now.
+//! A checkout's files as a task found them and as each step left them: diffs, and undo.
 //!
 //! A snapshot is a git tree whose objects are all in the state folder:
 //!
@@ -12,24 +12,36 @@ mod committed;
 mod files;
 mod import;
 mod lfs;
+mod log;
 mod patch;
+mod restore;
+mod rewind;
+mod steps;
 mod store;
+mod survey;
 mod trees;
+mod undo;
 mod unrecorded;
 mod upstream;
 mod workspace;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use lanes_proto::v1::FileChange;
+use serde::{Deserialize, Serialize};
 
-use self::capture::Comparison;
-use self::store::{Baseline, Store};
+use self::log::Log;
+use self::steps::Task;
+use self::store::Store;
 use self::workspace::{Checkout, Workspace};
 use crate::command::Git;
-use crate::{disk, locks};
+use crate::hold::Hold;
+use crate::{disk, locks, names};
 
+const MISSING: &str = "the record of the checkout as the task found it is missing";
 /// How long a first prompt waits for committed files to be copied. The copy then goes on behind it.
 const COPY_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -40,6 +52,48 @@ pub struct Diff {
     pub raw_patch: Vec<u8>,
     pub truncated: bool,
     pub remarks: Vec<String>,
+}
+
+/// The size of a task's whole diff.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub files: u32,
+    pub added: u64,
+    pub removed: u64,
+}
+
+impl Totals {
+    pub fn of(files: &[FileChange]) -> Self {
+        Self {
+            files: files.len().try_into().unwrap_or(u32::MAX),
+            added: files.iter().map(|file| file.added).sum(),
+            removed: files.iter().map(|file| file.removed).sum(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Look {
+    /// The same for two looks just if no file differs, other than ignored ones. It is not for git.
+    pub tree: String,
+    pub totals: Totals,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Undone {
+    /// The turn after which the files now are, or 0.
+    pub to: u32,
+    pub files: Vec<String>,
+    pub remarks: Vec<String>,
+    pub look: Look,
+}
+
+/// What a call needs of the checkout.
+enum Need {
+    /// Makes a store if the task has none.
+    Checkout,
+    /// Does without the checkout if it is gone.
+    Store,
 }
 
 #[derive(Clone)]
@@ -53,47 +107,127 @@ impl Snapshots {
         Self { state: state.to_owned() }
     }
 
-    /// Records the checkout, unless the task has a baseline already.
-    pub async fn take_baseline(&self, git: &Git, root: &str, task: &str) -> Result<()> {
-        let checkout = Checkout::open(git, root).await?;
+    /// Records the checkout before a turn or a check, and returns its [`Look::tree`]. That is also the
+    /// baseline, if the task has none or was closed. A repeat before the step's end records it anew.
+    pub async fn before_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<String> {
         let _lock = locks::lock(&self.state.join(task)).await;
-        let store = Store::create(&self.state, &checkout.store_name(), task).await?;
-        let baseline = match store.baseline().await? {
-            Some(baseline) => baseline,
-            None => {
-                let workspace = Workspace::open(&checkout, &store).await?;
-                let baseline = self.record(&workspace, &store).await;
-                workspace.close().await?;
-                baseline?
-            }
-        };
-        let copy = tokio::spawn(committed::copy(checkout, store, baseline.committed));
-        tokio::time::timeout(COPY_PATIENCE, copy).await.unwrap_or(Ok(Ok(())))?
+        let mut task = self.open(git, root, task, Need::Checkout).await?;
+        let is_first = task.baseline.is_none();
+        let tree = task.before_step(seq).await;
+        let copy = copy_committed(&task);
+        task.workspace.close().await?;
+        let tree = tree?;
+        if is_first && let Ok(copied) = tokio::time::timeout(COPY_PATIENCE, copy).await {
+            copied??;
+        }
+        Ok(tree)
     }
 
-    pub async fn diff(&self, git: &Git, root: &str, task: &str) -> Result<Diff> {
+    /// Records what the step changed. A repeat gives the first answer.
+    pub async fn after_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
         let _lock = locks::lock(&self.state.join(task)).await;
-        let (workspace, baseline) = self.open(git, root, task).await?;
-        let diff = async {
-            let comparison = self.compare(&workspace, &baseline).await?;
-            patch::write(&workspace, comparison).await
-        };
-        let diff = diff.await;
-        workspace.close().await?;
+        let mut task = self.open(git, root, task, Need::Checkout).await?;
+        let look = task.after_step(seq).await;
+        task.workspace.close().await?;
+        look
+    }
+
+    /// Takes the place of [`Self::after_step`] for a set-up, however it ended. What it changed is in no
+    /// diff, and does not land while it stays as it is.
+    pub async fn after_setup(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
+        let _lock = locks::lock(&self.state.join(task)).await;
+        let mut task = self.open(git, root, task, Need::Checkout).await?;
+        let look = task.after_setup(seq).await;
+        task.workspace.close().await?;
+        look
+    }
+
+    /// The checkout as it is now, or as it was when the task was closed. Nothing is stored.
+    pub async fn look(&self, git: &Git, root: &str, task: &str) -> Result<Look> {
+        let _lock = locks::lock(&self.state.join(task)).await;
+        if let Some(store) = Store::find(&self.state, task).await?
+            && let Some(closed) = Log::read(&store).await?.closed
+            && !disk::exists(Path::new(root).join(".git")).await?
+        {
+            return Ok(closed.look);
+        }
+        let task = self.open(git, root, task, Need::Checkout).await?;
+        let look = task.look().await;
+        task.workspace.close().await?;
+        let look = look?;
+        Ok(Look {
+            totals: task.log.closed.map_or(look.totals, |closed| closed.look.totals),
+            ..look
+        })
+    }
+
+    /// The paths that a step changed, or `None` if its end is not on record. It blocks, and runs no git.
+    pub fn files_of(&self, task: &str, seq: u32) -> Result<Option<Vec<String>>> {
+        let Some(store) = Store::find_blocking(&self.state, task)? else { return Ok(None) };
+        let log = Log::read_blocking(&store)?;
+        let edits = log.step(seq).map(|step| step.edits_blocking(&store)).transpose()?;
+        Ok(edits.map(|edits| names::strings(edits.iter().map(|edit| &edit.change.path))))
+    }
+
+    /// The task's whole patch, or one turn's.
+    pub async fn diff(&self, git: &Git, root: &str, task: &str, turn: Option<u32>) -> Result<Diff> {
+        let _lock = locks::lock(&self.state.join(task)).await;
+        let task = self.open(git, root, task, Need::Store).await?;
+        copy_committed(&task);
+        let diff =
+            async { patch::write(&task.workspace, task.comparison(turn).await?).await }.await;
+        task.workspace.close().await?;
         diff
     }
 
-    /// The paths that [`Self::diff`] would name.
-    pub async fn changed(&self, git: &Git, root: &str, task: &str) -> Result<Vec<String>> {
+    /// The files that [`Self::diff`] would name.
+    pub async fn stat(
+        &self,
+        git: &Git,
+        root: &str,
+        task: &str,
+        turn: Option<u32>,
+    ) -> Result<Vec<FileChange>> {
         let _lock = locks::lock(&self.state.join(task)).await;
-        let (workspace, baseline) = self.open(git, root, task).await?;
-        let changes = async {
-            let Comparison { before, after, .. } = self.compare(&workspace, &baseline).await?;
-            trees::changes(&workspace, &before, &after).await
-        };
-        let changes = changes.await;
-        workspace.close().await?;
-        Ok(changes?.iter().map(|change| change.path.to_string_lossy().into_owned()).collect())
+        let task = self.open(git, root, task, Need::Store).await?;
+        let files =
+            async { patch::stat(&task.workspace, &task.comparison(turn).await?).await }.await;
+        task.workspace.close().await?;
+        files
+    }
+
+    /// Restores the files to after turn `to`, or takes back the last turn or undo. A repeat with the
+    /// same number `undo` happens once. Only `own_branch` may be moved.
+    pub async fn undo(
+        &self,
+        git: &Git,
+        root: &str,
+        task: &str,
+        undo: u32,
+        to: Option<u32>,
+        own_branch: Option<&str>,
+    ) -> Result<Undone> {
+        let _lock = locks::lock(&self.state.join(task)).await;
+        let store = Store::find(&self.state, task).await?.context(MISSING)?;
+        let hold = Hold::take(&store.task).await?;
+        let mut task = self.open(git, root, task, Need::Store).await?;
+        let undone = undo::undo(&mut task, &hold, undo, to, own_branch).await;
+        task.workspace.close().await?;
+        undone
+    }
+
+    /// Freezes the whole diff, so that it can be read without the checkout.
+    pub async fn close(&self, git: &Git, root: &str, task: &str) -> Result<()> {
+        let _lock = locks::lock(&self.state.join(task)).await;
+        let Some(store) = Store::find(&self.state, task).await? else { return Ok(()) };
+        if Log::read(&store).await?.closed.is_some() || store.baseline().await?.is_none() {
+            return Ok(());
+        }
+        let mut task = self.open(git, root, task, Need::Checkout).await?;
+        copy_committed(&task).await??;
+        let closed = task.close().await;
+        task.workspace.close().await?;
+        closed
     }
 
     /// Deletes a task's snapshots, and a repository's committed files with its last task.
@@ -114,41 +248,37 @@ impl Snapshots {
         import::import(&self.state, git, repository_root, task).await
     }
 
-    async fn record(&self, workspace: &Workspace, store: &Store) -> Result<Baseline> {
-        let time = SystemTime::now();
-        let (mut snapshot, last_move) = tokio::try_join!(
-            capture::snapshot(workspace, &self.state, Default::default()),
-            upstream::last_move(workspace),
-        )?;
-        snapshot.ignored.extend(snapshot.left_out);
-        let unrecorded = unrecorded::list(&workspace.checkout.root, snapshot.ignored).await?;
-        let baseline = Baseline {
-            tree: snapshot.tree,
-            committed: snapshot.committed,
-            start: Some(store::Start { time, head: snapshot.head, last_move }),
+    async fn open(&self, git: &Git, root: &str, task: &str, need: Need) -> Result<Task> {
+        let found = Store::find(&self.state, task).await?;
+        let checkout = Checkout::open(git, root, found.as_ref()).await;
+        let (store, checkout) = match (found, &need) {
+            (Some(store), _) => (store, checkout),
+            (None, Need::Store) => anyhow::bail!(MISSING),
+            (None, Need::Checkout) => {
+                let checkout = checkout?;
+                (Store::create(&self.state, &checkout.store_name(), task).await?, Ok(checkout))
+            }
         };
-        trees::keep(workspace, &baseline.committed, &baseline.tree).await?;
-        workspace.keep_index().await?;
-        store.save(&baseline, &unrecorded).await?;
-        Ok(baseline)
+        let log = Log::read(&store).await?;
+        let baseline = store.baseline().await?.filter(|_| log.closed.is_none());
+        let checkout = match (checkout, need, &log.repository) {
+            (Err(_), Need::Store, Some(repository)) => {
+                Checkout::gone(git, repository.0.clone(), &store)
+            }
+            (checkout, ..) => checkout?,
+        };
+        let mut unrecorded = Arc::default();
+        if baseline.is_some() {
+            unrecorded = Arc::new(store.unrecorded().await?);
+        }
+        let workspace = Workspace::open(&checkout, &store).await?;
+        Ok(Task { state: self.state.clone(), workspace, log, baseline, unrecorded })
     }
+}
 
-    async fn open(&self, git: &Git, root: &str, task: &str) -> Result<(Workspace, Baseline)> {
-        const MISSING: &str = "the record of the checkout as the task found it is missing";
-        let checkout = Checkout::open(git, root).await?;
-        let store = Store::find(&self.state, task).await?.context(MISSING)?;
-        let baseline = store.baseline().await?.context(MISSING)?;
-        // The scheduler that began the copy may not have lived to finish it.
-        tokio::spawn(committed::copy(checkout.clone(), store.clone(), baseline.committed.clone()));
-        Ok((Workspace::open(&checkout, &store).await?, baseline))
-    }
-
-    async fn compare(&self, workspace: &Workspace, baseline: &Baseline) -> Result<Comparison> {
-        let (before, arrival) = upstream::absorb(workspace, baseline).await?;
-        let mut comparison = capture::compare(workspace, &self.state, baseline, before).await?;
-        comparison.remarks.extend(arrival.map(|commit| {
-            format!("Commits from elsewhere, up to {commit:.7}, are left out: the patch applies on top of them.")
-        }));
-        Ok(comparison)
-    }
+/// Goes on behind the caller. The scheduler that began the copy may not have lived to finish it.
+fn copy_committed(task: &Task) -> tokio::task::JoinHandle<Result<()>> {
+    let Workspace { checkout, store, .. } = &task.workspace;
+    let tree = task.baseline.as_ref().map_or(checkout.empty_tree(), |baseline| &baseline.committed);
+    tokio::spawn(committed::copy(checkout.clone(), store.clone(), tree.to_owned()))
 }

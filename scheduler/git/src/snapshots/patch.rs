@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use lanes_proto::v1::FileChange;
 use tokio::task::spawn_blocking;
 
 use super::capture::Comparison;
-use super::trees::{self, Change};
 use super::workspace::Workspace;
-use super::{Diff, lfs};
+use super::{Diff, lfs, trees};
 use crate::command::Command;
+use crate::status::Change;
 
 const PATCH_LIMIT: usize = 32 << 20;
 
 pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff> {
     let Comparison { before, after, mut remarks } = comparison;
-    // `git apply` cannot follow a rename out of a place where a folder comes, or into one where it was.
     let changes = trees::changes(workspace, &before, &after).await?;
-    let renames = if swaps_file_and_folder(&changes) { "--no-renames" } else { "--find-renames" };
+    let renames = renames(&changes);
     let args = ["diff-tree", "-p", "--binary", renames, &before, &after];
     let run = |command: Command| command.limit(PATCH_LIMIT + 1).bytes();
     let mut raw = run(workspace.git(&args)).await?;
@@ -40,9 +40,41 @@ pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff
     Ok(spawn_blocking(move || Diff { remarks, ..assemble(raw, binary) }).await?)
 }
 
-fn swaps_file_and_folder(changes: &[Change]) -> bool {
+/// The files of the patch, with their numbers of lines.
+pub async fn stat(workspace: &Workspace, comparison: &Comparison) -> Result<Vec<FileChange>> {
+    let Comparison { before, after, .. } = comparison;
+    let changes = trees::changes(workspace, before, after).await?;
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let args = ["diff-tree", "-r", "-z", "--numstat", renames(&changes), before, after];
+    let output = workspace.on_index(&args).bytes().await?;
+    let mut records = crate::command::records(&output).map(String::from_utf8_lossy);
+    let mut files = Vec::new();
+    while let Some(record) = records.next() {
+        const SHORT: &str = "git printed a count of lines that is too short";
+        let (added, rest) = record.split_once('\t').context(SHORT)?;
+        let (removed, path) = rest.split_once('\t').context(SHORT)?;
+        let (old_path, path) = match path {
+            "" => records.next().zip(records.next()).context(SHORT)?,
+            path => ("".into(), path.into()),
+        };
+        files.push(FileChange {
+            path: path.into_owned(),
+            old_path: old_path.into_owned(),
+            added: added.parse().unwrap_or(0),
+            removed: removed.parse().unwrap_or(0),
+            binary: added == "-",
+        });
+    }
+    Ok(files)
+}
+
+/// `git apply` cannot follow a rename out of a place where a folder comes, or into one where it was.
+fn renames(changes: &[Change]) -> &'static str {
     let files: HashSet<_> = changes.iter().map(|change| change.path.as_path()).collect();
-    files.iter().flat_map(|file| file.ancestors().skip(1)).any(|folder| files.contains(folder))
+    let mut folders = files.iter().flat_map(|file| file.ancestors().skip(1));
+    if folders.any(|folder| files.contains(folder)) { "--no-renames" } else { "--find-renames" }
 }
 
 /// `binary` is the same patch as `raw`, with every file in git's binary form.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -22,7 +21,7 @@ pub struct Baseline {
     pub start: Option<Start>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Start {
     pub time: SystemTime,
     pub head: Option<String>,
@@ -53,16 +52,23 @@ impl Store {
 
     pub async fn find(state: &Path, task: &str) -> Result<Option<Self>> {
         let task = task.to_owned();
-        disk::with(state.join("snapshots"), move |snapshots| {
-            let stores = disk::entries(snapshots)?;
-            let mut stores = stores.iter().map(|entry| Self::at(entry.path(), &task));
-            Ok(stores.find(|store| store.task.exists()))
-        })
-        .await
+        disk::with(state, move |state| Self::find_blocking(state, &task)).await
+    }
+
+    pub fn find_blocking(state: &Path, task: &str) -> Result<Option<Self>> {
+        let stores = disk::entries(&state.join("snapshots"))?;
+        let mut stores = stores.iter().map(|entry| Self::at(entry.path(), task));
+        Ok(stores.find(|store| store.task.exists()))
     }
 
     fn at(repository: PathBuf, task: &str) -> Self {
         Self { task: repository.join("tasks").join(task), repository }
+    }
+
+    /// `sha1` or `sha256`, with which its name starts.
+    pub fn hash(&self) -> String {
+        let name = self.repository.file_name().unwrap_or_default().to_string_lossy();
+        name.split('-').next().unwrap_or_default().to_owned()
     }
 
     pub fn committed(&self) -> PathBuf {
@@ -78,42 +84,39 @@ impl Store {
         self.task.join("lfs")
     }
 
-    /// Holds the uncommitted files of the baseline, so that git reads only those that have changed.
+    /// Holds the uncommitted files of the last snapshot, so that git reads only those that have changed.
     pub fn index(&self) -> PathBuf {
         self.task.join("index")
     }
 
     pub async fn baseline(&self) -> Result<Option<Baseline>> {
-        disk::with(self.task.join("baseline"), |file| {
-            let json = disk::optional(fs::read(file))?;
-            Ok(json.map(|json| serde_json::from_slice(&json)).transpose()?)
-        })
-        .await
+        disk::with(self.task.join("baseline"), disk::read_json).await
     }
 
     /// The files and folders that were there, and that the baseline does not hold.
     pub async fn unrecorded(&self) -> Result<BTreeSet<PathBuf>> {
-        let read = |file: &Path| Ok(records(&fs::read(file)?).map(disk::path).collect());
-        disk::with(self.task.join("unrecorded"), read).await
+        read_names(self.task.join("unrecorded")).await
+    }
+
+    /// The same for the start of the step that is under way.
+    pub async fn unrecorded_by_step(&self) -> Result<BTreeSet<PathBuf>> {
+        read_names(self.task.join("step-unrecorded")).await
+    }
+
+    pub async fn save_unrecorded_by_step(&self, names: &[PathBuf]) -> Result<()> {
+        disk::save(self.task.join("step-unrecorded"), disk::path_list(names)).await
     }
 
     pub async fn save(&self, baseline: &Baseline, unrecorded: &[PathBuf]) -> Result<()> {
         // The baseline comes last, since it says that the rest is there.
-        let files = [
-            ("unrecorded", disk::path_list(unrecorded)),
-            ("baseline", serde_json::to_vec(baseline)?),
-        ];
-        disk::with(&self.task, |folder| {
-            for (name, content) in files {
-                let mut file = tempfile::NamedTempFile::new_in(folder)?;
-                file.write_all(&content)?;
-                file.as_file().sync_data()?;
-                file.persist(folder.join(name))?;
-            }
-            Ok(fs::File::open(folder)?.sync_all()?)
-        })
-        .await
+        disk::save(self.task.join("unrecorded"), disk::path_list(unrecorded)).await?;
+        disk::save_json(self.task.join("baseline"), baseline).await
     }
+}
+
+async fn read_names(file: PathBuf) -> Result<BTreeSet<PathBuf>> {
+    let read = |file: &Path| Ok(records(&fs::read(file)?).map(disk::path).collect());
+    disk::with(file, read).await
 }
 
 /// The folders of the repositories that have no task left.

@@ -5,12 +5,11 @@ use std::io::{BufRead, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::workspace::Workspace;
-use crate::command::records;
 use crate::disk;
-use crate::status::{Entry, FOLDER, SUBMODULE};
+use crate::status::{Change, Entry, FOLDER, SUBMODULE};
 
 /// What each path is to hold. `None` deletes a file.
 pub type Edits = BTreeMap<PathBuf, Option<Entry>>;
@@ -18,28 +17,24 @@ pub type Edits = BTreeMap<PathBuf, Option<Entry>>;
 /// What one folder holds, by path from the top of the tree.
 type Listing = BTreeMap<PathBuf, Entry>;
 
-pub struct Change {
-    pub path: PathBuf,
-    pub before: Option<Entry>,
-    pub after: Option<Entry>,
-}
-
 /// The files that differ between two trees or commits.
 pub async fn changes(workspace: &Workspace, before: &str, after: &str) -> Result<Vec<Change>> {
-    compare(workspace, "-r", before, after).await
+    let mut changes = compare(workspace, before, after).await?;
+    changes.retain(|change| !change.involves(FOLDER));
+    Ok(changes)
 }
 
 /// The objects of `tree`, less those that `base` has at the same path.
-pub async fn own_objects(workspace: &Workspace, base: &str, tree: &str) -> Result<Vec<String>> {
-    let changes = compare(workspace, "-t", base, tree).await?;
+async fn own_objects(workspace: &Workspace, base: &str, tree: &str) -> Result<Vec<String>> {
+    let changes = compare(workspace, base, tree).await?;
     let entries = changes.into_iter().filter_map(|change| change.after);
     let ids = entries.filter(|entry| entry.mode != SUBMODULE).map(|entry| entry.id);
     Ok(ids.chain((base != tree).then(|| tree.to_owned())).collect())
 }
 
-/// Copies into the task's own folder what `tree` needs beyond the tree `committed`.
-pub async fn keep(workspace: &Workspace, committed: &str, tree: &str) -> Result<()> {
-    let objects = own_objects(workspace, committed, tree).await?;
+/// Copies into the task's own folder what `tree` needs beyond `kept`, which the store holds.
+pub async fn keep(workspace: &Workspace, kept: &str, tree: &str) -> Result<()> {
+    let objects = own_objects(workspace, kept, tree).await?;
     if objects.is_empty() {
         return Ok(());
     }
@@ -47,31 +42,19 @@ pub async fn keep(workspace: &Workspace, committed: &str, tree: &str) -> Result<
     pack.input_lines(objects).run().await
 }
 
-async fn compare(
-    workspace: &Workspace,
-    how: &str,
-    before: &str,
-    after: &str,
-) -> Result<Vec<Change>> {
+/// With the folders that differ.
+async fn compare(workspace: &Workspace, before: &str, after: &str) -> Result<Vec<Change>> {
     if before == after {
         return Ok(Vec::new());
     }
-    // The index has no part in this, and the person's may be large.
-    let args = ["diff-tree", how, "-z", "--ignore-submodules=none", before, after];
-    let output = workspace.on_index(&args).bytes().await?;
-    let mut records = records(&output);
-    let mut changes = Vec::new();
-    while let Some((words, path)) = records.next().zip(records.next()) {
-        let words: Vec<_> = str::from_utf8(words)?.trim_start_matches(':').split(' ').collect();
-        let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
-            bail!("git printed an unknown kind of change: {words:?}");
-        };
-        changes.push(Change {
-            path: disk::path(path),
-            before: Entry::parse(old_mode, old_id)?,
-            after: Entry::parse(new_mode, new_id)?,
-        });
+    let pair = [before, after].map(str::to_owned);
+    if let Some(changes) = workspace.compared.lock().await.get(&pair) {
+        return Ok(changes.clone());
     }
+    // The index has no part in this, and the person's may be large.
+    let output = workspace.on_index(Change::COMMAND).args(["-t", before, after]).bytes().await?;
+    let changes = Change::parse(&output)?;
+    workspace.compared.lock().await.insert(pair, changes.clone());
     Ok(changes)
 }
 

@@ -3,7 +3,6 @@
 //! If the ignore rules move, these must not pass for new: a patch would print them, and delete them
 //! when reversed.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -52,14 +51,12 @@ fn files_in(root: &Path, folder: &Path, budget: &mut usize) -> Option<Vec<PathBu
     Some(files)
 }
 
-/// Whether a path, or a folder above it, is among `paths`.
-pub fn covers(paths: &BTreeSet<PathBuf>, path: &Path) -> bool {
-    path.ancestors().any(|path| paths.contains(path))
+pub fn is_touched_since(file: &Path, time: SystemTime) -> bool {
+    file.symlink_metadata().is_ok_and(|file| may_be_newer(&file, time))
 }
 
-pub fn is_touched_since(file: &Path, time: SystemTime) -> bool {
-    file.symlink_metadata().is_ok_and(|file| {
-        let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-        SystemTime::UNIX_EPOCH + changed + CLOCK_STEP >= time
-    })
+pub fn may_be_newer(file: &fs::Metadata, time: SystemTime) -> bool {
+    // Some file systems count only every other second.
+    let step = if file.ctime_nsec() == 0 { Duration::from_secs(2) } else { CLOCK_STEP };
+    disk::changed_at(file) + step >= time
 }

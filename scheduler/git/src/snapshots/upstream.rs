@@ -8,11 +8,12 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::store::{Baseline, Start};
-use super::trees::{self, Change, Edits};
+use super::store::Start;
+use super::trees::{self, Edits};
 use super::workspace::Workspace;
 use crate::disk;
-use crate::status::Entry;
+use crate::status::{Change, Entry};
+use crate::worktrees::shift::REBASED_ONTO;
 
 const REFLOG: &[&str] =
     &["log", "--walk-reflogs", "--no-show-signature", "--date=raw", "--format=%H %P%x09%gd%x09%gs"];
@@ -31,16 +32,18 @@ pub async fn last_move(workspace: &Workspace) -> Result<Option<String>> {
     Ok(entry.ok().filter(|entry| !entry.is_empty()))
 }
 
-/// The baseline's tree with others' commits in it, and the last of those if there are any.
+/// `tree`, as it was at `start`, with the commits that others gave `head` since, and the last of those.
 pub async fn absorb(
     workspace: &Workspace,
-    baseline: &Baseline,
+    tree: &str,
+    start: Option<&Start>,
+    head: Option<&str>,
 ) -> Result<(String, Option<String>)> {
-    let mut tree = baseline.tree.clone();
+    let mut tree = tree.to_owned();
     let mut last = None;
-    let Some(start) = &baseline.start else { return Ok((tree, last)) };
+    let Some((start, head)) = start.zip(head) else { return Ok((tree, last)) };
     let mut known = Vec::from_iter(start.head.clone());
-    for step in steps(workspace, start).await? {
+    for step in steps(workspace, start, head).await? {
         match step {
             Step::Made(commit) => known.push(commit),
             Step::Took(commit) if known.contains(&commit) => {}
@@ -62,10 +65,11 @@ pub async fn absorb(
 }
 
 /// How the commits that the checkout has gained came to it, oldest first.
-async fn steps(workspace: &Workspace, start: &Start) -> Result<Vec<Step>> {
-    let (head, merging) =
-        tokio::try_join!(workspace.resolve("HEAD"), workspace.resolve("MERGE_HEAD"))?;
-    let Some(head) = head else { return Ok(Vec::new()) };
+async fn steps(workspace: &Workspace, start: &Start, head: &str) -> Result<Vec<Step>> {
+    let mut merging = None;
+    if disk::exists(workspace.checkout.git_folder.join("MERGE_HEAD")).await? {
+        merging = workspace.resolve("MERGE_HEAD").await?;
+    }
     if let Some(first) = &start.head {
         let is_unmoved = *first == head && merging.is_none();
         // Without the first commit, nothing says which of the others are new.
@@ -74,7 +78,7 @@ async fn steps(workspace: &Workspace, start: &Start) -> Result<Vec<Step>> {
         }
     }
     let gained =
-        workspace.git(&["rev-list", &head]).args(&merging).args(["--not"]).args(&start.head);
+        workspace.git(&["rev-list", head]).args(&merging).args(["--not"]).args(&start.head);
     let (gained, reflog) = tokio::try_join!(
         gained.args(["--"]).text(),
         workspace.git(REFLOG).args(["HEAD", "--"]).text()
@@ -86,7 +90,7 @@ async fn steps(workspace: &Workspace, start: &Start) -> Result<Vec<Step>> {
     };
     let mut steps = match new {
         Some(count) => entries[..count].iter().rev().flat_map(|entry| parse(entry)).collect(),
-        None => guess(workspace, &head).await?,
+        None => guess(workspace, head).await?,
     };
     steps.extend(merging.map(Step::Took));
     // What was tried and abandoned does not count.
@@ -99,7 +103,11 @@ fn parse(entry: &str) -> Vec<Step> {
     let mut parts = entry.splitn(3, '\t');
     let mut commits = parts.next().unwrap_or_default().split_whitespace().map(str::to_owned);
     let Some(commit) = commits.next() else { return Vec::new() };
-    if parts.nth(1).is_some_and(is_move) {
+    let message = parts.nth(1).unwrap_or_default();
+    if let Some(onto) = message.strip_prefix(REBASED_ONTO) {
+        return vec![Step::Took(onto.to_owned()), Step::Made(commit)];
+    }
+    if is_move(message) {
         return vec![Step::Took(commit)];
     }
     commits.skip(1).map(Step::Took).chain([Step::Made(commit)]).collect()

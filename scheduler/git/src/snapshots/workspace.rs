@@ -1,15 +1,17 @@
 //! Running git in a person's checkout so that all it writes lands in a scratch folder.
 
-use std::fs::{self, File};
-use std::io;
+use std::collections::HashMap;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tokio::sync::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::store::Store;
 use crate::command::{Command, Git, resolve};
+use crate::status::Change;
 use crate::{disk, layout};
 
 const EMPTY_SHA1_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -18,19 +20,37 @@ const EMPTY_SHA256_TREE: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b
 #[derive(Clone)]
 pub struct Checkout {
     pub git: Git,
+    /// Empty for a checkout that is gone.
     pub root: PathBuf,
+    pub git_folder: PathBuf,
     pub repository: PathBuf,
     /// `sha1` or `sha256`.
     hash: String,
 }
 
 impl Checkout {
-    pub async fn open(git: &Git, root: &str) -> Result<Self> {
-        let hash = git.at(root, &["rev-parse", "--show-object-format"]).text().await?;
-        let repository = disk::with(root, |root| {
-            layout::repository(&root.to_string_lossy()).context("there is no repository")
+    /// A task's store, if it has one, saves asking git which hash it uses.
+    pub async fn open(git: &Git, root: &str, store: Option<&Store>) -> Result<Self> {
+        let folders = disk::with(root, |root| {
+            let own = layout::git_folder(root).context("there is no git checkout")?;
+            Ok((layout::shared_folder(&own).context("there is no repository")?, own))
         });
-        Ok(Self { git: git.clone(), root: root.into(), repository: repository.await?, hash })
+        let (repository, git_folder) = folders.await?;
+        let hash = match store {
+            Some(store) => store.hash(),
+            None => git.at(root, &["rev-parse", "--show-object-format"]).text().await?,
+        };
+        Ok(Self { git: git.clone(), root: root.into(), git_folder, repository, hash })
+    }
+
+    /// Good only for reading what the store holds.
+    pub fn gone(git: &Git, repository: PathBuf, store: &Store) -> Self {
+        let (root, git_folder) = Default::default();
+        Self { git: git.clone(), root, git_folder, repository, hash: store.hash() }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.root.as_os_str().is_empty()
     }
 
     /// The same for all worktrees of a repository.
@@ -63,7 +83,12 @@ impl Checkout {
 
     /// A command in the checkout that writes its objects into a bare repository of [`Self::make_bare`].
     pub fn writing_to(&self, bare: &Path, args: &[&str]) -> Command {
-        let command = self.git.at(&self.root, args).private().lfs_storage(&bare.join("lfs"));
+        let command = if self.is_gone() {
+            self.git.inside(bare, args)
+        } else {
+            self.git.at(&self.root, args)
+        };
+        let command = command.private().lfs_storage(&bare.join("lfs"));
         command.env("GIT_OBJECT_DIRECTORY", bare.join("objects"))
     }
 
@@ -79,6 +104,8 @@ pub struct Workspace {
     pub checkout: Checkout,
     pub store: Store,
     pub scratch: PathBuf,
+    /// The pairs of trees that git has compared during this call.
+    pub compared: Mutex<HashMap<[String; 2], Vec<Change>>>,
 }
 
 impl Workspace {
@@ -89,7 +116,7 @@ impl Workspace {
         let scratch = disk::with(store.task.join("scratch"), move |folder| {
             disk::make_private(folder)?;
             let scratch = tempfile::tempdir_in(folder)?.keep();
-            copy_index(&index, &scratch.join("index"))?;
+            disk::copy_index(&index, &scratch.join("index"))?;
             Ok(scratch)
         });
         let scratch = scratch.await?;
@@ -99,7 +126,12 @@ impl Workspace {
             store.committed().join("objects"),
         ];
         checkout.make_bare(&scratch, alternates).await?;
-        Ok(Self { checkout: checkout.clone(), store: store.clone(), scratch })
+        Ok(Self {
+            checkout: checkout.clone(),
+            store: store.clone(),
+            scratch,
+            compared: Mutex::default(),
+        })
     }
 
     pub async fn close(self) -> Result<()> {
@@ -122,7 +154,12 @@ impl Workspace {
 
     pub async fn keep_index(&self) -> Result<()> {
         let kept = self.store.index();
-        let keep = move |index: &Path| Ok(disk::optional(fs::rename(index, kept)).map(drop)?);
+        let keep = move |index: &Path| {
+            let copy = index.with_extension("kept");
+            disk::copy_index(index, &copy)?;
+            disk::optional(fs::rename(copy, kept))?;
+            Ok(())
+        };
         disk::with(self.scratch.join("index"), keep).await
     }
 
@@ -137,16 +174,8 @@ impl Workspace {
     }
 }
 
-/// Git judges by the index's own time which files it must read again.
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
-    let Some(mut index) = disk::optional(File::open(from))? else { return Ok(()) };
-    let mut copy = File::create(to)?;
-    io::copy(&mut index, &mut copy)?;
-    copy.set_modified(index.metadata()?.modified()?)
-}
-
 /// A path in git's quoting, which can hold any byte.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let escape = |&byte: &u8| match byte {
         b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),

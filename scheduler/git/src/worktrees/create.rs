@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Tree;
 use super::registry::Registry;
+use super::{Tree, released};
 use crate::command::Git;
 use crate::{disk, layout, locks};
 
@@ -41,11 +41,16 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
 
     let mark = tree.mark();
     if registry.tip(git, tree).await?.is_none() {
+        released::forget(tree).await?;
         let args = ["update-ref", "--create-reflog", "-m", &mark, &tree.reference(), start, ""];
         git.at(origin, &args).run_to_end().await?;
     } else {
-        let is_ours = registry.branch_origin(git, tree).await? == mark;
-        ensure!(is_ours, "the branch {branch} has meanwhile been made by something else");
+        let is_ours = registry.branch_origin(git, tree).await?.starts_with(&tree.mark_start());
+        ensure!(
+            is_ours,
+            "the branch {branch} has meanwhile been made by something else; rename it"
+        );
+        released::forget(tree).await?;
     }
     {
         // Git fails if it reads the record of another worktree that is being added.
@@ -61,8 +66,20 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
         Ok(own)
     });
     let own = own.await?;
+    pin(git, path).await?;
     git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]).run().await?;
     disk::with(own.join("locked"), |lock| Ok(fs::remove_file(lock)?)).await
+}
+
+/// With `extensions.worktreeConfig`, a worktree obeys the shared `core.worktree` and `core.bare`, and
+/// the agent's own git would work on the person's files.
+async fn pin(git: &Git, path: &str) -> Result<()> {
+    if !layout::is_found_unaided(git, Path::new(path)).await {
+        for (key, value) in [("core.bare", "false"), ("core.worktree", path)] {
+            git.at(path, &["config", "--worktree", key, value]).run().await?;
+        }
+    }
+    Ok(())
 }
 
 /// git-crypt looks for its keys in each worktree's own git folder. They are copied and not linked to,

@@ -1,15 +1,26 @@
-//! Making a task's worktree, and removing it without losing work.
+//! Making a task's worktree, getting it ready, and removing it without losing work.
 
+mod copy;
 mod create;
+pub(crate) mod kept;
+pub(crate) mod notes;
 mod plan;
-mod registry;
+mod prepare;
+pub(crate) mod registry;
+mod released;
 mod remove;
+pub(crate) mod shift;
+pub(crate) mod site;
+pub(crate) mod stage;
 mod unsaved;
 
 pub use self::create::create;
 pub use self::plan::{Plan, plan};
+pub use self::prepare::{Base, Prepared, prepare};
 pub use self::remove::remove;
+pub(crate) use self::remove::remove_landed;
 pub use self::unsaved::unsaved;
+pub(crate) use self::unsaved::{holders, unheld, unsaved_beyond};
 
 /// As in `lanes.v1.Worktree`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,13 +34,23 @@ pub struct Tree {
 }
 
 impl Tree {
-    fn reference(&self) -> String {
+    /// The branch that it started from, if any, and the commit, abbreviated.
+    pub(crate) fn start(&self) -> (Option<&str>, &str) {
+        let parts = self.base.rsplit_once(" at ");
+        parts.map_or((None, &self.base), |(branch, commit)| (Some(branch), commit))
+    }
+
+    pub(crate) fn reference(&self) -> String {
         format!("refs/heads/{}", self.branch)
     }
 
     /// The first entry in its branch's reflog, and the reason for git's lock on it until it is whole.
     fn mark(&self) -> String {
-        let path = xxhash_rust::xxh3::xxh3_64(self.path.as_bytes());
-        format!("lanes: making worktree {path:016x} from {}", self.base)
+        format!("{} from {}", self.mark_start(), self.base)
+    }
+
+    /// The part of [`Self::mark`] that stays the same when the worktree is moved to another base.
+    fn mark_start(&self) -> String {
+        format!("lanes: making worktree {:016x}", xxhash_rust::xxh3::xxh3_64(self.path.as_bytes()))
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Tree, registry};
+use super::{Tree, registry, released};
 use crate::command::{Git, resolve};
 use crate::{disk, layout};
 
@@ -15,24 +15,69 @@ pub struct Plan {
     pub tree: Tree,
     /// The commit that the branch starts at.
     pub start: String,
+    /// The local branch that `start` was taken from, if it was.
+    pub start_branch: Option<String>,
     /// The checkout has uncommitted edits, which the worktree will not.
     pub leaves_edits: bool,
 }
 
-/// Reserves a name by making its empty folder in `folder`. `None` if the checkout has no commit.
-pub async fn plan(git: &Git, checkout: &str, folder: &Path, name: &str) -> Result<Option<Plan>> {
-    let Some(start) = git.at(checkout, &resolve("HEAD")).answer().await? else { return Ok(None) };
-    let short = ["rev-parse", "--short", &start];
-    let (short, current, branches, status) = tokio::try_join!(
-        git.at(checkout, &short).text(),
-        git.at(checkout, &["symbolic-ref", "--quiet", "--short", "HEAD"]).answer(),
+/// A commit for a worktree to start at.
+pub(super) struct Start {
+    pub commit: String,
+    pub branch: Option<String>,
+    /// For [`Tree::base`].
+    pub base: String,
+}
+
+impl Start {
+    /// `None` if the revision names no commit.
+    pub async fn find(git: &Git, checkout: &str, revision: &str) -> Result<Option<Self>> {
+        if revision.starts_with(['-', '^']) {
+            return Ok(None);
+        }
+        // A tag of the same name would otherwise win over the branch.
+        let local = format!("refs/heads/{revision}");
+        let is_local =
+            git.at(checkout, &["show-ref", "--verify", "--quiet", &local]).answer().await?;
+        let revision = if is_local.is_some() { &local } else { revision };
+        let Some(object) = git.at(checkout, &resolve(revision)).answer().await? else {
+            return Ok(None);
+        };
+        let peeled = format!("{object}^{{commit}}");
+        let Some(commit) = git.at(checkout, &resolve(&peeled)).answer().await? else {
+            return Ok(None);
+        };
+        let (short, name) = tokio::try_join!(
+            git.at(checkout, &["rev-parse", "--short", &commit]).text(),
+            git.at(checkout, &["rev-parse", "--symbolic-full-name", revision]).text(),
+        )?;
+        let branch = name.strip_prefix("refs/heads/").map(str::to_owned);
+        let base = branch.as_ref().map_or(short.clone(), |branch| format!("{branch} at {short}"));
+        Ok(Some(Self { commit, branch, base }))
+    }
+
+    pub async fn require(git: &Git, checkout: &str, revision: &str) -> Result<Self> {
+        Self::find(git, checkout, revision).await?.with_context(|| {
+            format!("{revision} names no commit in {checkout}; give a branch, a tag or a commit")
+        })
+    }
+}
+
+/// Reserves a name by making its empty folder in `folder`. The worktree is to start at `revision`, or
+/// else at the checkout's `HEAD`. `None` if that names no commit.
+pub async fn plan(
+    git: &Git,
+    checkout: &str,
+    folder: &Path,
+    name: &str,
+    revision: Option<&str>,
+) -> Result<Option<Plan>> {
+    let start = Start::find(git, checkout, revision.unwrap_or("HEAD")).await?;
+    let Some(Start { commit: start, branch: start_branch, base }) = start else { return Ok(None) };
+    let (branches, status) = tokio::try_join!(
         git.at(checkout, &["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]).text(),
         crate::status::read(git, Path::new(checkout)),
     )?;
-    let base = match current {
-        Some(branch) => format!("{branch} at {short}"),
-        None => short,
-    };
     // Some file systems do not tell `Lanes` from `lanes`.
     let branches = branches.to_lowercase();
     // Git cannot have both a branch `lanes` and branches under `lanes/`.
@@ -52,6 +97,7 @@ pub async fn plan(git: &Git, checkout: &str, folder: &Path, name: &str) -> Resul
             let branch = format!("{prefix}{label}");
             let lowered = branch.to_lowercase();
             let is_taken = branches.lines().any(|other| Path::new(other).starts_with(&lowered))
+                || released::sign(&path).exists()
                 || records.iter().any(|record| record.checkout.as_ref() == Some(&path));
             if !is_taken && reserve(&path)? {
                 return Ok(Tree {
@@ -63,7 +109,7 @@ pub async fn plan(git: &Git, checkout: &str, folder: &Path, name: &str) -> Resul
             }
         }
     });
-    Ok(Some(Plan { tree: tree.await?, start, leaves_edits: !status.is_clean() }))
+    Ok(Some(Plan { tree: tree.await?, start, start_branch, leaves_edits: !status.is_clean() }))
 }
 
 fn reserve(path: &Path) -> Result<bool> {

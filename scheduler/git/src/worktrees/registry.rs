@@ -88,9 +88,12 @@ impl Registry {
             return Ok(false);
         }
         // With no worktree on record, a branch of that name may be somebody else's.
-        let start = tree.base.rsplit(' ').next().unwrap_or_default();
-        if self.own.is_none() && !self.branch_origin(git, tree).await?.ends_with(start) {
-            return Ok(false);
+        let (_, start) = tree.start();
+        if self.own.is_none() {
+            let origin = self.branch_origin(git, tree).await?;
+            if !origin.starts_with(&tree.mark_start()) && !origin.ends_with(start) {
+                return Ok(false);
+            }
         }
         let list =
             git.inside(&self.repository, &["worktree", "list", "--porcelain"]).text().await?;

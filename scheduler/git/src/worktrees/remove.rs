@@ -6,21 +6,48 @@ use std::slice;
 
 use anyhow::{Result, bail};
 
-use super::Tree;
 use super::registry::Registry;
-use super::unsaved::{unheld, unsaved};
+use super::unsaved::{unheld, unsaved, unsaved_beyond};
+use super::{Tree, kept, released};
 use crate::command::Git;
 use crate::{disk, locks};
 
 /// Without `force`, fails and changes nothing if there is unsaved work. A branch that another checkout
 /// stands on stays.
 pub async fn remove(git: &Git, tree: &Tree, force: bool) -> Result<()> {
-    let path = Path::new(&tree.path);
-    let _lock = locks::lock(path).await;
-    let registry = Registry::read(tree).await?;
+    let _lock = locks::lock(Path::new(&tree.path)).await;
     if !force && let Some(work) = unsaved(git, tree, &[]).await? {
         bail!("it has {work}");
     }
+    if !released::is_released(tree).await? {
+        delete(git, tree, if force { Spare::Nothing } else { Spare::AllBut(None) }).await?;
+    }
+    released::forget(tree).await
+}
+
+/// Like [`remove`], with the history of the commit `landed` counted as saved.
+pub async fn remove_landed(git: &Git, tree: &Tree, landed: &str) -> Result<()> {
+    let _lock = locks::lock(Path::new(&tree.path)).await;
+    if released::is_released(tree).await? {
+        return Ok(());
+    }
+    if let Some(work) = unsaved_beyond(git, tree, &[], Some(landed)).await? {
+        bail!("it has {work}");
+    }
+    released::begin(tree).await?;
+    delete(git, tree, Spare::AllBut(Some(landed))).await?;
+    released::end(tree).await
+}
+
+/// Which commits keep the branch, if only it holds them.
+enum Spare<'a> {
+    Nothing,
+    AllBut(Option<&'a str>),
+}
+
+async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
+    let path = Path::new(&tree.path);
+    let registry = Registry::read(tree).await?;
     // Moved aside in one step, since a folder that is half deleted would look edited.
     let aside = path.with_extension("removed");
     if disk::exists(path).await? {
@@ -34,15 +61,21 @@ pub async fn remove(git: &Git, tree: &Tree, force: bool) -> Result<()> {
         let _lock = locks::lock(&registry.repository).await;
         registry.erase().await?;
         if branch_goes {
-            delete_branch(git, &registry.repository, tree, force).await?;
+            delete_branch(git, &registry.repository, tree, spare).await?;
         }
+        // Those that stay take up room, and no more.
+        let _ = kept::forget(git, &registry.repository, &tree.branch).await;
     }
     disk::delete(aside).await
 }
 
-async fn delete_branch(git: &Git, repository: &Path, tree: &Tree, force: bool) -> Result<()> {
-    let own = slice::from_ref(&tree.branch);
-    if force || unheld(git, repository, vec![tree.reference()], own).await?.is_none() {
+async fn delete_branch(git: &Git, repository: &Path, tree: &Tree, spare: Spare<'_>) -> Result<()> {
+    let mut spared = None;
+    if let Spare::AllBut(landed) = spare {
+        let tips = landed.map(|commit| format!("^{commit}")).into_iter().chain([tree.reference()]);
+        spared = unheld(git, repository, tips.collect(), slice::from_ref(&tree.branch)).await?;
+    }
+    if spared.is_none() {
         // Git refuses if the branch is being rebased or bisected elsewhere, and then it stays.
         let delete = git.inside(repository, &["branch", "--delete", "--force", &tree.branch]);
         let _ = delete.run_to_end().await;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Tree;
-use super::registry::{Record, Registry};
+use super::notes::Notes;
+use super::registry::{self, Record, Registry};
+use super::{Tree, released};
 use crate::command::{Git, resolve};
 use crate::{disk, layout, status};
 
@@ -21,6 +22,19 @@ const SIGNS: [(&str, &str); 5] = [
 /// What would be lost with the worktree, if the `doomed_branches` went too: a phrase that completes
 /// "NAME has". An error means that git cannot tell.
 pub async fn unsaved(git: &Git, tree: &Tree, doomed_branches: &[String]) -> Result<Option<String>> {
+    unsaved_beyond(git, tree, doomed_branches, None).await
+}
+
+/// The history of `landed` is saved, though its target may hold it in another form.
+pub async fn unsaved_beyond(
+    git: &Git,
+    tree: &Tree,
+    doomed_branches: &[String],
+    landed: Option<&str>,
+) -> Result<Option<String>> {
+    if released::is_released(tree).await? {
+        return Ok(None);
+    }
     let registry = Registry::read(tree).await?;
     let own = registry.as_ref().and_then(|registry| registry.own.as_ref());
     // No task has worked in one that is half made.
@@ -34,7 +48,7 @@ pub async fn unsaved(git: &Git, tree: &Tree, doomed_branches: &[String]) -> Resu
         work = in_files(git, tree, registry.as_ref().map(|registry| &*registry.repository)).await?;
     }
     let Some(registry) = registry.filter(|_| work.is_none()) else { return Ok(work) };
-    let mut tips = Vec::new();
+    let mut tips = Vec::from_iter(landed.map(|commit| format!("^{commit}")));
     for record in registry.all().filter(|_| !is_half_made) {
         if let Some(sign) = sign_in(record).await? {
             return Ok(Some(sign));
@@ -60,6 +74,13 @@ pub async fn unheld(
     tips: Vec<String>,
     doomed: &[String],
 ) -> Result<Option<String>> {
+    let input = tips.into_iter().chain(holders(git, repository, doomed).await?);
+    let walk = git.inside(repository, &["rev-list", "--max-count=1", "--stdin"]).input_lines(input);
+    Ok(Some(walk.text().await?).filter(|tip| !tip.is_empty()))
+}
+
+/// The refs that hold commits without the `doomed` branches, as `rev-list` is told to stop at them.
+pub async fn holders(git: &Git, repository: &Path, doomed: &[String]) -> Result<Vec<String>> {
     let list = [
         "for-each-ref",
         "--format=%(refname) %(symref)",
@@ -73,9 +94,7 @@ pub async fn unheld(
     // A symbolic ref holds only as long as the ref that it names.
     let holders =
         refs.lines().filter_map(|line| line.strip_suffix(' ')).filter(|name| !is_doomed(name));
-    let input = tips.into_iter().chain(holders.map(|name| format!("^{name}")));
-    let walk = git.inside(repository, &["rev-list", "--max-count=1", "--stdin"]).input_lines(input);
-    Ok(Some(walk.text().await?).filter(|tip| !tip.is_empty()))
+    Ok(holders.map(|name| format!("^{name}")).collect())
 }
 
 /// The commits of a worktree's `HEAD` and of the refs that only it has.
@@ -115,6 +134,11 @@ async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<O
         } else if let Some(edits) = edits_in(git, &folder).await? {
             return Ok(Some(edits));
         }
+        if shared.starts_with(root)
+            && let Some(far) = dependent(root, &shared).await?
+        {
+            return Ok(Some(format!("the repository of the worktree {}", far.display())));
+        }
         let has_commits = if shared.starts_with(root) {
             let unpushed = ["rev-list", "--max-count=1", "--all", "--not", "--remotes"];
             !git.inside(&git_folder, &unpushed).bytes().await?.is_empty()
@@ -131,10 +155,38 @@ async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<O
     Ok(None)
 }
 
+/// A worktree of `repository` that is outside `root`, and would lose its index and commits with it.
+async fn dependent(root: &Path, repository: &Path) -> Result<Option<PathBuf>> {
+    let root = root.to_owned();
+    disk::with(repository, move |repository| {
+        let records = registry::records(repository)?.into_iter();
+        // One that is locked may be on a disk that is not mounted.
+        let mut live = records.filter_map(|Record { checkout, lock, .. }| {
+            checkout.filter(|checkout| lock.is_some() || checkout.exists())
+        });
+        Ok(live.find(|checkout| !checkout.starts_with(&root)))
+    })
+    .await
+}
+
 async fn edits_in(git: &Git, root: &Path) -> Result<Option<String>> {
     let index = git.at(root, status::LIST_INDEX).bytes().await?;
-    let overlooked = disk::with(root, move |root| status::overlooked(root, &index)).await?;
-    if !status::read(git, root).await?.is_clean() {
+    let status = status::read(git, root).await?;
+    let found = disk::with(root, move |root| {
+        let notes = Notes::of_checkout(root)?;
+        let extras = notes.extras(root, &status);
+        let is_edited = status.paths().any(|path| !extras.contains(path));
+        Ok((is_edited, status::overlooked(root, &index)?, status::filled_submodule(root, &index)?))
+    });
+    let (is_edited, overlooked, filled) = found.await?;
+    if let Some(folder) = filled {
+        let folder = root.join(folder);
+        return Ok(Some(format!(
+            "files in {}, a submodule that is not checked out",
+            folder.display()
+        )));
+    }
+    if is_edited {
         return Ok(Some(format!("uncommitted work in {}", root.display())));
     }
     let file = overlooked.first().map(|file| root.join(&file.path));

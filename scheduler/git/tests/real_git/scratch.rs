@@ -74,18 +74,22 @@ impl Scratch {
     }
 
     pub async fn begin(&self, task: &str) {
-        self.snapshots.take_baseline(&self.git(), &self.root, task).await.unwrap();
+        self.snapshots.before_step(&self.git(), &self.root, task, 1).await.unwrap();
     }
 
     /// Also leaves the patch in `~/patch`.
     pub async fn diff(&self, task: &str) -> Diff {
-        let diff = self.snapshots.diff(&self.git(), &self.root, task).await.unwrap();
+        let diff = self.snapshots.diff(&self.git(), &self.root, task, None).await.unwrap();
         fs::write(self.top.join("patch"), &diff.patch).unwrap();
         diff
     }
 
     pub async fn changed(&self, task: &str) -> Vec<String> {
-        self.snapshots.changed(&self.git(), &self.root, task).await.unwrap()
+        let files = self.snapshots.stat(&self.git(), &self.root, task, None).await.unwrap();
+        let paths = files.into_iter().flat_map(|file| [file.old_path, file.path]);
+        let mut paths: Vec<_> = paths.filter(|path| !path.is_empty()).collect();
+        paths.sort();
+        paths
     }
 
     /// All that is in `.git`.

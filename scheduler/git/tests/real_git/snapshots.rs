@@ -169,24 +169,16 @@ async fn an_overlooked_edit_is_seen_past_32_mib_of_index() {
 }
 
 #[tokio::test]
-async fn an_import_deletes_only_the_objects_that_nothing_else_holds() {
+async fn an_import_deletes_no_object_since_a_shared_clone_may_rely_on_it() {
     let scratch = Scratch::with("");
-    scratch.sh("for name in secret staged shared dropped; do echo $name > $name; done
-        export GIT_INDEX_FILE=~/index
-        git add -A; git update-ref refs/lanes/t $(git write-tree)
-        git rm -q --cached secret staged dropped; git update-ref refs/lanes/u $(git write-tree)
-        unset GIT_INDEX_FILE; git add dropped; git stash create; git rm -q --cached dropped; git add staged");
-    let held = || {
-        scratch.sh("for name in secret staged shared dropped; do
-        if git cat-file -e $(echo $name | git hash-object --stdin); then echo $name; fi; done | xargs")
-    };
+    scratch.sh("echo secret > secret; export GIT_INDEX_FILE=~/index
+        git add -A; git update-ref refs/lanes/t $(git write-tree); unset GIT_INDEX_FILE
+        git clone -q --shared . ~/clone; cd ~/clone; commit secret");
     for _again in 0..2 {
         scratch.snapshots.import(&scratch.git(), &scratch.root, "t").await.unwrap();
-        assert_eq!(held(), "staged shared dropped");
     }
-    scratch.snapshots.import(&scratch.git(), &scratch.root, "u").await.unwrap();
-    assert_eq!(held(), "staged dropped");
-    assert_eq!(scratch.sh("git fsck --no-dangling; git for-each-ref refs/lanes"), "");
+    assert_eq!(scratch.sh("git -C ~/clone fsck --no-dangling; git for-each-ref refs/lanes"), "");
+    scratch.sh("git gc -q --prune=now");
     scratch.sh("rm secret");
     assert!(scratch.diff("t").await.patch.ends_with("-secret\n"));
     scratch.snapshots.import(&scratch.git(), "/no/such/checkout", "v").await.unwrap();
@@ -199,7 +191,7 @@ async fn a_baseline_that_is_dropped_at_any_point_can_be_taken_again() {
     for wait in (0..).map(|step| std::time::Duration::from_millis(step * step)) {
         let (snapshots, git, root) =
             (scratch.snapshots.clone(), scratch.git(), scratch.root.clone());
-        let taking = tokio::spawn(async move { snapshots.take_baseline(&git, &root, "t").await });
+        let taking = tokio::spawn(async move { snapshots.before_step(&git, &root, "t", 1).await });
         tokio::time::sleep(wait).await;
         taking.abort();
         if let Ok(taken) = taking.await {

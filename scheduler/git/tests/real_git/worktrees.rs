@@ -9,7 +9,7 @@ use crate::scratch::Scratch;
 
 async fn plan(scratch: &Scratch) -> Plan {
     let folder = scratch.top.join("state/worktrees");
-    worktrees::plan(&scratch.git(), &scratch.root, &folder, "t").await.unwrap().unwrap()
+    worktrees::plan(&scratch.git(), &scratch.root, &folder, "t", None).await.unwrap().unwrap()
 }
 
 async fn made(scratch: &Scratch) -> Tree {

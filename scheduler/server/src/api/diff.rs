@@ -43,7 +43,7 @@ impl Api {
             reject!(FailedPrecondition, "{root}, where {name} worked, no longer exists");
         }
         let git = self.git_for(&task, environment).await?;
-        let diff = async { Ok(self.snapshots.diff(&git, &root, &id.to_string()).await?) };
+        let diff = async { Ok(self.snapshots.diff(&git, &root, &id.to_string(), None).await?) };
         let lanes_git::Diff { patch, raw_patch, truncated, remarks } =
             self.while_serving(diff).await?;
         // Asked afterwards, so that nobody whose edits the patch holds is missed.

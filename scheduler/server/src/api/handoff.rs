@@ -52,7 +52,10 @@ impl Api {
         if let Some(root) = &task.spec.root {
             let changed = async {
                 let git = self.git_for(&task, environment).await.ok()?;
-                self.snapshots.changed(&git, root, &source.to_string()).await.ok()
+                let files =
+                    self.snapshots.stat(&git, root, &source.to_string(), None).await.ok()?;
+                let paths = files.into_iter().flat_map(|file| [file.old_path, file.path]);
+                Some(paths.filter(|path| !path.is_empty()).collect::<Vec<_>>())
             };
             files.extend(changed.await.unwrap_or_default());
         }

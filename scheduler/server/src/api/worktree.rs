@@ -57,7 +57,7 @@ impl Api {
         let name = if spec.name.is_empty() { &slug } else { &spec.name };
         let git = git::as_in(environment);
         let folder = self.home.worktrees();
-        let plan = async { Ok(worktrees::plan(&git, &root, &folder, name).await?) };
+        let plan = async { Ok(worktrees::plan(&git, &root, &folder, name, None).await?) };
         let Some(plan) = self.while_serving(plan).await? else {
             reject!(
                 FailedPrecondition,

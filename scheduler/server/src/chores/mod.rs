@@ -108,7 +108,7 @@ impl Tools {
             Work::TakeBaseline { root } => {
                 git::remember(&self.home, task, environment.as_ref())?;
                 let taken = timeout(BASELINE_PATIENCE, async {
-                    self.snapshots.take_baseline(&git(), &root, &id).await
+                    self.snapshots.before_step(&git(), &root, &id, 1).await
                 });
                 let late = |_| anyhow!("git did not read {root} in {BASELINE_PATIENCE:?}");
                 taken.await.map_err(late)??;

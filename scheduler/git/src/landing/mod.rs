@@ -1,0 +1,170 @@
+//! Bringing a worktree's work onto a branch: commit, rebase, and then move the branch.
+//!
+//! The rebase is worked out among git's objects and never runs in the worktree, so there is none to be
+//! left half done, and no setting of `git rebase` has a say in it.
+
+mod commit;
+mod conflict;
+mod merge;
+mod replay;
+mod target;
+mod unfinished;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use self::replay::{Rebased, Work};
+pub use self::target::{advance, check_target};
+use crate::command::{Git, is_ancestor};
+use crate::worktrees::shift::{REBASED_ONTO, Shift, shift};
+use crate::worktrees::site::Site;
+use crate::worktrees::{Tree, kept, remove_landed, unsaved_beyond};
+use crate::{Snapshots, disk};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub tree: Tree,
+    /// All that work in the worktree, with the one that lands first.
+    pub tasks: Vec<String>,
+    /// A local branch.
+    pub into: String,
+    /// For the commit of what is uncommitted.
+    pub message: String,
+    pub copied: Vec<String>,
+    /// A conflict is to be left in the files, for the agent to settle.
+    pub may_repair: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Prepared {
+    /// The worktree is at `commit`, which descends from the target's `onto`.
+    Ready {
+        commit: String,
+        onto: String,
+        /// As in [`crate::Look::tree`].
+        tree: String,
+        /// The real path of the checkout that stands on the target.
+        checkout: Option<String>,
+    },
+    /// The target has had the work since `commit`. The worktree is at `head`.
+    Merged {
+        head: String,
+        commit: String,
+    },
+    /// The worktree has no work.
+    Empty,
+    Conflict {
+        files: Vec<String>,
+    },
+    /// A hook refused, or the work holds something that no commit can. An agent may be able to mend it.
+    Rejected {
+        output: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advanced {
+    Moved,
+    /// The target is no longer where the work was rebased on.
+    Outdated,
+}
+
+/// Commits what is uncommitted, and rebases the branch on the target.
+pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Result<Prepared> {
+    let Request { tree, tasks, into, message, copied, may_repair } = request;
+    merge::check_version(git, Path::new(&tree.path)).await?;
+    let mut site = Site::enter(git, tree).await?;
+    check_target(git, tree, into).await?;
+    site.notes.copied.extend(copied.iter().map(PathBuf::from));
+    site.save().await?;
+    if let Some(stop) = commit::commit_all(&mut site, message).await? {
+        return Ok(stop);
+    }
+
+    let head = site.head().await?;
+    let onto = target::tip(git, &site.repository, into).await?;
+    if is_ancestor(git, &site.repository, &head, &onto).await? {
+        let mut is_empty = true;
+        for task in tasks {
+            is_empty &= snapshots.look(git, &tree.path, task).await?.totals.files == 0;
+        }
+        return Ok(if is_empty {
+            Prepared::Empty
+        } else {
+            Prepared::Merged { commit: head.clone(), head }
+        });
+    }
+    let work = Work::read(&site, into, &head, &onto).await?;
+    if let Some(output) = commit::stray_repositories(&site, &work.fork, &work.tree).await? {
+        return Ok(Prepared::Rejected { output });
+    }
+    let (commit, files, outcome) = match work.rebase(&site).await? {
+        Rebased::Empty => return Ok(Prepared::Empty),
+        Rebased::Merged(commit) => return Ok(Prepared::Merged { head, commit }),
+        Rebased::Commit(commit) => (commit.clone(), site.tree_of(&commit).await?, None),
+        Rebased::Conflict(merge) if !may_repair => {
+            return Ok(conflict::report(merge.conflicts.keys()));
+        }
+        Rebased::Conflict(merge) => {
+            let (files, paths) = conflict::lay_out(&mut site, merge).await?;
+            site.notes.message = Some(work.message());
+            (onto.clone(), files, Some(conflict::report(paths)))
+        }
+    };
+    if commit != head {
+        let hook = site.git(&["hook", "run", "--ignore-missing", "pre-rebase", "--", into]);
+        let asked = site.hold.run_interruptibly(hook.with_hooks()).await?;
+        if !asked.succeeded {
+            return Ok(Prepared::Rejected {
+                output: format!("The pre-rebase hook refused.\n{}", asked.output),
+            });
+        }
+        site.hold.run(kept::keep(git, &site.root, &tree.branch, &head)).await?;
+        site.notes.rebased_on.insert(into.clone(), onto.clone());
+        let (heads, trees) = ([head, commit.clone()], [work.tree, files]);
+        shift(&mut site, Shift { heads, trees, reason: format!("{REBASED_ONTO}{onto}") }).await?;
+    }
+    if let Some(conflict) = outcome {
+        return Ok(conflict);
+    }
+    let checkout = target::checkout_on(git, tree, &site.repository, into).await?;
+    let checkout = checkout.map(|path| path.to_string_lossy().into_owned());
+    let look = snapshots.look(git, &tree.path, tasks.first().context("no task is named")?).await?;
+    Ok(Prepared::Ready { commit, onto, tree: look.tree, checkout })
+}
+
+/// Tidies up after a [`prepare`] that was dropped. What it had committed or rebased stays so.
+pub async fn abort(git: &Git, tree: &Tree) -> Result<()> {
+    if disk::exists(Path::new(&tree.path).join(".git")).await? {
+        Site::enter(git, tree).await?;
+    }
+    Ok(())
+}
+
+/// Closes the snapshots of `tasks` and removes the worktree and its branch, if all that these have is the
+/// commit `head`, which has landed. The worktree's name stays reserved until it is removed or made again.
+pub async fn release(
+    git: &Git,
+    snapshots: &Snapshots,
+    tree: &Tree,
+    head: &str,
+    tasks: &[String],
+) -> Result<()> {
+    let released = async {
+        if disk::exists(Path::new(&tree.path).join(".git")).await? {
+            let now = Site::enter(git, tree).await?.head().await?;
+            ensure!(now == head, "it has moved on to {now:.7}, from the {head:.7} that landed");
+            if let Some(work) = unsaved_beyond(git, tree, &[], Some(head)).await? {
+                bail!("it has {work}");
+            }
+            for task in tasks {
+                snapshots.close(git, &tree.path, task).await?;
+            }
+        }
+        remove_landed(git, tree, head).await
+    };
+    released
+        .await
+        .with_context(|| format!("the worktree {} and the branch {} stay", tree.path, tree.branch))
+}

@@ -1,0 +1,245 @@
+//! The branch that work lands on, and the checkout that may stand on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Advanced;
+use crate::command::{CURRENT_BRANCH, Git, is_ancestor, records};
+use crate::hold::Hold;
+use crate::status::{self, Change};
+use crate::worktrees::Tree;
+use crate::worktrees::registry::{self, Registry};
+use crate::{disk, layout, names};
+
+/// Files in a checkout's git folder that name the branches that an operation will move or return to.
+const OPERATIONS: [(&str, &str); 4] = [
+    ("rebase-merge/head-name", "rebased"),
+    ("rebase-merge/update-refs", "rebased"),
+    ("rebase-apply/head-name", "rebased"),
+    ("BISECT_START", "bisected"),
+];
+
+/// Fails unless `into` is a local branch other than the task's.
+pub async fn check_target(git: &Git, tree: &Tree, into: &str) -> Result<()> {
+    ensure!(into != tree.branch, "{into} is the task's own branch; name another with --into");
+    tip(git, &repository(tree).await?, into).await.map(drop)
+}
+
+/// Moves the branch `into` from `onto` to `commit`, with the files of a checkout that stands on it.
+pub async fn advance(
+    git: &Git,
+    tree: &Tree,
+    into: &str,
+    onto: &str,
+    commit: &str,
+) -> Result<Advanced> {
+    let repository = repository(tree).await?;
+    let hold = Hold::take(&repository).await?;
+    let settled = || async {
+        let now = tip(git, &repository, into).await?;
+        if is_ancestor(git, &repository, commit, &now).await? {
+            return anyhow::Ok(Some(Advanced::Moved));
+        }
+        Ok((now != onto).then_some(Advanced::Outdated))
+    };
+    if let Some(advanced) = settled().await? {
+        return Ok(advanced);
+    }
+    ensure!(
+        is_ancestor(git, &repository, onto, commit).await?,
+        "{commit:.7} does not descend from {into}; land again"
+    );
+    refuse_if_busy(&repository, into).await?;
+    let reason = format!("lanes: land {}", tree.branch);
+    let moved = match checkout_on(git, tree, &repository, into).await? {
+        Some(root) => fast_forward(git, &hold, &root, into, [onto, commit]).await,
+        None => {
+            let swap = ["update-ref", "-m", &reason, &format!("refs/heads/{into}"), commit, onto];
+            // A relative `core.hooksPath` starts at the top of a checkout.
+            let is_there = disk::exists(Path::new(&tree.path).join(".git")).await?;
+            let command =
+                if is_there { git.at(&tree.path, &swap) } else { git.inside(&repository, &swap) };
+            hold.run_regardless(command.with_hooks()).await?.require(&format!("cannot move {into}"))
+        }
+    };
+    match settled().await? {
+        Some(advanced) => Ok(advanced),
+        None => moved.and_then(|()| bail!("git did not move {into}; land again")),
+    }
+}
+
+async fn repository(tree: &Tree) -> Result<PathBuf> {
+    let registry = Registry::read(tree).await?;
+    Ok(registry.with_context(|| format!("the repository of {} is gone", tree.origin))?.repository)
+}
+
+pub async fn tip(git: &Git, repository: &Path, branch: &str) -> Result<String> {
+    let name = format!("refs/heads/{branch}");
+    let list = ["for-each-ref", "--format=%(refname) %(symref) %(objectname)", &name];
+    let refs = git.inside(repository, &list).text().await?;
+    let found =
+        refs.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
+    match found {
+        Some(("", commit)) => Ok(commit.to_owned()),
+        Some((other, _)) => {
+            bail!("{branch} is only another name for {other}; name that branch with --into")
+        }
+        None => bail!("there is no local branch {branch}; make it, or name another with --into"),
+    }
+}
+
+/// The checkout, other than the task's worktree, that stands on a branch.
+pub async fn checkout_on(
+    git: &Git,
+    tree: &Tree,
+    repository: &Path,
+    branch: &str,
+) -> Result<Option<PathBuf>> {
+    let list = git.inside(repository, &["worktree", "list", "--porcelain", "-z"]).bytes().await?;
+    let on_branch = format!("branch refs/heads/{branch}");
+    let mut paths = Vec::new();
+    let mut found = Vec::new();
+    for record in records(&list) {
+        paths.extend(record.strip_prefix(b"worktree ").map(disk::path));
+        if record == on_branch.as_bytes() {
+            found.extend(paths.last().cloned().map(|path| (paths.len() == 1, path)));
+        }
+    }
+    let mut roots = Vec::new();
+    for (is_main, mut path) in found {
+        // Git names its own folder for a main checkout that is kept apart from it, as a submodule's is.
+        if is_main && layout::git_folder(&path).as_deref() != Some(repository) {
+            path = main_checkout(git, tree, repository).await?;
+        }
+        roots.extend(path.canonicalize().ok().filter(|root| root != Path::new(&tree.path)));
+    }
+    ensure!(
+        roots.len() < 2,
+        "{branch} is checked out in {}; leave it in one at most",
+        names::some_of(&roots)
+    );
+    Ok(roots.pop())
+}
+
+async fn main_checkout(git: &Git, tree: &Tree, repository: &Path) -> Result<PathBuf> {
+    if layout::git_folder(Path::new(&tree.origin)).as_deref() == Some(repository) {
+        return Ok(tree.origin.clone().into());
+    }
+    let set = git.inside(repository, &["config", "core.worktree"]).answer().await?;
+    let set = set.with_context(|| {
+        format!("cannot find the checkout of {}; merge by hand", repository.display())
+    })?;
+    Ok(repository.join(set))
+}
+
+async fn refuse_if_busy(repository: &Path, branch: &str) -> Result<()> {
+    let names = [branch.to_owned(), format!("refs/heads/{branch}")];
+    let busy = disk::with(repository, move |repository| {
+        let linked = registry::records(repository)?
+            .into_iter()
+            .map(|record| (record.folder, record.checkout));
+        for (folder, checkout) in linked.chain([(repository.to_owned(), None)]) {
+            for (file, what) in OPERATIONS {
+                let content = fs::read_to_string(folder.join(file)).unwrap_or_default();
+                if content.lines().any(|line| names.iter().any(|name| name == line)) {
+                    return Ok(Some((what, checkout.unwrap_or(folder))));
+                }
+            }
+        }
+        Ok(None)
+    });
+    match busy.await? {
+        Some((what, place)) => {
+            bail!("{branch} is being {what} in {}; finish that, and land again", place.display())
+        }
+        None => Ok(()),
+    }
+}
+
+async fn fast_forward(
+    git: &Git,
+    hold: &Hold,
+    root: &Path,
+    into: &str,
+    [onto, commit]: [&str; 2],
+) -> Result<()> {
+    let changes = Change::between(git, root, onto, commit).await?;
+    let (in_the_way, had_some) = in_the_way(git, root, changes).await?;
+    ensure!(
+        in_the_way.is_empty(),
+        "your uncommitted files in {} are in the way: {}; commit, stash or move them, and land again",
+        root.display(),
+        names::some_of(&in_the_way)
+    );
+    let args = [
+        "merge",
+        "--quiet",
+        "--ff-only",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--no-stat",
+        commit,
+    ];
+    let mut command = git.at(root, &args).with_hooks();
+    command = command.set(&format!("branch.{into}.mergeOptions"), "");
+    // Its hooks would inherit the variable, and be misled in any other folder.
+    if layout::is_found_unaided(git, root).await {
+        command = command.without("GIT_WORK_TREE");
+    }
+    let current = git.at(root, CURRENT_BRANCH).answer().await?;
+    ensure!(
+        current == Some(format!("refs/heads/{into}")),
+        "{} has just left {into}; land again",
+        root.display()
+    );
+    let merged = hold.run_regardless(command).await?;
+    let is_unmoved = git.at(root, &["rev-parse", "HEAD"]).text().await? == onto;
+    if !merged.succeeded && is_unmoved && !had_some {
+        // Git writes the files first, and leaves them so if it then cannot move the branch.
+        hold.run_regardless(git.at(root, &["read-tree", "-m", "-u", commit, onto])).await?;
+    }
+    merged.require(&format!("cannot fast-forward {into} in {}", root.display()))
+}
+
+/// The person's files that `changes` would overwrite or bring back; and whether some are already staged.
+async fn in_the_way(
+    git: &Git,
+    root: &Path,
+    changes: Vec<Change>,
+) -> Result<(BTreeSet<PathBuf>, bool)> {
+    let status = status::read(git, root).await?;
+    disk::with(root, move |root| {
+        let edited: BTreeMap<_, _> =
+            status.changed.iter().map(|file| (&file.path, &file.entry)).collect();
+        let going: BTreeSet<_> = changes
+            .iter()
+            .filter(|change| change.after.is_none())
+            .map(|change| &change.path)
+            .collect();
+        let mut found = BTreeSet::new();
+        let mut had_some = false;
+        for change in changes
+            .iter()
+            .filter(|change| change.before.is_none() || !change.involves(status::SUBMODULE))
+        {
+            let Change { path, before, after } = change;
+            match edited.get(path) {
+                Some(&staged) if staged == after => had_some = true,
+                Some(_) => _ = found.insert(path.clone()),
+                None if before.is_none() => {
+                    let files = match disk::obstacle(root, path) {
+                        Some(obstacle) => vec![obstacle.to_owned()],
+                        None => disk::files_at(root, path)?,
+                    };
+                    found.extend(files.into_iter().filter(|file| !going.contains(file)));
+                }
+                None => {}
+            }
+        }
+        Ok((found, had_some))
+    })
+    .await
+}

@@ -1,0 +1,140 @@
+//! What Lanes remembers of a worktree, in that worktree's own git folder. It holds names, never content.
+//!
+//! It is not kept with a task, because several may work in one worktree, and outlive the one that set it up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use super::shift::Shift;
+use crate::names::{Name, covers};
+use crate::status::{Change, Entry, Status};
+use crate::{disk, layout};
+
+pub const FILE: &str = "lanes.json";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// Where `prepare` moved it, as in [`super::Tree::base`].
+    pub base: Option<String>,
+    /// It has been got ready once, and is not to be moved again.
+    pub is_prepared: bool,
+    /// What set-up left uncommitted and unignored.
+    left: BTreeMap<Name, Left>,
+    /// What was ignored when set-up ended, or it had made too large to record; and when that was.
+    hidden: Option<(Vec<Name>, SystemTime)>,
+    /// The files and folders that were copied in.
+    #[serde(with = "crate::names::stored_set")]
+    pub copied: BTreeSet<PathBuf>,
+    /// A move of the branch and the files that may be half done.
+    pub shift: Option<Shift>,
+    /// A landing's `git commit` is running, or was killed.
+    pub is_committing: bool,
+    /// For each target, the commit that the branch was last rebased on.
+    pub rebased_on: BTreeMap<String, String>,
+    /// The files that were ever left with a conflict for the agent to settle.
+    pub conflicts: BTreeSet<Name>,
+    /// The message for the commit that replaces those that had a conflict.
+    pub message: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Left {
+    /// `None` for a file that it deleted.
+    entry: Option<Entry>,
+    digest: Option<String>,
+}
+
+impl Notes {
+    /// Empty for a checkout that Lanes did not make.
+    pub fn of_checkout(root: &Path) -> Result<Self> {
+        let Some(folder) = layout::git_folder(root) else { return Ok(Self::default()) };
+        Ok(disk::read_json(&folder.join(FILE))?.unwrap_or_default())
+    }
+
+    /// What set-up left and nobody has changed, with what a commit would hold for it.
+    pub fn leftovers(&self, root: &Path) -> BTreeMap<PathBuf, Option<Entry>> {
+        let untouched =
+            self.left.iter().filter(|(name, left)| digest(&root.join(&name.0)) == left.digest);
+        untouched.map(|(name, left)| (name.0.clone(), left.entry.clone())).collect()
+    }
+
+    /// Those of the changed and untracked files that are no part of anybody's work: copies, leftovers,
+    /// and what was ignored after set-up and has not been touched.
+    pub fn extras(&self, root: &Path, status: &Status) -> BTreeSet<PathBuf> {
+        let leftovers = self.leftovers(root);
+        let is_extra =
+            |path: &&PathBuf| covers(&self.copied, path) || leftovers.contains_key(*path);
+        let mut extras: BTreeSet<_> = status.paths().filter(is_extra).cloned().collect();
+        if let Some((hidden, time)) = &self.hidden {
+            let hidden = hidden.iter().map(|name| name.0.clone()).collect();
+            let is_old =
+                |path: &&PathBuf| covers(&hidden, path) && is_older(&root.join(path), *time);
+            extras.extend(status.untracked.iter().filter(is_old).cloned());
+        }
+        extras
+    }
+}
+
+/// Notes what a set-up changed. A file that it found `uncommitted` holds somebody's work, and is no
+/// leftover. A checkout that Lanes did not get ready is left alone.
+pub async fn end_set_up(
+    root: &Path,
+    changes: Vec<Change>,
+    uncommitted: BTreeSet<PathBuf>,
+    hidden: (Vec<Name>, SystemTime),
+) -> Result<()> {
+    let ended = disk::with(root, move |root| {
+        let mut notes = Notes::of_checkout(root)?;
+        if !notes.is_prepared {
+            return Ok(None);
+        }
+        for Change { path, before, after } in changes {
+            let name = Name(path);
+            let was_left = notes.left.get(&name).is_some_and(|left| left.entry == before);
+            if was_left || !uncommitted.contains(&name.0) {
+                let digest = digest(&root.join(&name.0));
+                notes.left.insert(name, Left { entry: after, digest });
+            }
+        }
+        // By a later set-up, some of what is hidden may be an agent's.
+        notes.hidden.get_or_insert(hidden);
+        Ok(layout::git_folder(root).map(|folder| (folder.join(FILE), notes)))
+    });
+    let Some((file, notes)) = ended.await? else { return Ok(()) };
+    disk::save_json(file, &notes).await
+}
+
+fn is_older(file: &Path, time: SystemTime) -> bool {
+    file.symlink_metadata().is_ok_and(|found| {
+        // Package managers link one file into many worktrees, and each new link counts as a change.
+        let changed =
+            if found.nlink() > 1 { found.modified().ok() } else { Some(disk::changed_at(&found)) };
+        changed.is_some_and(|changed| changed < time)
+    })
+}
+
+/// Of a file's kind and content. `None` if there is no file.
+fn digest(file: &Path) -> Option<String> {
+    let found = file.symlink_metadata().ok()?;
+    if !found.is_file() {
+        let target = fs::read_link(file).unwrap_or_default();
+        return Some(format!("link {:x}", xxh3_128(target.as_os_str().as_bytes())));
+    }
+    let mut hasher = Xxh3::new();
+    let mut buffer = vec![0; 64 << 10];
+    let Ok(mut content) = fs::File::open(file) else { return Some("unreadable".into()) };
+    while let Ok(count @ 1..) = content.read(&mut buffer) {
+        hasher.update(&buffer[..count]);
+    }
+    Some(format!("{:o} {:x}", found.mode() & 0o100, hasher.digest128()))
+}

@@ -1,0 +1,100 @@
+//! Moving a worktree's files, index and branch together. The move is noted first, so that a call that
+//! comes after a crash can finish it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::site::Site;
+use crate::command::records;
+use crate::status::Change;
+use crate::{disk, names};
+
+/// With a commit, the reflog's message for a rebase. A diff goes by it to leave the target's work out.
+pub const REBASED_ONTO: &str = "lanes: rebased onto ";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shift {
+    /// The commits that the branch moves between.
+    pub heads: [String; 2],
+    /// The trees that the files move between. Files that neither holds stay.
+    pub trees: [String; 2],
+    pub reason: String,
+}
+
+/// Saves the site's notes with the move, so that both happen or neither does.
+pub async fn shift(site: &mut Site, shift: Shift) -> Result<()> {
+    let changed = changed(site, &shift).await?;
+    let (status, extras) = site.status().await?;
+    let edited: Vec<_> =
+        status.paths().filter(|path| changed.contains(*path) && !extras.contains(*path)).collect();
+    ensure!(
+        edited.is_empty(),
+        "something is changing {} in {}; stop it, and try again",
+        names::some_of(edited),
+        site.tree.path
+    );
+    site.notes.shift = Some(shift.clone());
+    site.save().await?;
+    finish(site, &shift, BTreeSet::new()).await
+}
+
+pub async fn resume(site: &mut Site) -> Result<()> {
+    let Some(shift) = site.notes.shift.clone() else { return Ok(()) };
+    if site.head().await? != shift.heads[0] {
+        site.notes.shift = None;
+        return site.save().await;
+    }
+    // Git takes a file that it had already written for somebody's edit.
+    let index = site.scratch_file("index").await?;
+    let on_goal = |args: &[&str]| site.git(args).env("GIT_INDEX_FILE", &index);
+    on_goal(&["read-tree", &shift.trees[1]]).run().await?;
+    on_goal(&["update-index", "-q", "--refresh"]).answer().await?;
+    let differing = on_goal(&["diff-files", "--name-only", "-z"]).bytes().await?;
+    let differing: BTreeSet<_> = records(&differing).map(disk::path).collect();
+    let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
+    let written = changes
+        .into_iter()
+        .filter(|change| change.after.is_some() && !differing.contains(&change.path));
+    finish(site, &shift, written.map(|change| change.path).collect()).await
+}
+
+async fn changed(site: &Site, shift: &Shift) -> Result<BTreeSet<PathBuf>> {
+    let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
+    Ok(changes.into_iter().map(|change| change.path).collect())
+}
+
+/// `spare` files may be deleted, since the move writes them again.
+async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) -> Result<()> {
+    let Shift { heads: [old, new], trees: [from, to], reason } = shift;
+    if site.git(&["write-tree"]).text().await? != *to {
+        site.hold.run(site.git(&["read-tree", "--reset", from])).await?;
+        // What set-up left gives way to the target's own version.
+        let changed = changed(site, shift).await?;
+        let (_, extras) = site.status().await?;
+        spare.extend(extras.intersection(&changed).cloned());
+        disk::with(&site.root, move |root| {
+            let files = spare.iter().filter(|path| disk::obstacle(root, path).is_none());
+            for file in
+                files.map(|path| root.join(path)).filter(|file| file.is_symlink() || file.is_file())
+            {
+                fs::remove_file(file)?;
+            }
+            Ok(())
+        })
+        .await?;
+        site.hold.run(site.git(&["update-index", "-q", "--refresh"])).await?;
+        let moved =
+            site.hold.run_regardless(site.git(&["read-tree", "-m", "-u", from, to])).await?;
+        moved.require(&format!(
+            "cannot update the files in {}; mend what git names, and try again",
+            site.tree.path
+        ))?;
+    }
+    site.hold.run(site.git(&["update-ref", "-m", reason, "HEAD", new, old])).await?;
+    site.notes.shift = None;
+    site.save().await
+}

@@ -1,0 +1,123 @@
+//! A task's worktree, held for one call that changes it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::notes::{self, Notes};
+use super::{Tree, shift};
+use crate::command::{Command, Git, resolve};
+use crate::hold::Hold;
+use crate::status::{self, Status};
+use crate::{disk, layout};
+
+pub struct Site {
+    pub git: Git,
+    pub tree: Tree,
+    pub root: PathBuf,
+    pub git_folder: PathBuf,
+    pub repository: PathBuf,
+    pub hold: Hold,
+    pub notes: Notes,
+}
+
+impl Site {
+    /// Waits for what an earlier call left running, and finishes what it left half done.
+    pub async fn enter(git: &Git, tree: &Tree) -> Result<Self> {
+        let root = PathBuf::from(&tree.path);
+        let folders = disk::with(&root, |root| {
+            let own = layout::git_folder(root).context("the task's worktree is gone or damaged")?;
+            Ok((layout::shared_folder(&own).context("its repository is gone")?, own))
+        });
+        let (repository, git_folder) = folders.await?;
+        let hold = Hold::take(&git_folder).await?;
+        let notes = disk::with(&root, Notes::of_checkout).await?;
+        let mut site = Self {
+            git: git.clone(),
+            tree: tree.clone(),
+            root,
+            git_folder,
+            repository,
+            hold,
+            notes,
+        };
+        // What an earlier call left here is of no use.
+        disk::delete(site.scratch()).await?;
+        if site.notes.is_committing {
+            site.clear_locks().await?;
+        }
+        shift::resume(&mut site).await?;
+        Ok(site)
+    }
+
+    pub fn git(&self, args: &[&str]) -> Command {
+        self.git.at(&self.root, args)
+    }
+
+    pub async fn save(&self) -> Result<()> {
+        disk::save_json(self.git_folder.join(notes::FILE), &self.notes).await
+    }
+
+    pub async fn head(&self) -> Result<String> {
+        let head = self.git(&resolve("HEAD")).answer().await?;
+        head.with_context(|| {
+            format!(
+                "{} is on a branch with no commit; check out {} there",
+                self.tree.path, self.tree.branch
+            )
+        })
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
+    }
+
+    /// With its [`Notes::extras`].
+    pub async fn status(&self) -> Result<(Status, BTreeSet<PathBuf>)> {
+        status_of(&self.git, &self.root, self.notes.copied.clone()).await
+    }
+
+    /// A path for a file that is needed only during this call.
+    pub async fn scratch_file(&self, name: &str) -> Result<PathBuf> {
+        let name = name.to_owned();
+        disk::with(self.scratch(), move |folder| {
+            disk::make_private(folder)?;
+            disk::optional(fs::remove_file(folder.join(&name)))?;
+            Ok(folder.join(name))
+        })
+        .await
+    }
+
+    fn scratch(&self) -> PathBuf {
+        self.git_folder.join("lanes-scratch")
+    }
+
+    /// Those of a `git commit` that was killed.
+    async fn clear_locks(&mut self) -> Result<()> {
+        let branch = self.repository.join(self.tree.reference() + ".lock");
+        for lock in [self.git_folder.join("index.lock"), self.git_folder.join("HEAD.lock"), branch]
+        {
+            disk::with(lock, |lock| Ok(disk::optional(fs::remove_file(lock))?)).await?;
+        }
+        self.notes.is_committing = false;
+        self.save().await
+    }
+}
+
+/// Any checkout's status, with its [`Notes::extras`] if `copied` is counted among its copies.
+pub async fn status_of(
+    git: &Git,
+    root: &Path,
+    copied: BTreeSet<PathBuf>,
+) -> Result<(Status, BTreeSet<PathBuf>)> {
+    let status = status::read(git, root).await?;
+    disk::with(root, move |root| {
+        let mut notes = Notes::of_checkout(root)?;
+        notes.copied.extend(copied);
+        let extras = notes.extras(root, &status);
+        Ok((status, extras))
+    })
+    .await
+}
