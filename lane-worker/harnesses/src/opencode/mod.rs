@@ -197,6 +197,10 @@ impl Dialect for OpenCode {
             "session/new" | "session/load" if !self.has_plugin && frame["error"].is_null() => {
                 frame["error"] = json!({"code": INTERNAL_ERROR, "message": NO_PLUGIN});
             }
+            // It gives no reason. But its plugin has loaded, so its settings and its store work.
+            "session/load" if self.has_plugin && frame["error"]["data"]["service"] == "session" => {
+                frame["error"]["message"] = "OpenCode does not have the session".into();
+            }
             _ => {}
         }
     }

@@ -51,6 +51,25 @@ fn a_subagent_s_requests_wait_for_the_person() {
     assert!(rig.file("allowed").exists() && !rig.file("denied").exists());
 }
 
+/// It refuses that load with the same words as one of a deleted session.
+#[test]
+#[ignore]
+fn a_bad_settings_file_loses_no_session() {
+    let rig = Rig::new(Harness::OpenCode);
+    rig.begin("a", &[], "say Aardvark.");
+    rig.ends("a", "completed");
+    rig.ok(&["close", "a"]);
+
+    fs::write(rig.file("opencode.json"), "{ broken").unwrap();
+    let turn = &rig.follow_up("a", "say Badger.", "failed")["turn"];
+    assert_eq!(turn["cause"], "startup_failed", "{turn:#}");
+    assert_holds(&turn["message"], "opencode.json");
+
+    fs::remove_file(rig.file("opencode.json")).unwrap();
+    rig.follow_up("a", "say Coyote.", "completed");
+    assert!(rig.model.request_for("Coyote.").unwrap().mentions("Aardvark."));
+}
+
 fn with_config(config: Value) -> Rig {
     let rig = Rig::new(Harness::OpenCode);
     fs::write(rig.file("opencode.json"), config.to_string()).unwrap();
