@@ -39,8 +39,9 @@ pub const FACTS: Facts = Facts {
 
 /// How its own remarks start, which it sends as the agent's words. A model may start so too.
 const LABELS: [&str; 3] = ["Error: ", "Warning: ", "Info: "];
-/// How the remarks end that it does not log.
-const UNLOGGED: [&str; 2] = [" Retrying...", "Operation cancelled by user"];
+/// How the remarks end that it does not log in the turn. The last follows a load, racing the prompt.
+const UNLOGGED: [&str; 3] =
+    [" Retrying...", "Operation cancelled by user", "Verify the current state before continuing."];
 /// It sends a remark first, and then logs it.
 const LOG_DELAY: Duration = Duration::from_millis(100);
 /// Stands for `$` in its MCP config, where it expands variables.

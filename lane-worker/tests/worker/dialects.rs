@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use lane_worker::machine::{Event, Stop};
-use lanes_proto::v1::{Cause, Environment, Prompt};
+use lanes_proto::v1::{Cause, Environment, Prompt, entry::Item};
 use lanes_proto::worker::Launch;
 use serde_json::{Value, json};
 
@@ -63,4 +63,16 @@ fn a_load_that_fails_for_want_of_a_program_or_a_login_has_lost_nothing() {
     assert_failed(&events, Cause::AuthRequired, "hermes-acp --setup");
     let events = loading("hermes", json!({"id": "custom"})).answer("session/load", json!({}));
     assert_failed(&events, Cause::LoadRefused, "is lost");
+}
+
+#[test]
+fn a_warning_of_copilot_about_its_load_is_a_note_even_after_the_prompt() {
+    let home = tempfile::tempdir().unwrap();
+    let mut copilot = initialized("copilot", Launch::default(), home.path(), json!({}));
+    copilot.answer("session/new", json!({"sessionId": "old"}));
+    copilot.session.prompt(&Prompt::default(), "");
+    let warning = "Warning: 1 tool call(s) had no recorded result at resume. \
+        Verify the current state before continuing.";
+    let events = copilot.update("agent_message_chunk", json!({"content": {"text": warning}}));
+    assert_eq!(events, [Event::Output(Item::Note(warning.into()))]);
 }
