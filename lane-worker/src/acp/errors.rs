@@ -82,7 +82,8 @@ pub fn cause_in(stderr: &str) -> Option<String> {
         let line = line.to_lowercase();
         ["error", "exception", "fatal", "panic", "fail"].iter().any(|sign| line.contains(sign))
     };
-    let lines: Vec<_> = plain_lines(stderr).collect();
+    let stderr = without_colours(stderr);
+    let lines: Vec<_> = plain_lines(&stderr).filter(|line| !is_routine(line)).collect();
     // What is indented belongs to a line above it, like the fields of a printed error.
     let heads: Vec<_> =
         lines.iter().copied().filter(|line| !line.starts_with([' ', '\t'])).collect();
@@ -90,6 +91,21 @@ pub fn cause_in(stderr: &str) -> Option<String> {
     let line =
         line.or_else(|| lines.iter().copied().rfind(|line| line.contains(char::is_alphabetic)));
     line.map(|line| cut(line.trim(), LABEL_BYTES))
+}
+
+/// A heading such as `--- Errors ---`, or what a log says when all is well.
+fn is_routine(line: &str) -> bool {
+    let is_heading = line.starts_with("---") && line.ends_with("---");
+    is_heading || line.contains("[INFO]") || line.contains("[DEBUG]")
+}
+
+fn without_colours(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |plain, part| {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain + rest.strip_prefix('m').unwrap_or(rest)
+    })
 }
 
 /// The lines that are neither blank, nor part of a stack trace, nor timings.

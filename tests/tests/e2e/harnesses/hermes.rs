@@ -39,7 +39,11 @@ fn its_cap_on_calls_and_an_empty_reply_fail_the_turn() {
     assert_eq!(turn["cause"], "max_turn_requests", "{turn:#}");
     assert_holds(&turn["message"], "90");
 
-    assert_holds(&rig.follow_up("a", "say ''", "failed")["turn"]["message"], "empty");
+    // After tool calls it nudges the model, in a message that holds no script.
+    rig.model.force(Some("say ''"));
+    let message = &rig.follow_up("a", "say ''", "failed")["turn"]["message"];
+    assert_holds(message, "empty");
+    assert!(!message.to_string().contains("[INFO]"), "its routine log is quoted: {message}");
 }
 
 #[test]

@@ -35,6 +35,15 @@ fn a_failure_leads_with_its_cause_and_keeps_the_trace_apart() {
 }
 
 #[test]
+fn a_heading_or_a_routine_log_line_is_not_quoted_as_the_cause() {
+    let home = Home::new();
+    let printed = r"'\x1b[1;91mError: \x1b[0mbad file\n--- Errors ---\n[INFO] errors=1\n'";
+    home.run(&["run", "-n", "a", &format!("stderr {printed}; exit 1")]).exits(1);
+    let turn = home.turn("a", 1);
+    assert!(turn["message"].as_str().unwrap().contains("\"Error: bad file\""), "{turn:#}");
+}
+
+#[test]
 fn a_load_refused_for_another_cause_has_lost_nothing() {
     let home = Home::new();
     home.ok(&["run", "-n", "a", "say old"]);
