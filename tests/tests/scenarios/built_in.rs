@@ -26,3 +26,11 @@ fn the_shell_has_no_verdict() {
     assert!(home.json(&["harness", "ls", "shell"])[0]["verdict"].is_null());
     assert!(home.ok(&["harness", "ls", "shell"]).contains("needs no probe"));
 }
+
+#[test]
+fn a_task_on_an_unverified_harness_says_that_failures_may_go_unseen() {
+    const REMARK: &str = "may not see its failures";
+    let home = Home::new();
+    home.run(&["run", "say Hello."]).exits(0).says(REMARK);
+    assert!(!home.run(&["run", "-a", "shell", "echo Hello."]).exits(0).stderr.contains(REMARK));
+}
