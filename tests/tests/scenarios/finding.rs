@@ -29,7 +29,7 @@ fn found(home: &Home, flags: &[&str]) -> String {
 
 #[track_caller]
 fn grep(home: &Home, words: &str) -> String {
-    found(home, &["--grep", words])
+    found(home, &[&format!("--grep={words}")])
 }
 
 #[track_caller]
@@ -60,7 +60,7 @@ fn grep_finds_text_as_it_is_typed_in_any_script() {
     for words in ["sha OR creme", "NOT", "foo*", "\"", "'; DROP TABLE texts", "f_o", "terms:foo"] {
         assert_eq!(grep(&home, words), if words == "\"" { "code" } else { "" }, "{words}");
     }
-    assert_eq!(grep(&home, "256 SHA"), "code decoy");
+    assert_eq!(found(&home, &["--grep", "256", "SHA", "--here"]), "code decoy");
     home.run(&["ls", "--grep", " "]).exits(2).says("a word");
 }
 

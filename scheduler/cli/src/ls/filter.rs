@@ -29,7 +29,7 @@ pub struct Filter {
     )]
     state: Vec<String>,
     /// Only those with all these words in their prompts and messages, whatever the case or accents
-    #[arg(long, value_name = "WORDS", allow_hyphen_values = true, value_parser = words)]
+    #[arg(long, value_name = "WORDS", num_args = 1.., value_parser = words)]
     grep: Vec<String>,
     /// Only those that changed this file, or one in this folder, in any worktree
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lanes_client::states;
-use lanes_core::{Caller, Millis, Refusal, TaskId};
+use lanes_core::{Caller, Millis, Refusal, TaskId, TurnKey};
 use lanes_proto::v1::{Cause, ListTasksRequest, ListTasksResponse, State, Task, TaskFilter};
 use lanes_setup::harness::SHELL;
 
@@ -171,14 +171,13 @@ impl Api {
         }
         let key = |found: &Found| found.position.task().turn(found.task.turn);
         let turns = ended.iter().map(|found| (key(found), found.task.harness == SHELL)).collect();
-        let failure = |found: &Found| match (found.task.state(), found.task.cause()) {
-            (State::Completed, _) => None,
-            (_, Cause::SetupFailed) => Some(found.position.task().turn(found.task.job)),
-            _ => Some(key(found)),
+        let failure = |found: &Found| {
+            (found.task.state() != State::Completed).then(|| (key(found), found.task.cause()))
         };
         let failures: Vec<_> = ended.iter().map(|found| failure(found)).collect();
         let messages = self.engine.read(move |reader| {
-            let message = |key: Option<_>| Some(reader.view_turn(key?).ok()?.message);
+            let message =
+                |failure: Option<_>| failure.and_then(|(key, cause)| why(reader, key, cause));
             Ok(Vec::from_iter(failures.into_iter().map(message)))
         });
         let (messages, words) = tokio::try_join!(messages, self.search.last_words(turns))?;
@@ -188,6 +187,15 @@ impl Api {
         }
         Ok(())
     }
+}
+
+/// A failed set-up ends no turn, and leaves its reason as a note.
+fn why(reader: &Reader, key: TurnKey, cause: Cause) -> Option<String> {
+    if cause == Cause::SetupFailed {
+        let task = reader.records().task(key.task).ok()?;
+        return task.notes.iter().rfind(|note| !note.report).map(|note| note.text.clone());
+    }
+    Some(reader.view_turn(key).ok()?.message)
 }
 
 fn whole_page(reader: &Reader, caller: Caller, from: Option<Position>, size: u32) -> Result<Page> {

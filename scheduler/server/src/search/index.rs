@@ -17,6 +17,9 @@ const SETTINGS: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = W
     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; \
     PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 2097152;";
 
+/// Reading this many tasks' texts is quicker than asking which texts hold a common word.
+const FEW_CANDIDATES: usize = 300;
+
 pub struct Index(Connection);
 
 /// How far a task has been read.
@@ -168,6 +171,9 @@ impl Index {
             match &mut candidates {
                 Some(candidates) => candidates.retain(|task| found.contains(task)),
                 None => candidates = Some(found),
+            }
+            if candidates.as_ref().is_some_and(|candidates| candidates.len() <= FEW_CANDIDATES) {
+                break;
             }
         }
         Ok(candidates)

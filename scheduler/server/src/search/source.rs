@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lane_shared::transcript;
 use lanes_client::text;
 use lanes_core::{Millis, Refusal, Spec, TaskId, TurnKey, TurnKind};
+use lanes_git::Snapshots;
 use lanes_proto::v1::TurnResult;
 use lanes_setup::home::Home;
 
@@ -105,7 +106,10 @@ impl Unread {
             };
         }
         let result = result(home, key);
-        let files = &result.files_changed;
+        let recorded = Snapshots::new(&home.state).files_of(&key.task.to_string(), key.seq);
+        // Outside git there is only the agent's own account.
+        let files =
+            recorded.as_ref().ok().and_then(Option::as_ref).unwrap_or(&result.files_changed);
         Addition {
             key,
             text: words::fold(&format!("{prompt}\n{}", ends(&result.text))),

@@ -3,6 +3,7 @@
 //!
 //! Stored text depends on all of this: a change here raises the index's `VERSION`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use lanes_client::text;
@@ -88,9 +89,12 @@ impl Words {
         self.0.is_empty()
     }
 
-    /// For each word that is long enough, an FTS5 query for the texts that may hold it.
+    /// For each word that is long enough, an FTS5 query for the texts that may hold it. The longest
+    /// comes first, as the likeliest to be rare.
     pub fn queries(&self) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|word| {
+        let mut words: Vec<_> = self.0.iter().collect();
+        words.sort_by_key(|word| Reverse(word.len()));
+        words.into_iter().filter_map(|word| {
             let whole = grams(word).filter(|gram| gram.chars().count() == GRAM);
             let whole: Vec<_> = whole.map(term).collect();
             if whole.is_empty() {
