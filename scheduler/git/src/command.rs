@@ -178,7 +178,12 @@ impl Command {
 
     /// Runs to its end even if the caller is dropped, since a git that is killed leaves its locks.
     pub async fn run_to_end(self) -> Result<()> {
-        tokio::spawn(self.run()).await?
+        let lock = crate::locks::share();
+        tokio::spawn(async move {
+            let _lock = lock;
+            self.run().await
+        })
+        .await?
     }
 
     pub async fn bytes(self) -> Result<Vec<u8>> {

@@ -18,7 +18,11 @@ pub async fn with<T: Send + 'static>(
     work: impl FnOnce(&Path) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let path = path.as_ref().to_owned();
-    let work = move || work(&path).with_context(|| format!("in {}", path.display()));
+    let lock = crate::locks::share();
+    let work = move || {
+        let _lock = lock;
+        work(&path).with_context(|| format!("in {}", path.display()))
+    };
     tokio::task::spawn_blocking(work).await?
 }
 

@@ -57,10 +57,18 @@ impl Hold {
 
     /// For a command that takes effect in one step. It runs to its end if the caller is dropped.
     pub async fn run(&self, command: Command) -> Result<()> {
+        self.finish(command.run()).await
+    }
+
+    /// The same for any work.
+    pub async fn finish(
+        &self,
+        work: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<()> {
         let hold = self.clone();
         tokio::spawn(async move {
             let _hold = hold;
-            command.run().await
+            work.await
         })
         .await?
     }
@@ -68,7 +76,7 @@ impl Hold {
     /// For a command that writes many files. It runs to its end even if the scheduler is killed.
     pub async fn run_regardless(&self, command: Command) -> Result<Outcome> {
         let (mut child, output) = self.spawn(command.process())?;
-        finish(&mut child, output).await
+        outcome(&mut child, output).await
     }
 
     /// For a command whose hooks may take long. It ends with the caller, and may then leave git's locks.
@@ -76,7 +84,7 @@ impl Hold {
         let mut process = command.process();
         lane_shared::tree::bind_to_parent(process.as_std_mut());
         let (child, output) = self.spawn(process)?;
-        finish(&mut Group(child).0, output).await
+        outcome(&mut Group(child).0, output).await
     }
 
     /// The output goes to a file: a pipe would break with the scheduler, or be kept open by a hook's daemon.
@@ -87,7 +95,7 @@ impl Hold {
     }
 }
 
-async fn finish(child: &mut Child, mut output: File) -> Result<Outcome> {
+async fn outcome(child: &mut Child, mut output: File) -> Result<Outcome> {
     let status = timeout(TIME_LIMIT, child.wait()).await.ok().with_context(|| {
         format!("git or one of its hooks did not end in {} s", TIME_LIMIT.as_secs())
     })??;

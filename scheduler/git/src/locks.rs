@@ -9,6 +9,21 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 static LOCKS: std::sync::Mutex<BTreeMap<PathBuf, Weak<Mutex<()>>>> =
     std::sync::Mutex::new(BTreeMap::new());
 
+tokio::task_local! {
+    static HELD: Arc<OwnedMutexGuard<()>>;
+}
+
+/// Does `work` under a path's lock. If it is dropped, the lock lasts until the threads that it has
+/// started on files are done, since those cannot be stopped and would write beside the next call.
+pub async fn holding<T>(path: impl AsRef<Path>, work: impl Future<Output = T>) -> T {
+    HELD.scope(Arc::new(lock(path.as_ref()).await), work).await
+}
+
+/// A share in the lock of [`holding`], if the caller is within one.
+pub fn share() -> Option<Arc<OwnedMutexGuard<()>>> {
+    HELD.try_with(Arc::clone).ok()
+}
+
 pub async fn lock(path: &Path) -> OwnedMutexGuard<()> {
     mutex(path).lock_owned().await
 }

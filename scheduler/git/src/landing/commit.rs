@@ -92,7 +92,7 @@ async fn commit(site: &mut Site, message: &str) -> Result<Option<String>> {
     }
     ensure!(!message.trim().is_empty(), "the commit has no message; give one with -m");
     let file = site.scratch_file("message").await?;
-    disk::save(&file, message.into()).await?;
+    site.hold.finish(disk::save(file.clone(), message.into())).await?;
     site.notes.is_committing = true;
     site.save().await?;
     let command = site.git(&["commit", "--quiet", "--cleanup=whitespace", "--file"]).args([file]);

@@ -11,11 +11,13 @@ use super::merge::{self, LABEL_PATTERN, Merge};
 use crate::command::records;
 use crate::disk;
 use crate::names::{self, Name};
-use crate::status::{Status, fields};
+use crate::status::{Entry, Status, fields};
 use crate::worktrees::site::Site;
 
-/// Ends the name of the task's version of a file that can hold no markers. The target's has the name itself.
-const BESIDE: &str = "~task";
+/// A conflict that no markers can show, as in a binary file or one that a side deleted, is shown by a
+/// file with one of these endings, which must be moved into place or deleted. Git itself gives the last
+/// two to a file whose place a folder has taken.
+const BESIDE: [&str; 4] = ["~target", "~task", "^{_target}", "^{_task}"];
 
 pub fn report(files: impl IntoIterator<Item: AsRef<Path>>) -> Prepared {
     Prepared::Conflict { files: names::strings(files) }
@@ -24,21 +26,24 @@ pub fn report(files: impl IntoIterator<Item: AsRef<Path>>) -> Prepared {
 /// The tree for the agent to work on, and the files in it that need a decision.
 pub async fn lay_out(site: &mut Site, merge: Merge) -> Result<(String, BTreeSet<PathBuf>)> {
     let listing = site.git(&["ls-tree", "-r", "-z", &merge.tree]).bytes().await?;
-    let mut beside = BTreeMap::new();
+    let mut edits = BTreeMap::new();
     for record in records(&listing) {
-        let ([_, kind, id], path) = fields(record)?;
-        if let Some([Some(target), Some(task)]) = merge.conflicts.get(&path)
-            && kind == "blob"
-            && target.id == id
-            && task.id != id
-        {
-            let mut name = path.into_os_string();
-            name.push(BESIDE);
-            beside.insert(PathBuf::from(name), Some(task.clone()));
+        let ([mode, kind, id], path) = fields(record)?;
+        let Some(sides) = merge.conflicts.get(&path) else { continue };
+        let result = Entry::parse(mode, id)?;
+        match sides {
+            _ if kind != "blob" || is_beside(&path) => {}
+            [Some(target), task @ Some(_)] if target.id == id && *task != result => {
+                edits.insert(beside(&path, 1), task.clone());
+            }
+            [Some(_), Some(_)] => {}
+            [target, _] => {
+                edits.extend([(beside(&path, target.is_none().into()), result), (path, None)])
+            }
         }
     }
-    let tree = merge::edit(site, &merge.tree, &beside).await?;
-    let paths: BTreeSet<_> = merge.conflicts.into_keys().chain(beside.into_keys()).collect();
+    let tree = merge::edit(site, &merge.tree, &edits).await?;
+    let paths: BTreeSet<_> = merge.conflicts.into_keys().chain(edits.into_keys()).collect();
     site.notes.conflicts.extend(paths.iter().cloned().map(Name));
     Ok((tree, paths))
 }
@@ -50,8 +55,8 @@ pub async fn unsettled(site: &Site, status: &Status) -> Result<BTreeSet<PathBuf>
     let found = disk::with(&site.root, move |root| {
         let marked = unmerged.into_iter().filter(|path| has_markers(&root.join(path)));
         let ours = ours.into_iter().map(|name| name.0);
-        let spare = ours
-            .filter(|path| is_second_version(path) && root.join(path).symlink_metadata().is_ok());
+        let spare =
+            ours.filter(|path| is_beside(path) && root.join(path).symlink_metadata().is_ok());
         Ok(marked.chain(spare).collect::<BTreeSet<_>>())
     });
     let mut found = found.await?;
@@ -66,10 +71,16 @@ pub async fn unsettled(site: &Site, status: &Status) -> Result<BTreeSet<PathBuf>
     Ok(found)
 }
 
-/// Git too puts a file beside its place, under the label of its side, if a folder has taken that.
-fn is_second_version(path: &Path) -> bool {
+/// Side 0 is the target's, and side 1 the task's.
+fn beside(path: &Path, side: usize) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(BESIDE[side]);
+    name.into()
+}
+
+fn is_beside(path: &Path) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
-    [BESIDE, "^{_task}", "^{_target}"].iter().any(|end| name.ends_with(end.as_bytes()))
+    BESIDE.iter().any(|end| name.ends_with(end.as_bytes()))
 }
 
 fn has_markers(file: &Path) -> bool {

@@ -17,6 +17,10 @@ const SIGNS: [(&str, &str); 4] = [
 
 /// Says what stands in the way, if anything does.
 pub async fn finish(site: &Site) -> Result<Option<Prepared>> {
+    if disk::exists(site.git_folder.join("BISECT_START")).await? {
+        let output = "The worktree is being bisected, so it may lack part of the work. Run `git bisect reset`.";
+        return Ok(Some(Prepared::Rejected { output: output.to_owned() }));
+    }
     let mut stuck = None;
     while let Some(verb) = under_way(site).await? {
         if let Some(stop) = stage_all(site).await? {

@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use lanes_proto::v1::FileChange;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,6 @@ use self::steps::Task;
 use self::store::Store;
 use self::workspace::{Checkout, Workspace};
 use crate::command::Git;
-use crate::hold::Hold;
 use crate::{disk, locks, names};
 
 const MISSING: &str = "the record of the checkout as the task found it is missing";
@@ -110,55 +109,63 @@ impl Snapshots {
     /// Records the checkout before a turn or a check, and returns its [`Look::tree`]. That is also the
     /// baseline, if the task has none or was closed. A repeat before the step's end records it anew.
     pub async fn before_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<String> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let mut task = self.open(git, root, task, Need::Checkout).await?;
-        let is_first = task.baseline.is_none();
-        let tree = task.before_step(seq).await;
-        let copy = copy_committed(&task);
-        task.workspace.close().await?;
-        let tree = tree?;
-        if is_first && let Ok(copied) = tokio::time::timeout(COPY_PATIENCE, copy).await {
-            copied??;
-        }
-        Ok(tree)
+        locks::holding(self.state.join(task), async {
+            let mut task = self.open(git, root, task, Need::Checkout).await?;
+            let is_first = task.baseline.is_none();
+            let tree = task.before_step(seq).await;
+            let copy = copy_committed(&task);
+            task.workspace.close().await?;
+            let tree = tree?;
+            if is_first && let Ok(copied) = tokio::time::timeout(COPY_PATIENCE, copy).await {
+                copied??;
+            }
+            Ok(tree)
+        })
+        .await
     }
 
     /// Records what the step changed. A repeat gives the first answer.
     pub async fn after_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let mut task = self.open(git, root, task, Need::Checkout).await?;
-        let look = task.after_step(seq).await;
-        task.workspace.close().await?;
-        look
+        locks::holding(self.state.join(task), async {
+            let mut task = self.open(git, root, task, Need::Checkout).await?;
+            let look = task.after_step(seq).await;
+            task.workspace.close().await?;
+            look
+        })
+        .await
     }
 
     /// Takes the place of [`Self::after_step`] for a set-up, however it ended. What it changed is in no
     /// diff, and does not land while it stays as it is.
     pub async fn after_setup(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let mut task = self.open(git, root, task, Need::Checkout).await?;
-        let look = task.after_setup(seq).await;
-        task.workspace.close().await?;
-        look
+        locks::holding(self.state.join(task), async {
+            let mut task = self.open(git, root, task, Need::Checkout).await?;
+            let look = task.after_setup(seq).await;
+            task.workspace.close().await?;
+            look
+        })
+        .await
     }
 
     /// The checkout as it is now, or as it was when the task was closed. Nothing is stored.
     pub async fn look(&self, git: &Git, root: &str, task: &str) -> Result<Look> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        if let Some(store) = Store::find(&self.state, task).await?
-            && let Some(closed) = Log::read(&store).await?.closed
-            && !disk::exists(Path::new(root).join(".git")).await?
-        {
-            return Ok(closed.look);
-        }
-        let task = self.open(git, root, task, Need::Checkout).await?;
-        let look = task.look().await;
-        task.workspace.close().await?;
-        let look = look?;
-        Ok(Look {
-            totals: task.log.closed.map_or(look.totals, |closed| closed.look.totals),
-            ..look
+        locks::holding(self.state.join(task), async {
+            if let Some(store) = Store::find(&self.state, task).await?
+                && let Some(closed) = Log::read(&store).await?.closed
+                && !disk::exists(Path::new(root).join(".git")).await?
+            {
+                return Ok(closed.look);
+            }
+            let task = self.open(git, root, task, Need::Checkout).await?;
+            let look = task.look().await;
+            task.workspace.close().await?;
+            let look = look?;
+            Ok(Look {
+                totals: task.log.closed.map_or(look.totals, |closed| closed.look.totals),
+                ..look
+            })
         })
+        .await
     }
 
     /// The paths that a step changed, or `None` if its end is not on record. It blocks, and runs no git.
@@ -171,13 +178,15 @@ impl Snapshots {
 
     /// The task's whole patch, or one turn's.
     pub async fn diff(&self, git: &Git, root: &str, task: &str, turn: Option<u32>) -> Result<Diff> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let task = self.open(git, root, task, Need::Store).await?;
-        copy_committed(&task);
-        let diff =
-            async { patch::write(&task.workspace, task.comparison(turn).await?).await }.await;
-        task.workspace.close().await?;
-        diff
+        locks::holding(self.state.join(task), async {
+            let task = self.open(git, root, task, Need::Store).await?;
+            copy_committed(&task);
+            let diff =
+                async { patch::write(&task.workspace, task.comparison(turn).await?).await }.await;
+            task.workspace.close().await?;
+            diff
+        })
+        .await
     }
 
     /// The files that [`Self::diff`] would name.
@@ -188,12 +197,14 @@ impl Snapshots {
         task: &str,
         turn: Option<u32>,
     ) -> Result<Vec<FileChange>> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let task = self.open(git, root, task, Need::Store).await?;
-        let files =
-            async { patch::stat(&task.workspace, &task.comparison(turn).await?).await }.await;
-        task.workspace.close().await?;
-        files
+        locks::holding(self.state.join(task), async {
+            let task = self.open(git, root, task, Need::Store).await?;
+            let files =
+                async { patch::stat(&task.workspace, &task.comparison(turn).await?).await }.await;
+            task.workspace.close().await?;
+            files
+        })
+        .await
     }
 
     /// Restores the files to after turn `to`, or takes back the last turn or undo. A repeat with the
@@ -207,45 +218,51 @@ impl Snapshots {
         to: Option<u32>,
         own_branch: Option<&str>,
     ) -> Result<Undone> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let store = Store::find(&self.state, task).await?.context(MISSING)?;
-        let hold = Hold::take(&store.task).await?;
-        let mut task = self.open(git, root, task, Need::Store).await?;
-        let undone = undo::undo(&mut task, &hold, undo, to, own_branch).await;
-        task.workspace.close().await?;
-        undone
+        locks::holding(self.state.join(task), async {
+            let mut task = self.open(git, root, task, Need::Store).await?;
+            let undone = undo::undo(&mut task, undo, to, own_branch).await;
+            task.workspace.close().await?;
+            undone
+        })
+        .await
     }
 
     /// Freezes the whole diff, so that it can be read without the checkout.
     pub async fn close(&self, git: &Git, root: &str, task: &str) -> Result<()> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        let Some(store) = Store::find(&self.state, task).await? else { return Ok(()) };
-        if Log::read(&store).await?.closed.is_some() || store.baseline().await?.is_none() {
-            return Ok(());
-        }
-        let mut task = self.open(git, root, task, Need::Checkout).await?;
-        copy_committed(&task).await??;
-        let closed = task.close().await;
-        task.workspace.close().await?;
-        closed
+        locks::holding(self.state.join(task), async {
+            let Some(store) = Store::find(&self.state, task).await? else { return Ok(()) };
+            if Log::read(&store).await?.closed.is_some() || store.baseline().await?.is_none() {
+                return Ok(());
+            }
+            let mut task = self.open(git, root, task, Need::Checkout).await?;
+            copy_committed(&task).await??;
+            let closed = task.close().await;
+            task.workspace.close().await?;
+            closed
+        })
+        .await
     }
 
     /// Deletes a task's snapshots, and a repository's committed files with its last task.
     pub async fn forget(&self, task: &str) -> Result<()> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        if let Some(store) = Store::find(&self.state, task).await? {
-            disk::delete(&store.task).await?;
-        }
-        for folder in store::unused(&self.state).await? {
-            committed::delete(&folder).await?;
-        }
-        Ok(())
+        locks::holding(self.state.join(task), async {
+            if let Some(store) = Store::find(&self.state, task).await? {
+                disk::delete(&store.task).await?;
+            }
+            for folder in store::unused(&self.state).await? {
+                committed::delete(&folder).await?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     /// Moves a baseline of format 1 out of the person's repository.
     pub async fn import(&self, git: &Git, repository_root: &str, task: &str) -> Result<()> {
-        let _lock = locks::lock(&self.state.join(task)).await;
-        import::import(&self.state, git, repository_root, task).await
+        locks::holding(self.state.join(task), async {
+            import::import(&self.state, git, repository_root, task).await
+        })
+        .await
     }
 
     async fn open(&self, git: &Git, root: &str, task: &str, need: Need) -> Result<Task> {
@@ -253,7 +270,7 @@ impl Snapshots {
         let checkout = Checkout::open(git, root, found.as_ref()).await;
         let (store, checkout) = match (found, &need) {
             (Some(store), _) => (store, checkout),
-            (None, Need::Store) => anyhow::bail!(MISSING),
+            (None, Need::Store) => bail!(MISSING),
             (None, Need::Checkout) => {
                 let checkout = checkout?;
                 (Store::create(&self.state, &checkout.store_name(), task).await?, Ok(checkout))

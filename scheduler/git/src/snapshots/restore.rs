@@ -15,7 +15,6 @@ use super::log::Edit;
 use super::trees::Edits;
 use super::workspace::{Workspace, quoted};
 use crate::disk;
-use crate::hold::Hold;
 use crate::status::{self, Change, Entry, Tracked};
 
 /// A file on its way into a folder of the checkout. A repeat takes over one that was left.
@@ -97,15 +96,10 @@ impl Staged {
         let info = status::index_info(&entries, workspace.checkout.empty_tree());
         git(status::EDIT_INDEX).input(info).run().await?;
         // Git LFS takes content that the task's folder lacks from beside an alternate.
-        let objects = quoted(&workspace.checkout.repository.join("objects"));
-        let plain = workspace.checkout.repository.join("objects");
-        let needs_quotes = plain.as_os_str().as_encoded_bytes().contains(&b':');
+        let objects = alternate(&workspace.checkout.repository.join("objects"));
         git(&["checkout-index", "--force", "-z", "--stdin", "--prefix"])
             .args([folder.join("")])
-            .env(
-                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-                if needs_quotes { objects.into() } else { plain },
-            )
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
             .env("GIT_LFS_SKIP_SMUDGE", "0")
             .input(written)
             .run()
@@ -113,10 +107,9 @@ impl Staged {
         Ok(Self { edits, folder })
     }
 
-    pub async fn put(self, workspace: &Workspace, hold: &Hold) -> Result<()> {
-        let (hold, umask) = (hold.clone(), workspace.checkout.git.umask);
+    pub async fn put(self, workspace: &Workspace) -> Result<()> {
+        let umask = workspace.checkout.git.umask;
         disk::with(&workspace.checkout.root, move |root| {
-            let _hold = hold;
             let (deleted, written): (Vec<_>, Vec<_>) =
                 self.edits.iter().partition(|edit| edit.change.after.is_none());
             for Edit { change: Change { path, .. }, .. } in deleted {
@@ -131,6 +124,12 @@ impl Staged {
         })
         .await
     }
+}
+
+/// A folder as one of a list that colons divide.
+fn alternate(objects: &Path) -> PathBuf {
+    let has_colon = objects.as_os_str().as_encoded_bytes().contains(&b':');
+    if has_colon { quoted(objects).into() } else { objects.to_owned() }
 }
 
 /// As with git, the folders that this empties go too.

@@ -8,7 +8,6 @@ use super::log::{Event, Kind};
 use super::workspace::{Checkout, Workspace};
 use crate::command::{CURRENT_BRANCH, resolve};
 use crate::disk;
-use crate::hold::Hold;
 use crate::status::Change;
 use crate::worktrees::{holders, kept};
 
@@ -73,7 +72,6 @@ pub async fn plan(
 /// Moves the branch, and makes the index agree with it in the files that it or the undo changes.
 pub async fn apply(
     workspace: &Workspace,
-    hold: &Hold,
     branch: &str,
     heads: &[Option<String>; 2],
     mut paths: Vec<PathBuf>,
@@ -85,8 +83,10 @@ pub async fn apply(
     }
     if from != to {
         if git.at(root, &resolve("HEAD")).answer().await?.as_ref() == Some(from) {
-            hold.run(kept::keep(git, root, branch, from)).await?;
-            hold.run(git.at(root, &["update-ref", "-m", "lanes: undo", "HEAD", to, from])).await?;
+            kept::keep(git, root, branch, from).run_to_end().await?;
+            git.at(root, &["update-ref", "-m", "lanes: undo", "HEAD", to, from])
+                .run_to_end()
+                .await?;
         }
         paths.extend(
             Change::between(git, root, from, to).await?.into_iter().map(|change| change.path),
@@ -97,7 +97,7 @@ pub async fn apply(
     }
     // Git reads files as it refreshes the index, and Git LFS keeps what it reads.
     let reset = git.at(root, &["reset", "--quiet"]).lfs_storage(&workspace.scratch.join("lfs"));
-    hold.run(reset.paths(paths)).await
+    reset.paths(paths).run_to_end().await
 }
 
 async fn stands_on(checkout: &Checkout, branch: &str) -> Result<bool> {

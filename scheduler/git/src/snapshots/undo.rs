@@ -12,13 +12,11 @@ use super::log::{Edit, Event, Kind, Log};
 use super::restore::{Found, Staged};
 use super::steps::Task;
 use super::{Undone, rewind};
-use crate::hold::Hold;
 use crate::names::{self, remark};
 use crate::status::{Change, SUBMODULE};
 
 pub async fn undo(
     task: &mut Task,
-    hold: &Hold,
     number: u32,
     to: Option<u32>,
     own_branch: Option<&str>,
@@ -37,11 +35,11 @@ pub async fn undo(
     if let Some(Event { kind: Kind::Undo { is_done: false, .. }, .. }) = task.log.events.last()
         && task.log.open.is_none()
     {
-        resume(task, hold, own_branch).await?;
+        resume(task, own_branch).await?;
     }
     if !task.log.events.iter().any(is_it) {
         let staged = begin(task, number, to, own_branch).await?;
-        finish(task, hold, staged, own_branch).await?;
+        finish(task, staged, own_branch).await?;
     }
     let event = task.log.events.iter().rfind(|event| is_it(event));
     let Some(event @ Event { kind: Kind::Undo { to, remarks, .. }, .. }) = event else {
@@ -95,7 +93,7 @@ async fn begin(
     Ok(staged)
 }
 
-async fn resume(task: &mut Task, hold: &Hold, own_branch: Option<&str>) -> Result<()> {
+async fn resume(task: &mut Task, own_branch: Option<&str>) -> Result<()> {
     let Some(event) = task.log.events.last_mut() else { return Ok(()) };
     let edits = event.edits(&task.workspace.store).await?;
     let Found { to_do, changed } = Found::compare(&task.workspace, edits).await?;
@@ -103,22 +101,17 @@ async fn resume(task: &mut Task, hold: &Hold, own_branch: Option<&str>) -> Resul
         remarks.extend(remark("Changed while the undo was cut short, and left so", &changed));
     }
     let staged = Staged::write(&task.workspace, to_do).await?;
-    finish(task, hold, staged, own_branch).await
+    finish(task, staged, own_branch).await
 }
 
-async fn finish(
-    task: &mut Task,
-    hold: &Hold,
-    staged: Staged,
-    own_branch: Option<&str>,
-) -> Result<()> {
+async fn finish(task: &mut Task, staged: Staged, own_branch: Option<&str>) -> Result<()> {
     let workspace = &task.workspace;
     let Some(event) = task.log.events.last_mut() else { return Ok(()) };
-    let put = staged.put(workspace, hold).await;
+    let put = staged.put(workspace).await;
     put.context("the undo is only partly done; mend this, and undo again with --to")?;
     if let Some(branch) = own_branch {
         let paths = event.edits(&workspace.store).await?.into_iter().map(|edit| edit.change.path);
-        rewind::apply(workspace, hold, branch, &event.heads, paths.collect()).await?;
+        rewind::apply(workspace, branch, &event.heads, paths.collect()).await?;
     }
     if let Kind::Undo { is_done, .. } = &mut event.kind {
         *is_done = true;

@@ -70,15 +70,15 @@ pub async fn copy(
 
     let arriving = root.with_extension("copying");
     for path in &paths {
-        disk::delete(&arriving).await?;
-        let (from, to) = (origin.join(path), root.join(path));
-        let (hold, mode) = (site.hold.clone(), 0o777 & !site.git.umask);
-        let copied = disk::with(&arriving, move |arriving| {
-            let _hold = hold;
-            place(&from, &to, arriving, mode)
+        let (from, to, arriving) = (origin.join(path), root.join(path), arriving.clone());
+        let mode = 0o777 & !site.git.umask;
+        let copied = site.hold.finish(async move {
+            disk::delete(&arriving).await?;
+            let placed =
+                disk::with(&arriving, move |arriving| place(&from, &to, arriving, mode)).await;
+            disk::delete(&arriving).await.and(placed)
         });
         let copied = copied.await;
-        disk::delete(&arriving).await?;
         copied
             .with_context(|| format!("cannot copy {} from {}", path.display(), origin.display()))?;
     }

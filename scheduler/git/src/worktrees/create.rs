@@ -13,18 +13,20 @@ use crate::{disk, layout, locks};
 
 /// Makes the worktree that was planned, on a new branch at `start`. One that is whole is left alone.
 pub async fn create(git: &Git, tree: &Tree, start: &str) -> Result<()> {
-    let _lock = locks::lock(Path::new(&tree.path)).await;
-    let registry = Registry::read(tree).await?;
-    let own = registry.as_ref().and_then(|registry| registry.own.as_ref());
-    if own.is_some_and(|record| record.lock != Some(tree.mark())) {
-        return Ok(());
-    }
-    let made = make(git, tree, start).await;
-    if made.is_err() {
-        // The first error is the one to tell.
-        let _ = undo(git, tree, start).await;
-    }
-    made
+    locks::holding(&tree.path, async {
+        let registry = Registry::read(tree).await?;
+        let own = registry.as_ref().and_then(|registry| registry.own.as_ref());
+        if own.is_some_and(|record| record.lock != Some(tree.mark())) {
+            return Ok(());
+        }
+        let made = make(git, tree, start).await;
+        if made.is_err() {
+            // The first error is the one to tell.
+            let _ = undo(git, tree, start).await;
+        }
+        made
+    })
+    .await
 }
 
 async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {

@@ -110,8 +110,9 @@ async fn commit_work(
 ) -> Result<Start> {
     let git = &site.git;
     let index = site.scratch_file("index").await?;
-    let copy = index.clone();
+    let (copy, hold) = (index.clone(), site.hold.clone());
     let notes = disk::with(root, move |root| {
+        let _hold = hold;
         let folder = layout::git_folder(root).context("there is no checkout")?;
         disk::copy_index(&folder.join("index"), &copy)?;
         Notes::of_checkout(root)

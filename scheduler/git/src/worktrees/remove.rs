@@ -15,28 +15,32 @@ use crate::{disk, locks};
 /// Without `force`, fails and changes nothing if there is unsaved work. A branch that another checkout
 /// stands on stays.
 pub async fn remove(git: &Git, tree: &Tree, force: bool) -> Result<()> {
-    let _lock = locks::lock(Path::new(&tree.path)).await;
-    if !force && let Some(work) = unsaved(git, tree, &[]).await? {
-        bail!("it has {work}");
-    }
-    if !released::is_released(tree).await? {
-        delete(git, tree, if force { Spare::Nothing } else { Spare::AllBut(None) }).await?;
-    }
-    released::forget(tree).await
+    locks::holding(&tree.path, async {
+        if !force && let Some(work) = unsaved(git, tree, &[]).await? {
+            bail!("it has {work}");
+        }
+        if !released::is_released(tree).await? {
+            delete(git, tree, if force { Spare::Nothing } else { Spare::AllBut(None) }).await?;
+        }
+        released::forget(tree).await
+    })
+    .await
 }
 
 /// Like [`remove`], with the history of the commit `landed` counted as saved.
 pub async fn remove_landed(git: &Git, tree: &Tree, landed: &str) -> Result<()> {
-    let _lock = locks::lock(Path::new(&tree.path)).await;
-    if released::is_released(tree).await? {
-        return Ok(());
-    }
-    if let Some(work) = unsaved_beyond(git, tree, &[], Some(landed)).await? {
-        bail!("it has {work}");
-    }
-    released::begin(tree).await?;
-    delete(git, tree, Spare::AllBut(Some(landed))).await?;
-    released::end(tree).await
+    locks::holding(&tree.path, async {
+        if released::is_released(tree).await? {
+            return Ok(());
+        }
+        if let Some(work) = unsaved_beyond(git, tree, &[], Some(landed)).await? {
+            bail!("it has {work}");
+        }
+        released::begin(tree).await?;
+        delete(git, tree, Spare::AllBut(Some(landed))).await?;
+        released::end(tree).await
+    })
+    .await
 }
 
 /// Which commits keep the branch, if only it holds them.

@@ -76,7 +76,7 @@ async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) ->
         let changed = changed(site, shift).await?;
         let (_, extras) = site.status().await?;
         spare.extend(extras.intersection(&changed).cloned());
-        disk::with(&site.root, move |root| {
+        let cleared = disk::with(site.root.clone(), move |root| {
             let files = spare.iter().filter(|path| disk::obstacle(root, path).is_none());
             for file in
                 files.map(|path| root.join(path)).filter(|file| file.is_symlink() || file.is_file())
@@ -84,8 +84,8 @@ async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) ->
                 fs::remove_file(file)?;
             }
             Ok(())
-        })
-        .await?;
+        });
+        site.hold.finish(cleared).await?;
         site.hold.run(site.git(&["update-index", "-q", "--refresh"])).await?;
         let moved =
             site.hold.run_regardless(site.git(&["read-tree", "-m", "-u", from, to])).await?;

@@ -44,7 +44,7 @@ impl Site {
             notes,
         };
         // What an earlier call left here is of no use.
-        disk::delete(site.scratch()).await?;
+        site.hold.finish(disk::delete(site.scratch())).await?;
         if site.notes.is_committing {
             site.clear_locks().await?;
         }
@@ -57,7 +57,8 @@ impl Site {
     }
 
     pub async fn save(&self) -> Result<()> {
-        disk::save_json(self.git_folder.join(notes::FILE), &self.notes).await
+        let json = serde_json::to_vec(&self.notes)?;
+        self.hold.finish(disk::save(self.git_folder.join(notes::FILE), json)).await
     }
 
     pub async fn head(&self) -> Result<String> {
@@ -81,13 +82,14 @@ impl Site {
 
     /// A path for a file that is needed only during this call.
     pub async fn scratch_file(&self, name: &str) -> Result<PathBuf> {
-        let name = name.to_owned();
-        disk::with(self.scratch(), move |folder| {
+        let file = self.scratch().join(name);
+        let old = file.clone();
+        let cleared = disk::with(self.scratch(), |folder| {
             disk::make_private(folder)?;
-            disk::optional(fs::remove_file(folder.join(&name)))?;
-            Ok(folder.join(name))
-        })
-        .await
+            Ok(disk::optional(fs::remove_file(old)).map(drop)?)
+        });
+        self.hold.finish(cleared).await?;
+        Ok(file)
     }
 
     fn scratch(&self) -> PathBuf {
@@ -99,7 +101,8 @@ impl Site {
         let branch = self.repository.join(self.tree.reference() + ".lock");
         for lock in [self.git_folder.join("index.lock"), self.git_folder.join("HEAD.lock"), branch]
         {
-            disk::with(lock, |lock| Ok(disk::optional(fs::remove_file(lock))?)).await?;
+            let unlink = |lock: &Path| Ok(disk::optional(fs::remove_file(lock)).map(drop)?);
+            self.hold.finish(disk::with(lock, unlink)).await?;
         }
         self.notes.is_committing = false;
         self.save().await

@@ -12,17 +12,42 @@ async fn timed(work: impl Future) -> Duration {
     start.elapsed()
 }
 
-/// The three take turns, so that any other load falls on them alike.
+/// They take turns, so that any other load falls on them alike.
 async fn compare(scratch: &Scratch, place: &str) {
-    let mut times = [const { Vec::new() }; 3];
+    const WHAT: [&str; 7] = [
+        "git status",
+        "a further baseline",
+        "before_step, nothing changed",
+        "after_step, nothing changed",
+        "before_step, 3 files changed",
+        "after_step, 3 files changed",
+        "a diff",
+    ];
+    let mut times = [const { Vec::new() }; WHAT.len()];
+    let (snapshots, git, root) = (&scratch.snapshots, scratch.git(), &scratch.root);
+    let before = async |seq| snapshots.before_step(&git, root, place, seq).await.unwrap();
+    let after = async |seq| snapshots.after_step(&git, root, place, seq).await.unwrap();
+    // An agent does not end its turn in the very tick of its last edit.
+    let edit = |round| {
+        scratch.sh(&format!(
+            "echo >> 1/40/1000; echo >> 9/360/9000; echo >> 2/80/new{round}; sleep 0.02"
+        ))
+    };
     scratch
         .sh("cp -p $(git rev-parse --git-path index) ~/index; GIT_INDEX_FILE=~/index git status");
-    for round in 0..15 {
+    before(1).await;
+    for round in 1..=15 {
         times[0].push(timed(async { scratch.sh("GIT_INDEX_FILE=~/index git status") }).await);
         times[1].push(timed(scratch.begin(&format!("{place}{round}"))).await);
-        times[2].push(timed(scratch.diff(&format!("{place}0"))).await);
+        times[2].push(timed(before(2 * round)).await);
+        times[3].push(timed(after(2 * round)).await);
+        edit(round);
+        times[4].push(timed(before(2 * round + 1)).await);
+        edit(round);
+        times[5].push(timed(after(2 * round + 1)).await);
+        times[6].push(timed(scratch.diff(place)).await);
     }
-    for (what, mut times) in ["git status", "a further baseline", "a diff"].into_iter().zip(times) {
+    for (what, mut times) in WHAT.into_iter().zip(times) {
         times.sort();
         println!("{place}, {what}: median {:?}, least {:?}", times[times.len() / 2], times[0]);
     }
@@ -43,7 +68,7 @@ async fn the_cost_of_snapshots_of_50_000_files() {
     println!("the first baseline: {:?}", timed(scratch.begin("first")).await);
     compare(&scratch, "checkout").await;
     println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
-    scratch.root = scratch.sh("git worktree add -q ~/new; echo ~/new");
+    scratch.root = crate::working::worktree(&scratch, "t").await.path;
     compare(&scratch, "worktree").await;
     println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
 }

@@ -1,8 +1,15 @@
 //! The library against the real git. One test binary, so that it links once.
 
+mod advance;
+mod conflicts;
 mod cost;
 mod history;
+mod landing;
+mod preparing;
 mod round_trip;
 mod scratch;
 mod snapshots;
+mod steps;
+mod undo;
+mod working;
 mod worktrees;

@@ -1,4 +1,4 @@
-//! Random trees, edits and ignore rules: the patch turns before into after and back.
+//! Random trees, edits and ignore rules: the patch turns before into after and back, and so does undo.
 //!
 //! `LANES_SEEDS=100..200` runs other seeds.
 
@@ -186,12 +186,110 @@ async fn round_trip(seed: u64) -> [bool; 3] {
     [is_hidden_now, is_shown_now, !diff.raw_patch.is_empty()]
 }
 
+fn seeds(default: &str) -> std::ops::Range<u64> {
+    let seeds = std::env::var("LANES_SEEDS").unwrap_or(default.into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Returns whether the undo went through.
+async fn turns_and_undo(seed: u64) -> bool {
+    println!("seed {seed}");
+    let rng = &mut Rng::with_seed(seed);
+    let scratch = Scratch::empty();
+    let (snapshots, git, root) = (&scratch.snapshots, scratch.git(), &scratch.root);
+    work(rng, &scratch);
+    let mut states = vec![(scratch.files(), visible(&scratch))];
+    for turn in 1..=3 {
+        snapshots.before_step(&git, root, "t", turn).await.unwrap();
+        work(rng, &scratch);
+        snapshots.after_step(&git, root, "t", turn).await.unwrap();
+        states.push((scratch.files(), visible(&scratch)));
+    }
+    scratch.sh("git commit -q --amend --allow-empty -m Rewritten || true
+        git reflog expire --expire=now --all; git gc -q --prune=now");
+    let repository = scratch.repository();
+
+    // A turn's patch holds only true changes, and all that git could see from the start.
+    let to = rng.usize(..3);
+    let mut undone = BTreeSet::new();
+    for turn in to + 1..=3 {
+        let ((before, seen_before), (after, seen_after)) = (&states[turn - 1], &states[turn]);
+        let named = snapshots.files_of("t", turn as u32).unwrap().unwrap();
+        let is_named = |path: &Path| named.iter().any(|name| *name == path.to_string_lossy());
+        for path in before.keys().chain(after.keys()) {
+            let is_changed = before.get(path) != after.get(path);
+            let was_hidden = states[..turn].iter().any(|(files, seen)| {
+                path.ancestors().any(|path| files.contains_key(path) && !seen.contains(path))
+            });
+            let is_seen =
+                if before.contains_key(path) { seen_before } else { seen_after }.contains(path);
+            let context = format!("seed {seed}, turn {turn}: {path:?}");
+            assert!(is_changed || !is_named(path), "{context} is named");
+            assert!(
+                !is_changed || was_hidden || !is_seen || is_named(path),
+                "{context} is not named"
+            );
+            undone.extend(is_named(path).then(|| path.clone()));
+        }
+        let patch = snapshots.diff(&git, root, "t", Some(turn as u32)).await.unwrap().patch;
+        if !patch.is_empty() {
+            fs::write(scratch.top.join("patch"), &patch).unwrap();
+            let part = |files: &Files| {
+                files.clone().into_iter().filter(|(path, _)| is_named(path)).collect()
+            };
+            let context = format!("seed {seed}, turn {turn}:\n{patch}");
+            assert_same(
+                &applied(&scratch, &part(before), "git apply ~/patch"),
+                &part(after),
+                &context,
+            );
+        }
+    }
+
+    let last = &states[3].0;
+    let context = format!("seed {seed}, to {to}");
+    if let Err(error) = scratch.undo(1, Some(to as u32)).await {
+        // An ignored file may have been edited unseen, or be in the way.
+        println!("{error:#}");
+        let error = error.to_string();
+        assert!(error.contains("nothing was touched") || undone.is_empty(), "{context}: {error}");
+        assert_same(&scratch.files(), last, &context);
+        return false;
+    }
+    let now = scratch.files();
+    for path in now.keys().chain(last.keys()).chain(&undone) {
+        let was_hidden =
+            states.iter().any(|(files, seen)| files.contains_key(path) && !seen.contains(path));
+        let allowed = match (undone.contains(path), was_hidden) {
+            (false, _) => &states[3..],
+            (true, false) => &states[to..=to],
+            (true, true) => &states[to..],
+        };
+        assert!(
+            allowed.iter().any(|(files, _)| files.get(path) == now.get(path)),
+            "{path:?} in {context}"
+        );
+    }
+    assert_eq!(scratch.undo(2, None).await.unwrap().to, 3);
+    assert_same(&scratch.files(), last, &context);
+    assert!(scratch.repository() == repository, "{context}: the repository has changed");
+    true
+}
+
+#[tokio::test]
+async fn each_turn_has_its_patch_and_an_undo_restores_just_those_files_and_can_be_undone() {
+    let mut went_through = 0;
+    for seed in seeds("0..8") {
+        went_through += usize::from(turns_and_undo(seed).await);
+    }
+    assert!(went_through * 2 > seeds("0..8").count(), "only {went_through} undos went through");
+}
+
 #[tokio::test]
 async fn a_patch_turns_before_into_after_and_back_and_the_repository_is_untouched() {
-    let seeds = std::env::var("LANES_SEEDS").unwrap_or("0..32".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let mut met = Vec::new();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds("0..32") {
         met.push(round_trip(seed).await);
     }
     let cases = ["a file became ignored", "a file ceased to be ignored", "text was not UTF-8"];

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use lanes_git::{Diff, Git, Snapshots};
+use lanes_git::{Diff, Git, Look, Snapshots, Undone};
 use lanes_proto::v1::Environment;
 use tempfile::TempDir;
 
@@ -77,6 +78,27 @@ impl Scratch {
         self.snapshots.before_step(&self.git(), &self.root, task, 1).await.unwrap();
     }
 
+    /// A step of the task `t` that runs a script.
+    pub async fn step(&self, seq: u32, script: &str) -> Look {
+        self.snapshots.before_step(&self.git(), &self.root, "t", seq).await.unwrap();
+        self.sh(script);
+        self.snapshots.after_step(&self.git(), &self.root, "t", seq).await.unwrap()
+    }
+
+    pub async fn look(&self) -> Look {
+        self.snapshots.look(&self.git(), &self.root, "t").await.unwrap()
+    }
+
+    /// The task has a branch of its own if it is in its worktree.
+    pub async fn undo(&self, number: u32, to: Option<u32>) -> anyhow::Result<Undone> {
+        let own = self.root.ends_with("worktrees/t").then_some("lanes/t");
+        self.snapshots.undo(&self.git(), &self.root, "t", number, to, own).await
+    }
+
+    pub fn files(&self) -> Files {
+        files(Path::new(&self.root))
+    }
+
     /// Also leaves the patch in `~/patch`.
     pub async fn diff(&self, task: &str) -> Diff {
         let diff = self.snapshots.diff(&self.git(), &self.root, task, None).await.unwrap();
@@ -96,6 +118,23 @@ impl Scratch {
     pub fn repository(&self) -> Files {
         files(&Path::new(&self.root).join(".git"))
     }
+}
+
+/// Drops a call later and later, until it has time to end.
+pub async fn despite_drops<T, F: Future<Output = anyhow::Result<T>>>(call: impl Fn() -> F) -> T {
+    let mut wait = Duration::from_millis(1);
+    loop {
+        match tokio::time::timeout(wait, call()).await {
+            Ok(result) => return result.unwrap(),
+            Err(_) => wait = wait.mul_f32(1.1 + fastrand::f32() / 5.0),
+        }
+    }
+}
+
+#[track_caller]
+pub fn assert_fails<T: std::fmt::Debug>(result: anyhow::Result<T>, words: &str) {
+    let error = format!("{:#}", result.unwrap_err());
+    assert!(error.contains(words), "{error}");
 }
 
 #[derive(Clone, Debug, PartialEq)]

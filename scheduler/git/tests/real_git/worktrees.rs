@@ -54,6 +54,15 @@ async fn work_in_any_layout_keeps_a_worktree_until_it_is_forced() {
             "commits that are only in",
         ),
         (
+            "mkdir lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib
+            git commit -qm Lib; git tag kept; echo > lib/new.c",
+            "a submodule that is not checked out",
+        ),
+        (
+            "git clone -q . out/in; git -C out/in worktree add -q --detach ~/far",
+            "the repository of the worktree",
+        ),
+        (
             "echo > notes; git rebase -q --autostash --exec false --root || true",
             "an unfinished rebase",
         ),
