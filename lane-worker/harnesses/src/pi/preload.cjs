@@ -34,6 +34,8 @@ function listen(pi) {
     if (String(line).includes('"type":"prompt"')) waiting = true;
     return write(line, ...rest);
   };
+  // The adapter asks only once the session is open, when the first prompt may be ahead of it.
+  write('{"type":"get_commands","id":"lanes"}\n');
 
   /** @type {NodeJS.Timeout | undefined} */
   let timer;
