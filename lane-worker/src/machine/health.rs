@@ -27,7 +27,8 @@ impl Machine {
             journal_bytes: 0,
             phase: self.phase.into(),
             turn: self.last_seq,
-            elapsed: self.elapsed,
+            // Until its launch it waits for git, which is no slow start of the agent's.
+            elapsed: if self.stage == Stage::Unlaunched { 0 } else { self.elapsed },
             silence: self.silence,
             activity: self.activity().into(),
             last_activity_time: self.work.last_activity,

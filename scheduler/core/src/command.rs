@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use lanes_proto::v1::{Prompt, Session};
 use lanes_proto::worker::{Health, Record};
 
+use crate::product::Product;
 use crate::rows::*;
+use crate::time::Millis;
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -35,10 +37,10 @@ pub enum Command {
         obstacle: Option<String>,
     },
     CanStart,
-    /// A chore has ended: with a digest's text or nothing, or else with why it failed.
+    /// A chore has ended, or failed for this reason.
     ChoreDone {
         key: ChoreKey,
-        result: Result<String, String>,
+        result: Result<Product, String>,
     },
 }
 
@@ -83,6 +85,22 @@ pub enum Verb {
         checked: Vec<Worktree>,
         environment: Option<EnvironmentId>,
     },
+    /// Runs the task's check, with no repair.
+    Check(TaskId, EnvironmentRef),
+    /// Git found these files, at a time when the task was last updated at `as_of`.
+    SawFiles {
+        task: TaskId,
+        files: Option<Files>,
+        as_of: Millis,
+    },
+    /// To after this turn, or else to before the last turn or undo.
+    Undo {
+        task: TaskId,
+        to: Option<u32>,
+        environment: EnvironmentRef,
+    },
+    Land(TaskId, Box<NewLanding>),
+    Trust(Trust),
     /// By `option` if that is not empty, and otherwise by `decision`.
     Answer {
         task: TaskId,
@@ -115,6 +133,8 @@ pub struct NewTask {
     pub names: Vec<String>,
     /// The commit from which `spec.worktree` is still to be made.
     pub worktree_start: Option<String>,
+    /// What that worktree is moved to when the task starts.
+    pub base: Base,
     /// Nobody chose its directory: it is only where the client stood.
     pub place_is_default: bool,
     /// Refuse it rather than queue for the checkout.
@@ -133,6 +153,21 @@ pub struct NewTurn {
     pub environment: EnvironmentRef,
     pub limits: Limits,
     pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NewLanding {
+    pub into: String,
+    pub message: Option<String>,
+    pub force: bool,
+    pub environment: EnvironmentRef,
+}
+
+/// A person has accepted these commands for a repository, or outside git for a folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trust {
+    pub place: String,
+    pub commands: Commands,
 }
 
 /// What a verb came to.

@@ -3,6 +3,7 @@
 use lanes_proto::v1::Session;
 
 use crate::command::ListingId;
+use crate::product::Product;
 use crate::rows::*;
 use crate::world::{Directions, ListingFailure};
 
@@ -36,8 +37,11 @@ pub enum Event {
     Ended(Box<Turn>),
     Held(TurnKey),
     Asked(ApprovalId),
-    /// With why it failed, if it did.
-    ChoreEnded(ChoreKey, Option<String>),
+    ChoreEnded(ChoreKey, Box<Result<Product, String>>),
+    /// The task's check has its last word: no repair follows.
+    Checked(TaskId),
+    /// The task has landed, or failed to.
+    LandingEnded(TaskId),
     Listed(ListingId, Result<Vec<Session>, ListingFailure>),
 }
 
@@ -51,9 +55,18 @@ impl Event {
         }
     }
 
+    /// What this chore came to, if that is the event.
+    pub fn product_of(&self, chore: ChoreKey) -> Option<&Result<Product, String>> {
+        match self {
+            Self::ChoreEnded(key, result) if *key == chore => Some(result),
+            _ => None,
+        }
+    }
+
+    /// The turn that has ended, unless it is a job.
     pub fn ended(&self) -> Option<&Turn> {
         match self {
-            Self::Ended(turn) => Some(turn),
+            Self::Ended(turn) if !turn.is_job() => Some(turn),
             _ => None,
         }
     }

@@ -5,6 +5,7 @@
 
 mod command;
 mod effect;
+mod product;
 mod records;
 mod refusal;
 mod rows;
@@ -15,12 +16,14 @@ mod world;
 
 pub use command::*;
 pub use effect::*;
+pub use product::*;
 pub use records::*;
 pub use refusal::*;
 pub use rows::*;
 pub use rules::draft::{Draft, Intent};
 pub use rules::guests::GuestQuery;
 pub use rules::remove::Removal;
+pub use rules::workspace::PORTS_OF_A_TASK;
 pub use step::{Step, step};
 pub use time::*;
 pub use world::*;

@@ -105,6 +105,35 @@ impl<'a> Records<'a> {
         self.task(self.ancestors(id)?.pop().unwrap_or(id))
     }
 
+    /// What an agent's children run with: the environment of its root, or where that is no longer
+    /// kept, of the highest task that still has one.
+    pub fn inherited_environment(self, agent: TaskId) -> Result<EnvironmentRef, Refusal> {
+        for id in self.ancestors(agent)?.into_iter().rev() {
+            let ancestor = self.task(id)?;
+            if self.world.needs_environment(&ancestor) {
+                return Ok(ancestor.environment);
+            }
+        }
+        Ok(self.task(agent)?.environment)
+    }
+
+    /// The checkout that a worktree of Lanes' was made from. Any other is its own origin.
+    pub fn origin(self, checkout: String) -> Result<String, Refusal> {
+        let owner = self.history.first_in(&checkout)?.map(|id| self.task(id)).transpose()?;
+        let tree = owner.and_then(|owner| owner.spec.worktree.clone());
+        Ok(tree.filter(|tree| tree.path == checkout).map_or(checkout, |tree| tree.origin))
+    }
+
+    /// All the tasks that work in the same worktree, this one first.
+    pub fn sharers(self, id: TaskId) -> Result<Vec<Cow<'a, Task>>, Refusal> {
+        let task = self.task(id)?;
+        let Some(path) = task.spec.worktree.as_ref().map(|tree| tree.path.clone()) else {
+            return Ok(vec![task]);
+        };
+        let others = self.history.tasks_under(&path)?.into_iter().filter(|&other| other != id);
+        [Ok(task)].into_iter().chain(others.map(|other| self.task(other))).collect()
+    }
+
     /// A task and its descendants, children first.
     pub fn tree(self, id: TaskId) -> Result<Vec<Cow<'a, Task>>, Refusal> {
         let task = self.task(id)?;

@@ -70,6 +70,22 @@ pub enum Refusal {
         task: Name,
     },
 
+    /// It gave up its worktree when it landed on this branch.
+    WorktreeReleased {
+        task: Name,
+        target: String,
+    },
+    /// It cannot be landed, or be another task's base.
+    NoWorktree(Name),
+    NoCheck(Name),
+    NotStarted(Name),
+    NoSnapshots(Name),
+    StillAtWork(Name),
+    LandsElsewhere {
+        task: Name,
+        into: String,
+    },
+
     NoSuchApproval {
         task: Name,
         id: String,

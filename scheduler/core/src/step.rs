@@ -123,7 +123,9 @@ impl World {
         self.expire_turns();
         self.hold_what_the_adapter_cannot_run();
         self.settle();
-        self.reindex();
+        while self.advance_landings() || self.fail_job_without_place() {
+            self.settle();
+        }
         self.plan();
         self.update_attention();
     }
@@ -131,9 +133,9 @@ impl World {
     fn events(&self) -> Vec<Event> {
         let mut changed = self.looks_changed.clone();
         let mut events = Vec::from_iter(self.line_changed.then_some(Event::LineChanged));
-        if let Some((key, failure)) = self.finished_chore.clone() {
+        if let Some((key, result)) = self.finished_chore.clone() {
             changed.insert(key.task);
-            events.push(Event::ChoreEnded(key, failure));
+            events.push(Event::ChoreEnded(key, Box::new(result)));
         }
         for (&key, was, is) in self.turns.changes() {
             let became = |test: fn(&Turn) -> bool| is.is_some_and(test) && !was.is_some_and(test);
@@ -149,9 +151,15 @@ impl World {
             events.extend(is_new.then_some(Event::Asked(id)));
         }
         changed.extend(self.lanes.changes().filter_map(|(_, was, is)| is.or(was)?.task));
-        for (&id, _, is) in self.tasks.changes() {
+        for (&id, was, is) in self.tasks.changes() {
             changed.insert(id);
             events.extend(is.is_none().then_some(Event::Removed(id)));
+            let (Some(was), Some(is)) = (was, is) else { continue };
+            if was.is_to_land() && !is.is_to_land() {
+                events.push(Event::LandingEnded(id));
+            } else if is.settled && !was.settled && self.was_being_checked(id) {
+                events.push(Event::Checked(id));
+            }
         }
         for (&id, _, is) in self.listings.changes() {
             let answer = is.and_then(|state| state.answer.clone());
@@ -160,6 +168,14 @@ impl World {
         changed.retain(|id| self.tasks.contains_key(id));
         events.extend(changed.into_iter().map(Event::Changed));
         events
+    }
+
+    /// Whether this step ended a check or a repair of the task.
+    fn was_being_checked(&self, id: TaskId) -> bool {
+        let mut turns = self.turns.changes().filter_map(|(_, was, _)| was);
+        turns.any(|turn| {
+            turn.key.task == id && matches!(turn.kind, TurnKind::Check | TurnKind::Repair)
+        })
     }
 
     /// Ends the step, with what must now be done.

@@ -20,6 +20,8 @@ pub enum Error {
     /// For what the request, the config or the disk says, before any rule was asked.
     #[error("{1}")]
     Rejected(Code, String),
+    #[error("{} has commands that you have not accepted; `lanes trust` shows and accepts them", .0.display())]
+    Untrusted(std::path::PathBuf),
     #[error(transparent)]
     Leaving(#[from] Leaving),
     /// The disk, or a program that Lanes runs, let it down.
@@ -74,6 +76,7 @@ impl From<Error> for Status {
                 (Code::FailedPrecondition, Some("CHECKOUT_HELD"))
             }
             Error::Refused(refusal) => (wording::refusal(refusal).0, None),
+            Error::Untrusted(_) => (Code::FailedPrecondition, Some("UNTRUSTED")),
             Error::Rejected(code, _) => (*code, None),
             Error::Leaving(Leaving::Restart) => (Code::Unavailable, Some("RESTARTING")),
             Error::Leaving(Leaving::Shutdown) => (Code::Unavailable, Some("SHUTDOWN")),

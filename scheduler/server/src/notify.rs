@@ -1,4 +1,4 @@
-//! Runs the config's `notify` command when a turn ends or a person is needed.
+//! Runs the config's `notify` command when a turn, a check or a landing ends, or a person is needed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 use crate::configuration::Configuration;
 use crate::engine::{Observer, Reader};
 use crate::view;
-use lanes_core::{Approval, Event, TurnKey};
+use lanes_core::{Approval, Event, TaskId, TurnKey};
 use lanes_setup::subprocess::{self, Bounds};
 
 /// How many events may wait for the command. Later ones are dropped.
@@ -39,6 +39,8 @@ enum Occasion<'a> {
     Ended,
     Asked(&'a Approval),
     Held,
+    Checked,
+    LandingEnded,
 }
 
 impl Notifier {
@@ -70,12 +72,14 @@ fn announce(reader: &Reader, events: &[Event], command: &[String], queue: &mpsc:
     // Held turns make one notice for each task, and none where the end of a turn tells of them.
     let mut announced = BTreeSet::new();
     announced.extend(events.iter().filter_map(|event| match event {
-        Event::Ended(turn) => Some(turn.key.task),
+        Event::Ended(turn) if !turn.is_job() => Some(turn.key.task),
         _ => None,
     }));
     for event in events {
         let (key, occasion) = match event {
-            Event::Ended(turn) => (turn.key, Occasion::Ended),
+            Event::Ended(turn) if !turn.is_job() => (turn.key, Occasion::Ended),
+            Event::Checked(task) => (last_turn(reader, *task), Occasion::Checked),
+            Event::LandingEnded(task) => (last_turn(reader, *task), Occasion::LandingEnded),
             Event::Asked(id) => {
                 let approval = &reader.world.approvals[*id];
                 (approval.turn, Occasion::Asked(approval))
@@ -88,6 +92,11 @@ fn announce(reader: &Reader, events: &[Event], command: &[String], queue: &mpsc:
             tracing::warn!(task = %key.task, turn = key.seq, "the notify command is behind, so an event was dropped");
         }
     }
+}
+
+fn last_turn(reader: &Reader, id: TaskId) -> TurnKey {
+    let task = reader.records().task(id).ok();
+    id.turn(task.and_then(|task| reader.world.current_seq(&task)).unwrap_or(1))
 }
 
 /// One line of JSON. Its `summary` holds no word of an agent's, so it can be shown anywhere.
@@ -111,6 +120,14 @@ fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<String>
         Occasion::Asked(approval) => {
             let approval = Some(to_json(&view::approval(&row, approval)));
             ("approval_needed", format!("{name} waits for your approval"), approval)
+        }
+        Occasion::Checked => {
+            let verdict = if task.check.as_ref()?.failed { "did not pass" } else { "passed" };
+            ("checked", format!("{name} {verdict} its check"), None)
+        }
+        Occasion::LandingEnded => {
+            let verb = if row.did_not_land() { "did not land" } else { "landed" };
+            ("landing_ended", format!("{name} {verb}"), None)
         }
         Occasion::Held => ("turns_held", format!("{name} is held until you resume it"), None),
     };

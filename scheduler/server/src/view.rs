@@ -1,7 +1,9 @@
 //! Tasks, turns and approvals as clients see them. The rows need not be in memory.
 
-use lanes_core::{Approval, Stage, Task, TaskId, Turn, Worktree, World};
-use lanes_proto::v1::{self, WaitingFor};
+use lanes_core::{
+    Approval, Files, Landing, LandingStage, Stage, Task, TaskId, Turn, TurnKind, Worktree, World,
+};
+use lanes_proto::v1::{self, LandingState, WaitingFor};
 use lanes_proto::worker::Health;
 
 use crate::wording;
@@ -14,10 +16,10 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
     let spec = &task.spec;
     let health = activity(world, task);
     let standing = world.task_state(task);
-    let speaking = world.turns.get(&task.id.turn(standing.seq));
+    let speaking = world.job_of(task.id).or(world.turns.get(&task.id.turn(standing.seq)));
     let (waiting_for, waiting_detail) =
         speaking.map(|turn| waiting(world, task, turn)).unwrap_or_default();
-    let lane = task.lane.and_then(|lane| world.lanes.get(&lane));
+    let lane = task.lane.or(task.job_lane).and_then(|lane| world.lanes.get(&lane));
     let count = |which: fn(&Turn) -> bool| {
         world.turns_of(task.id).filter(|turn| which(turn)).count() as u32
     };
@@ -47,7 +49,7 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         never_asks: spec.never_asks,
         options: spec.options.clone().into_iter().chain(task.changed_options.clone()).collect(),
         checkout: spec.checkout.into(),
-        worktree: spec.worktree.clone().map(worktree),
+        worktree: worktree(task),
         closed: task.closed,
         delegate: spec.delegate,
         parent: spec.parent.map(|id| id.to_string()).unwrap_or_default(),
@@ -59,7 +61,52 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         turns: Vec::new(),
         children: Vec::new(),
         notes: Vec::new(),
+        check: check(world, task),
+        landing: task.landing.as_ref().map(|it| landing(world, task, it)),
+        changes: task.files.as_ref().map(|&Files { changed, added, removed, .. }| v1::Changes {
+            files: changed,
+            added,
+            removed,
+        }),
+        port: task.port.map_or(0, Into::into),
+        setup: spec
+            .commands
+            .setup
+            .clone()
+            .filter(|_| spec.sets_up || task.needs_setup)
+            .unwrap_or_default(),
+        job: task.last_job().unwrap_or(0),
         ..v1::Task::default()
+    }
+}
+
+pub fn check(world: &World, task: &Task) -> Option<v1::Check> {
+    let last = task.check.last.as_ref();
+    Some(v1::Check {
+        command: task.spec.commands.check.clone()?,
+        state: world.check_state(task).into(),
+        failed: task.fails_check(),
+        message: last.and_then(|last| last.failure.clone()).unwrap_or_default(),
+        job: last.and_then(|last| last.job).unwrap_or(0),
+        repairs: if task.spec.runs_commands { 0 } else { task.spec.repairs },
+        repairs_used: task.check.repairs_used,
+    })
+}
+
+fn landing(world: &World, task: &Task, landing: &Landing) -> v1::Landing {
+    let (state, landed) = match &landing.stage {
+        LandingStage::Waiting => (LandingState::Waiting, None),
+        LandingStage::Landed(landed) => (LandingState::Landed, Some(landed)),
+        LandingStage::Failed { .. } => (LandingState::Failed, None),
+        _ => (LandingState::UnderWay, None),
+    };
+    v1::Landing {
+        state: state.into(),
+        into: landing.into.clone(),
+        commit: landed.map(|landed| landed.commit.clone()).unwrap_or_default(),
+        by_hand: landed.is_some_and(|landed| landed.by_hand),
+        message: wording::landing(world, task, landing),
+        check_failed: matches!(landing.stage, LandingStage::Failed { by_check: true, .. }),
     }
 }
 
@@ -71,6 +118,14 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         state: world.turn_state(turn).into(),
         title: turn.title.clone(),
         digest: turn.is_digest(),
+        kind: match turn.kind {
+            TurnKind::Instruction => v1::TurnKind::Instruction,
+            TurnKind::Digest(_) => v1::TurnKind::Digest,
+            TurnKind::Repair => v1::TurnKind::Repair,
+            TurnKind::Setup => v1::TurnKind::Setup,
+            TurnKind::Check => v1::TurnKind::Check,
+        }
+        .into(),
         waiting_for: waiting_for.into(),
         waiting_detail,
         approvals: approvals.map(|asked| approval(task, asked)).collect(),
@@ -88,7 +143,7 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
     if let Stage::Ended { outcome, at } = &turn.stage {
         view.cause = outcome.cause.into();
         view.end_time = Some((*at).into());
-        view.message = wording::outcome(outcome, task);
+        view.message = wording::outcome(outcome, task, turn);
         view.stderr_tail.clone_from(&outcome.stderr_tail);
         view.exit_status = outcome.exit_status;
     }
@@ -112,21 +167,25 @@ pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
     }
 }
 
-fn worktree(Worktree { path, branch, base, origin }: Worktree) -> v1::Worktree {
-    v1::Worktree { path, branch, base, origin, released: false }
+fn worktree(task: &Task) -> Option<v1::Worktree> {
+    let Worktree { path, branch, base, origin } = task.spec.worktree.clone()?;
+    Some(v1::Worktree { path, branch, base, origin, released: task.workspace.is_released() })
 }
 
 /// Nothing, unless the turn is queued.
 fn waiting(world: &World, task: &Task, turn: &Turn) -> (WaitingFor, String) {
     match turn.is_queued() {
-        true => wording::wait(world, &world.wait(task, turn), &task.spec.harness, Some(task)),
+        true => {
+            let harness = task.harness_for(world.next_turn(task).unwrap_or(turn));
+            wording::wait(world, &world.wait(task, turn), harness, Some(task))
+        }
         false => Default::default(),
     }
 }
 
-/// The health of a task's lane, while its agent is at work.
+/// The health of a task's lane, while its agent or its job is at work.
 fn activity<'a>(world: &'a World, task: &Task) -> Option<&'a Health> {
-    let lane = task.lane?;
-    let is_running = world.active_turn(task.id).is_some_and(Turn::is_delivered);
-    world.health(lane).filter(|_| is_running || world.works_after_turn(lane))
+    let running = world.active_turn(task.id).filter(|turn| turn.is_delivered());
+    let after_turn = task.lane.filter(|&lane| world.works_after_turn(lane));
+    world.health(running.and_then(|turn| turn.lane).or(after_turn)?)
 }

@@ -14,6 +14,7 @@ use crate::durations::Timeouts;
 pub use crate::durations::{millis, parse_duration};
 use crate::harness::{self, Harness, HarnessTable, SESSION, Unusable};
 use crate::mcp::Mcp;
+use crate::toml_file;
 
 pub const MOST_LANES: usize = 64;
 
@@ -63,15 +64,7 @@ impl Config {
     }
 
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        ensure!(!malformed, "{} is not UTF-8; save it as that", path.display());
-        // The parser's own message quotes the line, which may hold a key.
-        let file = toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            anyhow::anyhow!("{}, line {line}: {}", path.display(), error.message())
-        })?;
-        Self::check(file).with_context(|| path.display().to_string())
+        Self::check(toml_file::parse(bytes, path)?).with_context(|| path.display().to_string())
     }
 
     fn check(file: File) -> Result<Self> {

@@ -2,9 +2,11 @@
 
 mod durations;
 mod mcp;
+mod toml_file;
 
 pub mod config;
 pub mod harness;
 pub mod home;
 pub mod programs;
+pub mod project;
 pub mod subprocess;

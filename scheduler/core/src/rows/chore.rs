@@ -3,9 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::check::Defect;
 use super::ids::{EnvironmentId, TaskId};
+use super::landing::Candidate;
 use super::task::Worktree;
 use super::turn::News;
+use super::workspace::Base;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Chore {
@@ -18,18 +21,42 @@ pub struct Chore {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
-    /// Moves a baseline of format 1 out of the person's repository.
-    ImportBaseline {
-        checkout: String,
-    },
     MakeWorktree {
         tree: Worktree,
         start: String,
         directory: String,
     },
-    TakeBaseline {
-        root: String,
+    /// Moves a worktree to its base, and copies the project's files into it.
+    PrepareWorktree {
+        base: Base,
     },
+    /// The first is the task's baseline too.
+    SnapshotBefore {
+        seq: u32,
+    },
+    SnapshotAfter {
+        seq: u32,
+        is_setup: bool,
+    },
+    Undo {
+        number: u32,
+        to: Option<u32>,
+    },
+    /// Commits the task's work, and puts it on top of the target.
+    Rebase {
+        into: String,
+        message: Option<String>,
+        may_repair: bool,
+    },
+    AbortRebase,
+    MoveTarget {
+        into: String,
+        candidate: Candidate,
+    },
+    ReleaseWorktree {
+        head: String,
+    },
+    WriteRepair(Defect),
     WriteDigest {
         news: Vec<News>,
         as_command: bool,
@@ -38,18 +65,33 @@ pub enum Work {
     Erase {
         tree: Option<Worktree>,
         force: bool,
+        /// The checkout whose repository still has the task's baseline of format 1.
+        unimported: Option<String>,
+    },
+    /// Moves a baseline of format 1 out of the person's repository.
+    ImportBaseline {
+        checkout: String,
     },
 }
 
-/// A task has at most one chore of each kind. They run one at a time, the first kind first.
+/// A task has at most one chore of each kind. They run one at a time, and one of a later kind gives
+/// way to one of an earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChoreKind {
-    ImportBaseline,
     MakeWorktree,
-    TakeBaseline,
+    PrepareWorktree,
+    SnapshotBefore,
+    SnapshotAfter,
+    Undo,
+    Rebase,
+    AbortRebase,
+    MoveTarget,
+    ReleaseWorktree,
+    WriteRepair,
     WriteDigest,
     Erase,
+    ImportBaseline,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,11 +103,19 @@ pub struct ChoreKey {
 impl Chore {
     pub fn key(&self) -> ChoreKey {
         self.task.chore(match self.work {
-            Work::ImportBaseline { .. } => ChoreKind::ImportBaseline,
             Work::MakeWorktree { .. } => ChoreKind::MakeWorktree,
-            Work::TakeBaseline { .. } => ChoreKind::TakeBaseline,
+            Work::PrepareWorktree { .. } => ChoreKind::PrepareWorktree,
+            Work::SnapshotBefore { .. } => ChoreKind::SnapshotBefore,
+            Work::SnapshotAfter { .. } => ChoreKind::SnapshotAfter,
+            Work::Undo { .. } => ChoreKind::Undo,
+            Work::Rebase { .. } => ChoreKind::Rebase,
+            Work::AbortRebase => ChoreKind::AbortRebase,
+            Work::MoveTarget { .. } => ChoreKind::MoveTarget,
+            Work::ReleaseWorktree { .. } => ChoreKind::ReleaseWorktree,
+            Work::WriteRepair(_) => ChoreKind::WriteRepair,
             Work::WriteDigest { .. } => ChoreKind::WriteDigest,
             Work::Erase { .. } => ChoreKind::Erase,
+            Work::ImportBaseline { .. } => ChoreKind::ImportBaseline,
         })
     }
 }

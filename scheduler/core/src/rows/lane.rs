@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanes_proto::{Timeout, worker};
+use lanes_proto::{FIRST_JOB, Timeout, worker};
 use serde::{Deserialize, Serialize};
 
 use super::ids::{EnvironmentRef, LaneId, TaskId};
@@ -40,6 +40,17 @@ pub struct Agent {
 pub struct Limits(BTreeMap<Timeout, u64>);
 
 impl Lane {
+    pub fn runs_job(&self) -> bool {
+        self.first_turn >= FIRST_JOB
+    }
+
+    /// Whether it is known to have another environment. Format 1 made its fingerprints otherwise,
+    /// so those of its lanes differ from all.
+    pub(crate) fn has_other_environment(&self, than: EnvironmentRef) -> bool {
+        self.abilities.contains(&Ability::Environment)
+            && self.environment.fingerprint != than.fingerprint
+    }
+
     /// Its session would be lost with it.
     pub fn is_irreplaceable(&self) -> bool {
         self.agent.as_ref().is_some_and(|agent| !agent.reloadable)

@@ -2,19 +2,25 @@
 //! takes a migration. No wire type is among them, so the API can change by itself.
 
 mod approval;
+mod check;
 mod chore;
 mod guest;
 mod ids;
+mod landing;
 mod lane;
 mod task;
 mod turn;
 mod words;
+mod workspace;
 
 pub use approval::*;
+pub use check::*;
 pub use chore::*;
 pub use guest::*;
 pub use ids::*;
+pub use landing::*;
 pub use lane::*;
 pub use task::*;
 pub use turn::*;
 pub use words::*;
+pub use workspace::*;

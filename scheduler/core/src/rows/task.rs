@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanes_proto::Timeout;
+use lanes_proto::{FIRST_JOB, Timeout};
 use serde::{Deserialize, Serialize};
 
+use super::check::{Check, Commands, Files};
 use super::ids::{EnvironmentRef, LaneId, TaskId};
+use super::landing::{Landing, LandingStage};
 use super::lane::Limits;
-use super::turn::News;
+use super::turn::{News, Turn};
 use super::words::{Attention, Cause, Checkout, Policy, State};
+use super::workspace::{Notice, Workspace};
 use crate::time::Millis;
 
 /// How many notes a task keeps.
 const NOTE_LIMIT: usize = 50;
+/// Runs set-ups and checks.
+const JOB_HARNESS: &str = "shell";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -23,7 +28,7 @@ pub struct Task {
     pub settled: bool,
     pub closed: bool,
     pub attention: Attention,
-    /// A turn ended badly, and no person has opened or answered the task since.
+    /// A turn, a check or a landing ended badly, and no person has opened or answered the task since.
     pub unseen_failure: bool,
     /// How many turns it has been given.
     pub turns: u32,
@@ -35,7 +40,10 @@ pub struct Task {
     pub urgent: Option<u32>,
     /// Its place in line: lower has waited longer.
     pub ticket: u64,
+    /// The lane of its agent.
     pub lane: Option<LaneId>,
+    /// The lane of its set-up or its check.
+    pub job_lane: Option<LaneId>,
     pub session: Option<String>,
     /// The session was adopted or has produced output, so nothing may take its place.
     pub has_history: bool,
@@ -63,6 +71,33 @@ pub struct Task {
     pub notes: Vec<Note>,
     /// Set before its first prompt is sent, if it works in a git checkout.
     pub baseline: Option<Baseline>,
+    /// As they were last seen.
+    pub files: Option<Files>,
+    /// The first of its ports.
+    pub port: Option<u16>,
+    #[serde(default)]
+    pub workspace: Workspace,
+    /// The files that were copied into its worktree, which never land.
+    #[serde(default)]
+    pub copied: Vec<String>,
+    #[serde(default)]
+    pub needs_setup: bool,
+    /// How many set-ups and checks it has been given.
+    #[serde(default)]
+    pub jobs: u32,
+    /// How many of them in a row have ended with nothing decided.
+    #[serde(default)]
+    pub undecided_jobs: u32,
+    #[serde(default)]
+    pub check: Check,
+    #[serde(default)]
+    pub undos: u32,
+    #[serde(default)]
+    pub notices: Vec<Notice>,
+    pub landing: Option<Landing>,
+    /// How many turns it had run when it last landed.
+    #[serde(default)]
+    pub landed_turns: u32,
 }
 
 /// The record of a checkout that a task's diff starts from.
@@ -106,6 +141,12 @@ pub struct Spec {
     pub parent: Option<TaskId>,
     pub after: Vec<TaskId>,
     pub handoff_from: Option<TaskId>,
+    pub commands: Commands,
+    /// `commands.setup` runs before its first prompt, and not only in a worktree that is made anew.
+    pub sets_up: bool,
+    pub repairs: u32,
+    /// The branch that it lands on, unless another is named.
+    pub target: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -187,6 +228,19 @@ impl Task {
             handoff_to: Vec::new(),
             notes: Vec::new(),
             baseline: None,
+            job_lane: None,
+            files: None,
+            port: None,
+            workspace: Workspace::Ready,
+            copied: Vec::new(),
+            needs_setup: spec.sets_up,
+            jobs: 0,
+            undecided_jobs: 0,
+            check: Check::default(),
+            undos: 0,
+            notices: Vec::new(),
+            landing: None,
+            landed_turns: 0,
             spec,
         }
     }
@@ -208,9 +262,52 @@ impl Task {
         origin.or(self.spec.root.as_ref()).filter(|_| is_unimported).cloned()
     }
 
-    /// Its first prompt must wait until its checkout has been recorded.
-    pub(crate) fn lacks_baseline(&self) -> bool {
-        self.spec.root.is_some() && self.baseline.is_none()
+    /// A checkout that could not be recorded once is not waited for again.
+    pub fn takes_snapshots(&self) -> bool {
+        self.spec.root.is_some() && !matches!(self.baseline, Some(Baseline::Failed(_)))
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
+        self.lane.into_iter().chain(self.job_lane)
+    }
+
+    pub fn has_lane(&self) -> bool {
+        self.lanes().next().is_some()
+    }
+
+    /// The lane in which this turn would run, if that is alive.
+    pub(crate) fn lane_for(&self, turn: &Turn) -> Option<LaneId> {
+        if turn.is_job() { self.job_lane } else { self.lane }
+    }
+
+    pub fn harness_for(&self, turn: &Turn) -> &str {
+        if turn.is_job() { JOB_HARNESS } else { &self.spec.harness }
+    }
+
+    /// The number of its latest job.
+    pub fn last_job(&self) -> Option<u32> {
+        self.jobs.checked_sub(1).map(|earlier| FIRST_JOB + earlier)
+    }
+
+    pub fn landing_stage(&self) -> Option<&LandingStage> {
+        self.landing.as_ref().map(|landing| &landing.stage)
+    }
+
+    pub fn is_landing(&self) -> bool {
+        self.landing.as_ref().is_some_and(Landing::is_under_way)
+    }
+
+    /// It is being landed, or waits for that.
+    pub fn is_to_land(&self) -> bool {
+        self.landing.as_ref().is_some_and(Landing::is_open)
+    }
+
+    pub fn did_not_land(&self) -> bool {
+        matches!(self.landing_stage(), Some(LandingStage::Failed { .. }))
+    }
+
+    pub(crate) fn last_completed(&self) -> bool {
+        self.last.is_some_and(|last| last.state == State::Completed)
     }
 
     pub(crate) fn note(&mut self, text: impl Into<String>, now: Millis) {

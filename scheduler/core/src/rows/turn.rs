@@ -1,4 +1,5 @@
-//! A turn: one prompt and its outcome.
+//! A turn: one prompt and its outcome. A set-up or a check is a turn too, called a job: it has a
+//! lane of its own, and a number from `FIRST_JOB` up.
 
 use lanes_proto::worker;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ pub struct Turn {
     pub created: Millis,
     pub expires: Option<Millis>,
     pub started: Option<Millis>,
+    /// The files as it found them.
+    pub tree: Option<String>,
 }
 
 /// Whose words a turn's prompt is.
@@ -32,6 +35,10 @@ pub enum TurnKind {
     Instruction,
     /// Lanes' own, which tell a parent how its children ended.
     Digest(Vec<News>),
+    /// Lanes' own, which tell the agent what is wrong with its work.
+    Repair,
+    Setup,
+    Check,
 }
 
 /// A child's settlement, as its parent will hear of it.
@@ -80,6 +87,12 @@ pub enum Stage {
         delivered: bool,
         halt: Option<Halt>,
     },
+    /// Its lane is done with it. It ends, and gives up its checkout, once its files are recorded.
+    Recording {
+        outcome: Outcome,
+        at: Millis,
+        halt: Option<Halt>,
+    },
     Ended {
         outcome: Outcome,
         at: Millis,
@@ -108,7 +121,11 @@ pub struct Outcome {
 
 impl Turn {
     pub fn is_active(&self) -> bool {
-        matches!(self.stage, Stage::Active { .. })
+        matches!(self.stage, Stage::Active { .. } | Stage::Recording { .. })
+    }
+
+    pub fn is_recording(&self) -> bool {
+        matches!(self.stage, Stage::Recording { .. })
     }
 
     pub fn is_ended(&self) -> bool {
@@ -129,16 +146,34 @@ impl Turn {
     }
 
     pub fn is_delivered(&self) -> bool {
-        matches!(self.stage, Stage::Active { delivered: true, .. })
+        matches!(self.stage, Stage::Active { delivered: true, .. } | Stage::Recording { .. })
     }
 
     pub fn is_digest(&self) -> bool {
         matches!(self.kind, TurnKind::Digest(_))
     }
 
+    pub fn is_instruction(&self) -> bool {
+        self.kind == TurnKind::Instruction
+    }
+
+    pub fn is_job(&self) -> bool {
+        matches!(self.kind, TurnKind::Setup | TurnKind::Check)
+    }
+
     pub fn halt(&self) -> Option<&Halt> {
         match &self.stage {
-            Stage::Active { halt, .. } => halt.as_ref(),
+            Stage::Active { halt, .. } | Stage::Recording { halt, .. } => halt.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl Stage {
+    /// The order to stop, for a turn that is active.
+    pub(crate) fn halt_mut(&mut self) -> Option<&mut Option<Halt>> {
+        match self {
+            Self::Active { halt, .. } | Self::Recording { halt, .. } => Some(halt),
             _ => None,
         }
     }

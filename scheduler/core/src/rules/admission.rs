@@ -32,13 +32,17 @@ impl World {
         if let Some(wait) = self.own_wait(task, turn) {
             return Admission::Wait(wait);
         }
+        // A check would judge files that are still being written.
+        if turn.is_job() && task.lane.is_some_and(|lane| self.is_at_work(&self.lanes[lane])) {
+            return Admission::Wait(Wait::Agent);
+        }
         let holder = task.hold().and_then(|root| survey.holds.get(root));
         if let Some(holder) = holder.filter(|&holder| *holder != Holder::Task(task.id)) {
             return Admission::Wait(self.checkout_wait(holder));
         }
-        match task.lane {
+        match task.lane_for(turn) {
             Some(lane) => self.admit_to_own_lane(task, turn, &self.lanes[lane], survey),
-            None => self.find_place(&task.spec.harness, self.waiting_since(task.id), survey),
+            None => self.find_place(task.harness_for(turn), self.waiting_since(task.id), survey),
         }
     }
 
@@ -56,13 +60,13 @@ impl World {
                 _ => Wait::Agent,
             });
         };
-        let other_environment = lane.environment.fingerprint != turn.environment.fingerprint;
+        let may_differ = lane.environment.fingerprint != turn.environment.fingerprint;
         let is_outdated = match state {
             LaneState::Stopping => true,
             _ if lane.is_irreplaceable() => false,
-            LaneState::Warm => other_environment || lane.limits != task.limits,
+            LaneState::Warm => may_differ || lane.limits != task.limits,
             // A background process is ended only for what a turn was expressly sent with.
-            _ => other_environment && !turn.is_digest(),
+            _ => lane.has_other_environment(turn.environment) && turn.is_instruction(),
         };
         match is_outdated {
             true => Admission::Replace(lane.id),
@@ -129,6 +133,9 @@ impl World {
         }
         let ahead = self.active_turn(task.id).or(self.next_turn(task));
         if let Some(ahead) = ahead.filter(|ahead| ahead.key != turn.key) {
+            if ahead.is_job() && ahead.is_queued() {
+                return self.wait(task, ahead);
+            }
             let approval = self.pending(task.id).next().map(|approval| approval.id);
             return Wait::Turn { seq: ahead.key.seq, approval };
         }

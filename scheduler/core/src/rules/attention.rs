@@ -18,10 +18,14 @@ impl World {
                 Attention::Approval
             } else if self.turns_of(id).any(Turn::is_held) {
                 Attention::Held
-            } else if task.unseen_failure {
-                Attention::Failed
-            } else {
+            } else if !task.unseen_failure {
                 Attention::Unspecified
+            } else if task.did_not_land() {
+                Attention::NotLanded
+            } else if task.last_completed() && task.fails_check() {
+                Attention::CheckFailed
+            } else {
+                Attention::Failed
             };
             if task.attention != attention {
                 self.tasks.edit(id).attention = attention;

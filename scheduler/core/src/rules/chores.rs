@@ -1,27 +1,28 @@
 //! Beginning slow work, and taking its results.
 
 use crate::effect::Effect;
+use crate::product::Product;
 use crate::records::History;
 use crate::refusal::Refusal;
 use crate::rows::*;
 use crate::world::World;
 
 impl World {
-    /// The next chore of each task that has none under way. One that was dropped counts as none.
+    pub(crate) fn add_chore(&mut self, chore: Chore) {
+        self.chores.insert(chore.key(), chore);
+    }
+
+    /// The first chore of each task, unless that is under way.
     pub(crate) fn begin_chores(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
+        let finished = self.finished_chore.as_ref().map(|(key, _)| *key);
         for task in self.touched_tasks() {
-            let running = self.running_chores.get(&task).map(|&kind| task.chore(kind));
-            let finished = self.finished_chore.as_ref().map(|(key, _)| *key);
-            if running.is_some_and(|key| self.chores.contains_key(&key) && Some(key) != finished) {
-                continue;
+            let running = self.running_chores.remove(&task).map(|kind| task.chore(kind));
+            let Some(first) = self.chores_of(task).next().cloned() else { continue };
+            self.running_chores.insert(task, first.key().kind);
+            if running != Some(first.key()) || running == finished {
+                effects.push(Effect::Begin(first));
             }
-            let next = self.chores_of(task).next().cloned();
-            match &next {
-                Some(chore) => self.running_chores.insert(task, chore.key().kind),
-                None => self.running_chores.remove(&task),
-            };
-            effects.extend(next.map(Effect::Begin));
         }
         effects
     }
@@ -30,37 +31,83 @@ impl World {
         &mut self,
         history: &dyn History,
         key: ChoreKey,
-        result: Result<String, String>,
+        result: Result<Product, String>,
     ) -> Result<(), Refusal> {
         let Some(chore) = self.chores.get(&key).cloned() else { return Ok(()) };
         let id = key.task;
-        self.finished_chore = Some((key, result.clone().err()));
-        match (chore.work, result) {
+        self.finished_chore = Some((key, result.clone()));
+        if key.kind == ChoreKind::MakeWorktree && result.is_err() {
             // What fails to make a worktree leaves none of it.
-            (Work::MakeWorktree { .. }, Err(_)) => return self.withdraw(history, id, false),
-            (Work::TakeBaseline { .. }, result) => {
-                self.load(history, id)?;
-                let began = self.active_turn(id).and_then(|turn| turn.started);
-                let taken = Baseline::Taken(began.unwrap_or(self.now.wall));
-                self.tasks.edit(id).baseline =
-                    Some(result.map_or_else(Baseline::Failed, |_| taken));
+            return self.withdraw(history, id, false);
+        }
+        self.chores.remove(key);
+        if key.kind == ChoreKind::Erase {
+            return Ok(());
+        }
+        self.load(history, id)?;
+        match (chore.work, result) {
+            (Work::PrepareWorktree { .. }, Ok(Product::Prepared { base, copied, remarks })) => {
+                remarks.into_iter().for_each(|it| self.tasks.edit(id).note(it, self.now.wall));
+                self.worktree_prepared(history, id, base, copied)?;
             }
-            (Work::ImportBaseline { .. }, Ok(_)) if self.load(history, id).is_ok() => {
+            (Work::PrepareWorktree { .. }, Err(why)) => self.preparation_failed(id, &why),
+            (Work::SnapshotBefore { seq }, result) => self.found_files(id.turn(seq), result),
+            (Work::SnapshotAfter { seq, .. }, Ok(Product::Files(files))) => {
+                self.recorded(id.turn(seq), Some(files));
+            }
+            (Work::SnapshotAfter { seq, .. }, Err(why)) => {
+                self.tasks
+                    .edit(id)
+                    .note(format!("Its files could not be recorded: {why}"), self.now.wall);
+                self.recorded(id.turn(seq), None);
+            }
+            (Work::Undo { .. }, Ok(Product::Undone(undone))) => self.undone(id, undone),
+            (Work::Rebase { .. }, Ok(Product::Rebased(rebased))) => self.rebased(id, rebased),
+            (Work::MoveTarget { candidate, .. }, Ok(product)) => {
+                self.target_moved(id, candidate, &product)
+            }
+            (Work::Rebase { .. } | Work::MoveTarget { .. }, Err(why)) => {
+                self.fail_landing(id, why, false)
+            }
+            (Work::ReleaseWorktree { .. }, Ok(_)) => self.worktree_released(history, id)?,
+            (Work::ReleaseWorktree { .. }, Err(why)) => self.keep_worktree(id, &why),
+            (Work::WriteRepair(defect), Ok(Product::Text(text))) => {
+                self.send_repair(id, &defect, text)
+            }
+            (Work::WriteRepair(defect), Err(_)) => self.give_up(id, defect),
+            (Work::WriteDigest { news, .. }, Ok(Product::Text(text))) => {
+                // If more has happened meanwhile, settling has another written.
+                let task = &self.tasks[id];
+                if self.is_ready_for_digest(task) && task.news == news {
+                    self.wake(id, text);
+                }
+            }
+            (Work::ImportBaseline { .. }, Ok(_)) => {
                 let task = self.tasks.edit(id);
                 if let Some(Baseline::InRepository(time)) = task.baseline {
                     task.baseline = Some(Baseline::Taken(time));
                 }
             }
-            (Work::WriteDigest { news, .. }, Ok(text)) => {
-                // If more has happened meanwhile, settling has another written.
-                let task = self.tasks.get(&id);
-                if task.is_some_and(|task| self.is_idle(task) && task.news == news) {
-                    self.wake(id, text);
-                }
-            }
             _ => {}
         }
-        self.chores.remove(key);
         Ok(())
+    }
+
+    /// The turn goes ahead whether or not its files could be recorded.
+    fn found_files(&mut self, key: TurnKey, result: Result<Product, String>) {
+        let turn = self.active_turn(key.task).filter(|turn| turn.key == key);
+        let began = turn.and_then(|turn| turn.started);
+        let task = self.tasks.edit(key.task);
+        match result {
+            Ok(Product::Tree(tree)) => {
+                task.baseline.get_or_insert(Baseline::Taken(began.unwrap_or(self.now.wall)));
+                if began.is_some() {
+                    self.turns.edit(key).tree = Some(tree);
+                }
+            }
+            Err(why) if task.baseline.is_none() => task.baseline = Some(Baseline::Failed(why)),
+            Err(why) => task.note(format!("Its files could not be recorded: {why}"), self.now.wall),
+            Ok(_) => {}
+        }
     }
 }

@@ -48,8 +48,9 @@ impl World {
         });
         let is_orphan = lane.task.is_none() && self.lane_listing(lane.id).is_none();
         let retire = self.closing || is_orphan || (self.is_stopping(lane) && turn.is_none());
-        let awaits_baseline = lane.task.is_some_and(|task| self.tasks[task].lacks_baseline());
-        if halt.is_some() || retire || awaits_baseline {
+        // What an adapter writes as it starts belongs to the turn too.
+        let awaits_git = turn.is_some_and(|turn| self.awaits_git(turn.key.task));
+        if halt.is_some() || retire || awaits_git {
             return Directions { halt, retire, kill, ..Directions::default() };
         }
         let unsent = turn.filter(|turn| !turn.is_delivered()).map(|turn| turn.key.seq);

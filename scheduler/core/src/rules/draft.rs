@@ -1,5 +1,6 @@
 //! What a new task takes from the tasks around it, before the disk and the config are asked.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::command::Caller;
@@ -23,6 +24,8 @@ pub struct Intent {
     pub options: BTreeMap<String, String>,
     pub checkout: Checkout,
     pub delegate: bool,
+    /// A task, or else a git revision.
+    pub base: String,
 }
 
 /// A task as far as the records decide it. An empty harness is the config's to choose.
@@ -34,6 +37,11 @@ pub struct Draft {
     pub environment: Option<EnvironmentRef>,
     /// The tasks that it names, whose worktrees must be made first.
     pub related: Vec<TaskId>,
+    pub base: Base,
+    /// Its parent, or the task that it takes over from.
+    pub earlier: Option<Spec>,
+    /// It was not put in another task's directory or a session's, nor started by an agent.
+    pub stands_alone: bool,
 }
 
 impl Records<'_> {
@@ -60,23 +68,39 @@ impl Records<'_> {
             return Err(Refusal::HandoffUnsettled(source.spec.name.clone()));
         }
 
+        let base = match self.resolve(caller, &intent.base) {
+            Ok(task) => Some(self.task(task)?),
+            Err(Refusal::Unnamed | Refusal::NoSuchTask(_)) => None,
+            Err(refusal) => return Err(refusal),
+        };
+        if let Some(base) = base.as_ref().filter(|base| !base.has_own_worktree()) {
+            return Err(Refusal::NoWorktree(base.spec.name.clone()));
+        }
+
         let given = Some(intent.directory.as_str()).filter(|directory| !directory.is_empty());
         let chosen = (host.as_ref().map(|host| host.spec.directory.as_str()))
             .or(given.filter(|_| !intent.directory_is_default))
             .or(source.as_ref().map(|source| source.spec.directory.as_str()));
+        let is_chosen = |task: &&Cow<Task>| chosen == Some(task.spec.directory.as_str());
+        host.iter()
+            .chain(&source)
+            .filter(is_chosen)
+            .try_for_each(|task| task.require_unreleased())?;
         let directory = chosen
             .or(given)
             .or(parent.as_ref().map(|parent| parent.spec.directory.as_str()))
             .or(adopted.as_ref().map(|_| "/"))
             .ok_or(Refusal::NoDirectory)?;
-        let place_is_default =
-            chosen.is_none() && adopted.is_none() && intent.checkout != Checkout::Worktree;
+        let checkout = if intent.base.is_empty() { intent.checkout } else { Checkout::Worktree };
+        let place_is_default = chosen.is_none() && adopted.is_none();
+        let stands_alone =
+            host.is_none() && source.is_none() && parent.is_none() && adopted.is_none();
         let mut spec = Spec {
             name: intent.name,
             title: source.as_ref().map(|source| source.spec.title.clone()).unwrap_or_default(),
             harness: intent.harness,
             directory: directory.to_owned(),
-            checkout: intent.checkout,
+            checkout,
             policy: intent.policy,
             options: intent.options,
             adopted,
@@ -89,14 +113,23 @@ impl Records<'_> {
         if let Some(parent) = &parent {
             spec.inherit(&parent.spec);
         }
-        let root = caller.agent().map(|agent| self.root(agent)).transpose()?;
         let related = spec.after.iter().copied().chain(spec.handoff_from);
-        let related = related.chain(host.map(|host| host.id)).collect();
+        let related = related.chain(host.iter().chain(&base).map(|task| task.id)).collect();
         Ok(Draft {
             spec,
             place_is_default,
-            environment: root.map(|root| root.environment),
+            environment: caller
+                .agent()
+                .map(|agent| self.inherited_environment(agent))
+                .transpose()?,
             related,
+            base: match base {
+                Some(task) => Base::Task(task.id),
+                None if intent.base.is_empty() => Base::AsItIs,
+                None => Base::Revision(intent.base),
+            },
+            earlier: parent.or(source).map(|task| task.spec.clone()),
+            stands_alone,
         })
     }
 }
@@ -126,6 +159,12 @@ impl Spec {
             Checkout::Unspecified => Checkout::Exclusive,
             chosen => chosen,
         };
+    }
+
+    /// Whether both work in one repository, or outside git in one directory.
+    pub fn is_in_project_of(&self, other: &Self) -> bool {
+        self.repository == other.repository
+            && (self.repository.is_some() || self.directory == other.directory)
     }
 
     /// A handoff is prose, which a harness that runs commands would run.

@@ -1,49 +1,90 @@
 //! Ending and holding turns, and ending lanes.
 
 use crate::rows::*;
+use crate::time::Millis;
 use crate::world::World;
 
 impl World {
-    /// The one place where a turn becomes final.
     pub(crate) fn end_turn(&mut self, key: TurnKey, outcome: Outcome) {
         self.end_turn_at(key, outcome, self.now.wall);
     }
 
-    pub(crate) fn end_turn_at(&mut self, key: TurnKey, outcome: Outcome, at: crate::time::Millis) {
-        let ending = Ending { seq: key.seq, state: outcome.state, cause: outcome.cause };
-        let was = std::mem::replace(&mut self.turns.edit(key).stage, Stage::Ended { outcome, at });
-        let task = self.tasks.edit(key.task);
-        task.updated = at;
-        let by_a_person = ending.cause == Cause::User
-            || (ending.state, ending.cause) == (State::Cancelled, Cause::Denied);
-        task.unseen_failure |= ending.state != State::Completed && !by_a_person;
-        let Stage::Active { halt, .. } = was else {
-            if task.last.is_none_or(|last| last.state == State::Cancelled) {
-                task.last = Some(ending);
-            }
-            if let Stage::Gated(approval) = was {
-                self.expire_approvals(|other| other.id == approval);
-            }
-            return;
-        };
-        task.last = Some(ending);
-        self.go_to_back(key.task);
-        if halt.as_ref().is_some_and(|halt| halt.cuts_short) {
-            self.cut_short(key.task);
+    /// A turn whose files were recorded before it ends only when they have been again.
+    pub(crate) fn end_turn_at(&mut self, key: TurnKey, outcome: Outcome, at: Millis) {
+        let turn = self.turns[key].clone();
+        if let Some(lane) = turn.lane.filter(|_| turn.is_job()) {
+            self.retire(lane);
         }
-        if ending.state != State::Completed {
-            let through = halt.map_or(u32::MAX, |halt| halt.hold_through);
-            self.hold(
-                key.task,
-                |seq| seq <= through,
-                &format!("turn {} did not complete", key.seq),
-            );
+        if turn.tree.is_none() {
+            return self.finish_turn(turn, outcome, at, None);
+        }
+        self.turns.edit(key).stage = Stage::Recording { outcome, at, halt: turn.halt().cloned() };
+        let work = Work::SnapshotAfter { seq: key.seq, is_setup: turn.kind == TurnKind::Setup };
+        self.add_chore(Chore { task: key.task, work, environment: None });
+    }
+
+    pub(crate) fn recorded(&mut self, key: TurnKey, files: Option<Files>) {
+        let turn = self.turns[key].clone();
+        if let Stage::Recording { outcome, at, .. } = turn.stage.clone() {
+            self.finish_turn(turn, outcome, at, files);
         }
     }
 
-    /// Holds some of a task's queued turns, by number. A gated turn already waits for a person.
+    /// The one place where a turn becomes final. `turn` is as it was until now.
+    fn finish_turn(&mut self, turn: Turn, outcome: Outcome, at: Millis, files: Option<Files>) {
+        let TurnKey { task: id, seq } = turn.key;
+        self.turns.edit(turn.key).stage = Stage::Ended { outcome: outcome.clone(), at };
+        let after = files.as_ref().map(|files| files.tree.clone());
+        let task = self.tasks.edit(id);
+        task.updated = at;
+        if turn.is_active() {
+            task.see(files);
+        }
+        if turn.is_job() {
+            return self.job_ended(&turn, &outcome, after.as_deref());
+        }
+        let ending = Ending { seq, state: outcome.state, cause: outcome.cause };
+        let by_a_person = ending.cause == Cause::User
+            || (ending.state, ending.cause) == (State::Cancelled, Cause::Denied);
+        task.unseen_failure |= ending.state != State::Completed && !by_a_person;
+        if !turn.is_active() {
+            return self.never_ran(&turn, ending);
+        }
+        task.last = Some(ending);
+        if turn.halt().is_some_and(|halt| halt.cuts_short) {
+            self.cut_short(id);
+        }
+        if ending.state != State::Completed {
+            let through = turn.halt().map_or(u32::MAX, |halt| halt.hold_through);
+            self.hold(id, |seq| seq <= through, &format!("turn {seq} did not complete"));
+        }
+        self.work_ended(&turn, after.as_deref());
+        // It keeps its place for its check, or another task's edits could come between.
+        let task = &self.tasks[id];
+        if !task.check.due || self.next_prompt(task).is_some() {
+            self.go_to_back(id);
+        }
+    }
+
+    fn never_ran(&mut self, turn: &Turn, ending: Ending) {
+        let task = self.tasks.edit(turn.key.task);
+        if task.last.is_none_or(|last| last.state == State::Cancelled) {
+            task.last = Some(ending);
+        }
+        if let Stage::Gated(approval) = turn.stage {
+            self.expire_approvals(|other| other.id == approval);
+        }
+        if turn.kind == TurnKind::Repair {
+            self.call_landing_off(turn.key.task);
+        }
+    }
+
+    /// Holds some of a task's queued turns, by number. A gated turn already waits for a person, and
+    /// a repair assumes nothing of the turns before it.
     pub(crate) fn hold(&mut self, task: TaskId, which: impl Fn(u32) -> bool, reason: &str) {
-        for key in self.turn_keys(task, |turn| turn.stage == Stage::Queued && which(turn.key.seq)) {
+        let may_be_held =
+            |turn: &Turn| turn.stage == Stage::Queued && turn.kind != TurnKind::Repair;
+        for key in self.turn_keys(task, |turn| may_be_held(turn) && which(turn.key.seq)) {
             self.turns.edit(key).stage = Stage::Held { reason: reason.to_owned() };
         }
     }
@@ -65,8 +106,8 @@ impl World {
 
     /// A task that is stopped with work still to do must not read as completed, even if its turn does.
     pub(crate) fn cut_short(&mut self, id: TaskId) {
-        if let Some(key) = self.active_turn(id).map(|turn| turn.key) {
-            if let Stage::Active { halt: Some(halt), .. } = &mut self.turns.edit(key).stage {
+        if let Some(&key) = self.turn_keys(id, Turn::is_active).first() {
+            if let Some(Some(halt)) = self.turns.edit(key).stage.halt_mut() {
                 halt.cuts_short = true;
             }
             return;
@@ -81,16 +122,27 @@ impl World {
 
     /// Stops the active turn, or the agent's work after its turn. Returns whether there was either.
     pub(crate) fn halt(&mut self, id: TaskId, outcome: Outcome, hold_through: u32) -> bool {
-        let Some(lane) = self.tasks[id].lane else { return false };
-        if let Some(key) = self.active_turn(id).map(|turn| turn.key) {
-            if let Stage::Active { halt, .. } = &mut self.turns.edit(key).stage {
+        if let Some((key, lane)) = self.active_turn(id).map(|turn| (turn.key, turn.lane)) {
+            if let Some(halt) = self.turns.edit(key).stage.halt_mut() {
                 // The first reason stands, and a later stop can only hold more.
-                let halt = halt.get_or_insert(Halt { outcome, hold_through, cuts_short: false });
+                let halt = halt.get_or_insert(Halt {
+                    outcome: outcome.clone(),
+                    hold_through,
+                    cuts_short: false,
+                });
                 halt.hold_through = halt.hold_through.max(hold_through);
             }
-            self.expire_approvals(|approval| approval.lane() == Some(lane));
+            self.expire_approvals(|approval| lane.is_some() && approval.lane() == lane);
+            if lane != self.tasks[id].lane || self.turns[key].is_recording() {
+                self.stop_work_after_turn(id, &outcome);
+            }
             return true;
         }
+        self.stop_work_after_turn(id, &outcome)
+    }
+
+    pub(crate) fn stop_work_after_turn(&mut self, id: TaskId, outcome: &Outcome) -> bool {
+        let Some(lane) = self.tasks[id].lane else { return false };
         let working = self.works_after_turn(lane);
         if working && !self.lanes[lane].stopping {
             let note = format!("Stopped the agent's work after its turn. {}", outcome.detail);

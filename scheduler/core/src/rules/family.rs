@@ -40,14 +40,17 @@ impl World {
         }
     }
 
-    /// Brings `settled` up to date for the tasks that this step touched, child before parent.
+    /// Brings jobs and `settled` up to date for the tasks that this step touched, child before parent.
     pub(crate) fn settle(&mut self) {
         let mut touched = self.touched_tasks();
         while let Some(id) = touched.pop_first() {
-            let Some(task) = self.tasks.get(&id) else { continue };
-            let is_idle = self.is_idle(task);
-            let settled = is_idle && task.news.is_empty();
-            if is_idle && !settled && !self.has_chore(id, ChoreKind::WriteDigest) {
+            if !self.tasks.contains_key(&id) {
+                continue;
+            }
+            self.update_job(id);
+            let task = &self.tasks[id];
+            let settled = self.is_out_of_work(task) && !task.is_to_land();
+            if self.is_ready_for_digest(task) && !self.has_chore(id, ChoreKind::WriteDigest) {
                 let work = Work::WriteDigest {
                     news: task.news.clone(),
                     as_command: task.spec.runs_commands,
@@ -73,8 +76,13 @@ impl World {
         }
     }
 
-    pub(crate) fn add_chore(&mut self, chore: Chore) {
-        self.chores.insert(chore.key(), chore);
+    /// A landing holds instructions back, so they do not count while it waits for a repair's children.
+    pub(crate) fn is_ready_for_digest(&self, task: &Task) -> bool {
+        let is_passed_over =
+            |turn: &Turn| turn.is_held() || (task.is_landing() && turn.is_instruction());
+        !task.news.is_empty()
+            && self.turns_of(task.id).all(is_passed_over)
+            && !self.has_open_child(task)
     }
 
     fn tell_parent(&mut self, id: TaskId) {
@@ -146,6 +154,8 @@ impl World {
         let earlier = &self.tasks[earlier];
         let how = match self.task_state(earlier).state {
             _ if self.turns_of(earlier.id).any(Turn::is_held) => "has held turns".to_owned(),
+            State::Completed if earlier.fails_check() => "did not pass its check".to_owned(),
+            State::Completed if earlier.did_not_land() => "did not land".to_owned(),
             State::Completed => return,
             state => format!("ended as {}", state.word()),
         };

@@ -9,20 +9,22 @@ impl World {
     /// The first rule that is broken, if any.
     pub fn broken_rule(&self) -> Option<String> {
         for task in self.tasks.values() {
-            let active: Vec<_> = self.turns_of(task.id).filter(|turn| turn.is_active()).collect();
-            let is_idle = self.is_idle(task);
-            let is_owed_digest = is_idle && !task.news.is_empty();
+            let turns = self.turns_of(task.id).chain(self.job_of(task.id));
+            let active: Vec<_> = turns.filter(|turn| turn.is_active()).collect();
+            let is_owed_digest = self.is_ready_for_digest(task);
             let next = self.next_turn(task).filter(|_| active.is_empty());
-            let own_lane = task.lane.map(|lane| self.lanes.get(&lane).and_then(|lane| lane.task));
+            let is_own =
+                |lane| self.lanes.get(&lane).is_some_and(|lane| lane.task == Some(task.id));
+            let is_in_place = |turn: &&Turn| match turn.is_recording() {
+                true => self.has_chore(task.id, ChoreKind::SnapshotAfter),
+                false => turn.lane.is_some() && turn.lane == task.lane_for(turn),
+            };
             let rules = [
                 (active.len() <= 1, "has two active turns"),
+                (active.iter().all(is_in_place), "has an active turn outside its lane"),
+                (task.lanes().all(is_own), "names a lane that is not its own"),
                 (
-                    active.iter().all(|turn| turn.lane.is_some() && turn.lane == task.lane),
-                    "has an active turn outside its lane",
-                ),
-                (own_lane.is_none_or(|it| it == Some(task.id)), "names a lane that is not its own"),
-                (
-                    task.settled == (is_idle && !is_owed_digest),
+                    task.settled == (self.is_out_of_work(task) && !task.is_to_land()),
                     "is settled with work to do, or unsettled without",
                 ),
                 (
@@ -43,7 +45,9 @@ impl World {
         let mut held: BTreeSet<_> = leases.map(|guest| &*guest.project).collect();
         for lane in self.lanes.values() {
             let Some(id) = lane.task else { continue };
-            let Some(task) = self.tasks.get(&id).filter(|task| task.lane == Some(lane.id)) else {
+            let Some(task) =
+                self.tasks.get(&id).filter(|task| task.lanes().any(|own| own == lane.id))
+            else {
                 return Some(format!("lane {} is not its task's lane", lane.id));
             };
             if self.lane_turn(lane).is_some() && task.hold().is_some_and(|root| !held.insert(root))

@@ -87,7 +87,9 @@ impl World {
         self.expire_approvals(|approval| approval.lane() == Some(id));
         self.answer_listing(id, sessions);
         if let Some(task) = self.lanes.remove(id).and_then(|lane| lane.task) {
-            self.tasks.edit(task).lane = None;
+            let task = self.tasks.edit(task);
+            task.lane.take_if(|lane| *lane == id);
+            task.job_lane.take_if(|lane| *lane == id);
         }
     }
 
@@ -119,12 +121,17 @@ impl World {
     }
 
     fn take_fact(&mut self, id: LaneId, task: TaskId, fact: Fact) {
-        let active = self.active_turn(task).map(|turn| turn.key);
+        let lane = &self.lanes[id];
+        let active = self.lane_turn(lane).map(|turn| turn.key);
+        let is_agents = !lane.runs_job();
         match fact {
             Fact::Opened(opened) => {
                 let agent = Agent { version: opened.agent_version, reloadable: opened.reloadable };
                 self.lanes.edit(id).agent = Some(agent);
-                self.tasks.edit(task).session = Some(opened.session).filter(|it| !it.is_empty());
+                if is_agents {
+                    self.tasks.edit(task).session =
+                        Some(opened.session).filter(|it| !it.is_empty());
+                }
             }
             Fact::Delivering(seq) => {
                 if let Some(key) = active.filter(|key| key.seq == seq)
@@ -133,7 +140,7 @@ impl World {
                     *delivered = true;
                 }
             }
-            Fact::Produced(_) => self.tasks.edit(task).has_history = true,
+            Fact::Produced(_) => self.tasks.edit(task).has_history |= is_agents,
             Fact::Asked(asked) => {
                 let is_halted = active.is_some_and(|key| self.turns[key].halt().is_some());
                 if !is_halted && !self.lanes[id].stopping {
@@ -204,12 +211,13 @@ impl World {
         self.retire(lane);
     }
 
-    fn requeue(&mut self, key: TurnKey, tries: u32, pause: u64) {
+    pub(crate) fn requeue(&mut self, key: TurnKey, tries: u32, pause: u64) {
         let turn = self.turns.edit(key);
         turn.stage = Stage::Queued;
         turn.tries = tries;
         turn.lane = None;
         turn.started = None;
+        turn.tree = None;
         if pause > 0 {
             self.pauses.insert(key.task, self.now.uptime + pause);
         }

@@ -28,11 +28,11 @@ impl World {
             let admission = self.admit(task, turn, &survey);
             // Where one finds no place, those of its harness behind it find none either.
             let leaves_hope = match &admission {
-                Admission::Wait(wait) => matches!(wait, Wait::Checkout { .. }),
+                Admission::Wait(wait) => matches!(wait, Wait::Checkout { .. } | Wait::Agent),
                 _ => true,
             };
-            if task.lane.is_none() && leaves_hope {
-                contenders.extend(self.index.line.behind(&task.spec.harness, position));
+            if task.lane_for(turn).is_none() && leaves_hope {
+                contenders.extend(self.index.line.behind(task.harness_for(turn), position));
             }
             if let Some(wait) = self.carry_out(admission, key, &mut survey) {
                 survey.waits.insert(id, wait);
@@ -67,8 +67,8 @@ impl World {
 
     /// The tasks that have a lane and no active turn, and the first in line for each harness.
     fn first_contenders(&self) -> BTreeSet<Position> {
-        let between_turns = self.lanes.values().filter(|lane| self.lane_turn(lane).is_none());
-        let tasks = between_turns.filter_map(|lane| self.tasks.get(&lane.task?));
+        let with_lanes = self.lanes.values().filter_map(|lane| self.tasks.get(&lane.task?));
+        let tasks = with_lanes.filter(|task| self.active_turn(task.id).is_none());
         let heads = self.index.line.heads().map(|(_, position)| position);
         tasks.map(|task| (task.ticket, task.id)).chain(heads).collect()
     }
@@ -81,7 +81,7 @@ impl World {
         survey: &mut Survey,
     ) -> Option<Wait> {
         let task = &self.tasks[key.task];
-        let harness = task.spec.harness.clone();
+        let harness = task.harness_for(&self.turns[key]).to_owned();
         if let Some(root) = task.hold().filter(|_| !matches!(admission, Admission::Wait(_))) {
             survey.holds.insert(root.to_owned(), Holder::Task(key.task));
         }
@@ -91,6 +91,7 @@ impl World {
             Admission::Open => {
                 let limits = self.tasks[key.task].limits.clone();
                 let lane = self.open_lane(harness, limits, self.turns[key].environment, Some(key));
+                self.give_ports(key.task);
                 self.start(key, lane);
             }
             Admission::Replace(lane) => {
@@ -181,16 +182,16 @@ impl World {
         turn.lane = Some(lane);
         turn.started = Some(self.now.wall);
         let environment = turn.environment;
+        let is_job = turn.is_job();
         let task = self.tasks.edit(key.task);
-        task.lane = Some(lane);
-        task.environment = environment;
         task.updated = self.now.wall;
-        // Only now does it hold the checkout, so that no other task's edits pass for its own.
-        let root = task.spec.root.clone().filter(|_| task.lacks_baseline());
-        if let Some(root) = root.filter(|_| !self.has_chore(key.task, ChoreKind::TakeBaseline)) {
-            let work = Work::TakeBaseline { root };
-            self.add_chore(Chore { task: key.task, work, environment: environment.file });
+        if is_job {
+            task.job_lane = Some(lane);
+        } else {
+            task.lane = Some(lane);
+            task.environment = environment;
         }
+        self.ready_files(key);
     }
 
     fn note_replacement(&mut self, lane: LaneId, key: TurnKey) {

@@ -6,7 +6,7 @@ use crate::command::{Caller, NewTurn};
 use crate::records::History;
 use crate::refusal::{QUEUE_LIMIT, Refusal, TOTAL_QUEUE_LIMIT};
 use crate::rows::*;
-use crate::world::World;
+use crate::world::{Position, World};
 
 impl World {
     pub(crate) fn send(
@@ -29,6 +29,8 @@ impl World {
         let task = self.tasks.edit(id);
         task.limits = new.limits;
         task.silenced = false;
+        task.check.repairs_used = 0;
+        task.check.repairs_off = false;
         match caller {
             Caller::Agent(agent) => self.allow_turn(agent, key, &new.prompt.text)?,
             Caller::Person => task.wakes = 0,
@@ -36,7 +38,10 @@ impl World {
         if new.now {
             self.tasks.edit(id).urgent = Some(key.seq);
             let detail = format!("Turn {} was sent to run at once", key.seq);
-            self.halt(id, Outcome::new(State::Interrupted, Cause::User, detail), 0);
+            // It needs the set-up as much as any turn does.
+            if !self.tasks[id].needs_setup {
+                self.halt(id, Outcome::new(State::Interrupted, Cause::User, detail), 0);
+            }
         }
         self.prompts.push((key, new.prompt));
         Ok(key)
@@ -44,9 +49,8 @@ impl World {
 
     fn check_room(&self, id: TaskId, new: &NewTurn) -> Result<(), Refusal> {
         let task = &self.tasks[id];
-        let is_fixed = |lane: &Lane| {
-            lane.is_irreplaceable() && lane.environment.fingerprint != new.environment.fingerprint
-        };
+        let is_fixed =
+            |lane: &Lane| lane.is_irreplaceable() && lane.has_other_environment(new.environment);
         if self.closing {
             Err(Refusal::ShuttingDown)
         } else if self.turns_of(id).filter(|turn| turn.is_queued()).count() >= QUEUE_LIMIT {
@@ -63,8 +67,19 @@ impl World {
     /// Readies a task for more work, which also answers whatever went wrong before.
     fn reopen(&mut self, history: &dyn History, id: TaskId) -> Result<(), Refusal> {
         self.require_worktree(id)?;
+        self.require_session(history, id)?;
+        self.await_again(id)?;
+        let task = self.tasks.edit(id);
+        task.closed = false;
+        task.expired = None;
+        task.unseen_failure = false;
+        task.landing.take_if(|landing| !landing.is_open());
+        Ok(())
+    }
+
+    /// A closed task's session may have gone to another task.
+    pub(crate) fn require_session(&self, history: &dyn History, id: TaskId) -> Result<(), Refusal> {
         let task = &self.tasks[id];
-        // A closed task's session may have gone to another task.
         if let Some(session) = task.session.as_ref().filter(|_| task.closed)
             && let Some(owner) = self.records(history).session_owner(&task.spec.harness, session)?
             && owner.id != id
@@ -72,46 +87,63 @@ impl World {
             let task = task.spec.name.clone();
             return Err(Refusal::SessionGivenAway { task, owner: owner.spec.name });
         }
-        self.await_again(id)?;
-        let task = self.tasks.edit(id);
-        task.closed = false;
-        task.expired = None;
-        task.unseen_failure = false;
         Ok(())
     }
 
     /// A task whose worktree cannot be made is withdrawn, so until then nothing may depend on it.
+    /// Nor can work begin in a worktree that another task's landing is taking away.
     pub(crate) fn require_worktree(&self, id: TaskId) -> Result<(), Refusal> {
-        match self.has_chore(id, ChoreKind::MakeWorktree) {
-            true => Err(Refusal::WorktreeNotMade(self.tasks[id].spec.name.clone())),
-            false => Ok(()),
+        let task = &self.tasks[id];
+        let releases = |&(_, other): &Position| {
+            other != id
+                && self.has_chore(other, ChoreKind::ReleaseWorktree)
+                && self.tasks[other].worktree_path() == task.worktree_path()
+        };
+        if self.has_chore(id, ChoreKind::MakeWorktree) {
+            Err(Refusal::WorktreeNotMade(task.spec.name.clone()))
+        } else if self.index.landings.iter().any(releases) {
+            Err(Refusal::WorktreeGoing(task.spec.place().to_owned()))
+        } else {
+            Ok(())
         }
     }
 
     /// New work opens a task and its settled ancestors again, whose environments are gone. Their
     /// digests, and their further children, run with that of the new work.
-    fn lend_environment(&mut self, id: TaskId, environment: EnvironmentRef) {
-        let lacking =
-            self.lineage(id).filter(|task| task.turns == 0 || !self.needs_environment(task));
+    pub(crate) fn lend_environment(&mut self, id: TaskId, environment: EnvironmentRef) {
+        let lacking = self.lineage(id).filter(|task| {
+            task.turns == 0 || task.environment.file.is_none() || !self.needs_environment(task)
+        });
         for id in lacking.map(|task| task.id).collect::<Vec<_>>() {
             self.tasks.edit(id).environment = environment;
         }
     }
 
-    fn enqueue(
+    pub(crate) fn enqueue(
         &mut self,
         id: TaskId,
         kind: TurnKind,
         title: String,
         environment: EnvironmentRef,
     ) -> TurnKey {
-        if self.turns_of(id).all(Turn::is_held) {
+        if kind != TurnKind::Repair && self.turns_of(id).all(Turn::is_held) {
             self.go_to_back(id);
         }
         let task = self.tasks.edit(id);
         task.turns += 1;
         task.updated = self.now.wall;
         let key = id.turn(task.turns);
+        self.add_turn(key, kind, title, environment);
+        key
+    }
+
+    pub(crate) fn add_turn(
+        &mut self,
+        key: TurnKey,
+        kind: TurnKind,
+        title: String,
+        environment: EnvironmentRef,
+    ) {
         let turn = Turn {
             key,
             kind,
@@ -125,9 +157,9 @@ impl World {
             created: self.now.wall,
             expires: None,
             started: None,
+            tree: None,
         };
         self.turns.insert(key, turn);
-        key
     }
 
     /// Gives an idle parent the turn that tells it all its news, however full its queue.
@@ -180,6 +212,8 @@ impl World {
                 self.tasks.edit(id).expired = Some(key.seq);
             }
         }
+        // The index has only each task's first expiry.
+        self.reindex();
         let next = self.index.expiries.iter().map(|&(time, _)| time).find(|&time| time > now);
         if let Some(time) = next {
             self.has_come(self.now.uptime_at(time));
@@ -190,12 +224,12 @@ impl World {
     /// environment, only a person can say that it shall run with the lane's.
     pub(crate) fn hold_what_the_adapter_cannot_run(&mut self) {
         let fixed = self.lanes.values().filter(|it| it.is_irreplaceable() && !self.is_stopping(it));
-        let fixed = fixed.filter_map(|lane| Some((lane.task?, lane.environment.fingerprint)));
-        for (task, fingerprint) in fixed.collect::<Vec<_>>() {
+        for lane in fixed.cloned().collect::<Vec<_>>() {
+            let Some(task) = lane.task else { continue };
             let differs = |turn: &Turn| {
                 turn.stage == Stage::Queued
-                    && !turn.is_digest()
-                    && turn.environment.fingerprint != fingerprint
+                    && turn.is_instruction()
+                    && lane.has_other_environment(turn.environment)
             };
             for key in self.turn_keys(task, differs) {
                 let reason = format!(
@@ -204,7 +238,7 @@ impl World {
                 );
                 self.hold_behind(key, &reason);
                 let turn = self.turns.edit(key);
-                turn.environment.fingerprint = fingerprint;
+                turn.environment.fingerprint = lane.environment.fingerprint;
                 turn.stage = Stage::Held { reason };
             }
         }

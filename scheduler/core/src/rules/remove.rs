@@ -97,10 +97,10 @@ impl World {
             let owned = removal.worktrees.iter().find(|(owner, _)| *owner == id);
             let tree = owned.map(|(_, tree)| tree.clone());
             let is_unchecked = tree.as_ref().is_some_and(|tree| !checked.contains(tree));
-            if self.tasks[id].lane.is_some() || (is_unchecked && !force) {
+            if self.tasks[id].has_lane() || (is_unchecked && !force) {
                 return Err(Refusal::ChangedMeanwhile(name));
             }
-            self.delete(Chore { task: id, work: Work::Erase { tree, force }, environment });
+            self.delete(id, tree, force, environment);
         }
         Ok(())
     }
@@ -123,18 +123,21 @@ impl World {
         if let Some(parent) = spec.parent {
             self.tasks.edit(parent).news.retain(|news| news.turn.task != id);
         }
-        let work = Work::Erase { tree: spec.worktree.filter(|_| is_half_made), force: true };
-        self.delete(Chore { task: id, work, environment });
+        self.delete(id, spec.worktree.filter(|_| is_half_made), true, environment);
         Ok(())
     }
 
-    /// Deletes a task's rows, and leaves the rest to `erase`.
-    fn delete(&mut self, erase: Chore) {
-        let id = erase.task;
-        if let Some(checkout) = self.tasks[id].unimported() {
-            self.add_chore(Chore { work: Work::ImportBaseline { checkout }, ..erase.clone() });
-        }
-        for key in self.turn_keys(id, |_| true) {
+    /// Deletes a task's rows, and leaves the rest to a chore.
+    fn delete(
+        &mut self,
+        id: TaskId,
+        tree: Option<Worktree>,
+        force: bool,
+        environment: Option<EnvironmentId>,
+    ) {
+        let work = Work::Erase { tree, force, unimported: self.tasks[id].unimported() };
+        let job = self.job_of(id).map(|job| job.key);
+        for key in self.turn_keys(id, |_| true).into_iter().chain(job) {
             self.turns.remove(key);
         }
         let is_gate =
@@ -143,11 +146,9 @@ impl World {
         if let Some(parent) = self.tasks.remove(id).and_then(|task| task.spec.parent) {
             self.tasks.edit(parent).children.retain(|&child| child != id);
         }
-        // An import goes on, since it also takes the baseline out of the person's repository.
-        let moot = self.chores_of(id).map(Chore::key);
-        for key in moot.filter(|key| key.kind != ChoreKind::ImportBaseline).collect::<Vec<_>>() {
+        for key in self.chores_of(id).map(Chore::key).collect::<Vec<_>>() {
             self.chores.remove(key);
         }
-        self.add_chore(erase);
+        self.add_chore(Chore { task: id, work, environment });
     }
 }

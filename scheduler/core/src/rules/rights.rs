@@ -41,7 +41,16 @@ impl Spec {
         let is_inside = Path::new(&self.directory).starts_with(agent.place())
             || Path::new(self.origin()).starts_with(agent.origin()) && self.worktree.is_some();
         let ignores_holds = self.checkout == Checkout::Shared && agent.checkout != Checkout::Shared;
+        let own_commands = [
+            (self.commands.setup.as_ref().filter(|_| self.sets_up), &agent.commands.setup),
+            (self.commands.check.as_ref(), &agent.commands.check),
+        ];
+        let own_commands = own_commands
+            .into_iter()
+            .filter_map(|(own, agents)| own.filter(|_| own != agents.as_ref()));
+        let own_commands: Vec<_> = own_commands.map(|command| format!("`{command}`")).collect();
         let freedoms = [
+            (!own_commands.is_empty(), format!("runs {} unasked", own_commands.join(" and "))),
             (self.never_asks && !(same_kind && agent.never_asks), "acts without asking".to_owned()),
             (set_otherwise, format!("runs with {settings}")),
             (!is_inside, format!("works outside {}", agent.place())),

@@ -1,5 +1,7 @@
 //! The verbs that stop or drop work.
 
+use lanes_proto::FIRST_JOB;
+
 use crate::refusal::Refusal;
 use crate::rows::*;
 use crate::world::World;
@@ -12,6 +14,9 @@ impl World {
         let task = &self.tasks[id];
         let name = task.spec.name.clone();
         match seq {
+            Some(seq)
+                if seq >= FIRST_JOB && self.job_of(id).is_some_and(|job| job.key.seq == seq) => {}
+            Some(seq) if seq >= FIRST_JOB => return Ok(false),
             Some(seq) if seq == 0 || seq > task.turns => {
                 return Err(Refusal::NoSuchTurn { task: name, seq });
             }
@@ -24,15 +29,18 @@ impl World {
         let digests = self.turn_keys(id, |turn| turn.is_queued() && turn.is_digest());
         let awaits_digest = !digests.is_empty() || (self.is_idle(task) && !task.news.is_empty());
         let delegating = self.has_open_child(task) || awaits_digest;
-        let has_queue = self.next_turn(task).is_some();
+        let has_queue = self.next_prompt(task).is_some();
         let by_user = Outcome::new(State::Interrupted, Cause::User, "It was interrupted");
-        let stopped = self.halt(id, by_user, task.turns);
-        if !stopped && !delegating {
+        let turns = task.turns;
+        let called_off = self.call_off(id);
+        let stopped = self.halt(id, by_user, turns);
+        if !stopped && !delegating && !called_off {
             return match seq {
                 None if has_queue => Err(Refusal::NothingRunning(name)),
                 _ => Ok(false),
             };
         }
+        self.call_check_off(id);
         self.cancel_turns(&digests, "Its task was interrupted");
         self.tasks.edit(id).news.clear();
         if delegating {
@@ -45,10 +53,26 @@ impl World {
         Ok(true)
     }
 
+    /// Calls off what Lanes itself is doing for a task, or is about to. Returns whether there was any.
+    fn call_off(&mut self, id: TaskId) -> bool {
+        let repairs = self.turn_keys(id, |turn| turn.is_queued() && turn.kind == TurnKind::Repair);
+        let is_checking = self.job_of(id).is_some_and(|job| job.kind == TurnKind::Check)
+            || self.has_chore(id, ChoreKind::WriteRepair)
+            || !repairs.is_empty();
+        let was_landing = self.call_landing_off(id);
+        if is_checking {
+            self.call_check_off(id);
+            self.cancel_turns(&repairs, "It was called off");
+        }
+        is_checking || was_landing
+    }
+
     fn stop_descendant(&mut self, id: TaskId, why: &str) {
         let task = &self.tasks[id];
-        let between_turns = self.active_turn(id).is_none() && !task.settled;
+        let between_turns = !self.turns_of(id).any(Turn::is_active) && !task.settled;
         let has_more = between_turns || self.has_open_child(task);
+        self.call_off(id);
+        self.call_check_off(id);
         self.cancel_turns(&self.turn_keys(id, Turn::is_due), why);
         self.halt(id, Outcome::new(State::Interrupted, Cause::User, why), 0);
         if has_more {
@@ -67,11 +91,25 @@ impl World {
         if let Some(seq) = seq.filter(|&seq| seq > self.tasks[id].turns) {
             return Err(Refusal::NoSuchTurn { task, seq });
         }
-        let active = self.active_turn(id).map(|turn| turn.key.seq);
-        if let Some(seq) = active.filter(|&active| keys.is_empty() && is_meant(active)) {
-            return Err(Refusal::TurnStarted { task, seq });
-        }
         self.cancel_turns(&keys, "It was cancelled before it started");
+        let called_off = match seq {
+            Some(_) => false,
+            None if !keys.is_empty() => self.call_landing_off(id),
+            None => self.call_off(id),
+        };
+        match self.active_turn(id).map(|turn| (turn.key.seq, turn.is_job())) {
+            Some((_, true)) if called_off => {
+                self.halt(
+                    id,
+                    Outcome::new(State::Interrupted, Cause::User, "It was called off"),
+                    0,
+                );
+            }
+            Some((seq, false)) if keys.is_empty() && is_meant(seq) && !called_off => {
+                return Err(Refusal::TurnStarted { task, seq });
+            }
+            _ => {}
+        }
         Ok(keys)
     }
 
@@ -87,9 +125,7 @@ impl World {
         if !task.settled {
             return Err(Refusal::CannotClose(task.spec.name.clone()));
         }
-        if let Some(lane) = task.lane {
-            self.retire(lane);
-        }
+        task.lanes().for_each(|lane| self.retire(lane));
         self.tasks.edit(id).closed = true;
         Ok(())
     }

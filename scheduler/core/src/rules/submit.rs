@@ -15,8 +15,16 @@ impl World {
         caller: Caller,
         new: NewTask,
     ) -> Result<TurnKey, Refusal> {
-        let NewTask { id, mut spec, turn, names, worktree_start, place_is_default, must_not_queue } =
-            new;
+        let NewTask {
+            id,
+            mut spec,
+            turn,
+            names,
+            worktree_start,
+            base,
+            place_is_default,
+            must_not_queue,
+        } = new;
         spec.parent = caller.agent();
         self.records(history).check_claims(&spec)?;
         spec.name_is_made_up = spec.name.is_empty();
@@ -30,7 +38,7 @@ impl World {
             self.require_worktree(related)?;
         }
         self.join_worktree(history, &mut spec, worktree_start.is_some())?;
-        if place_is_default {
+        if place_is_default && worktree_start.is_none() {
             self.refuse_ambiguous_place(&spec)?;
         }
         if let Some(parent) = spec.parent {
@@ -41,7 +49,11 @@ impl World {
             self.tasks.edit(source).handoff_to.push(id);
             self.mark_seen(source, None);
         }
-        self.tasks.insert(id, Task::new(id, spec.clone(), self.now.wall));
+        let mut task = Task::new(id, spec.clone(), self.now.wall);
+        if worktree_start.is_some() && (base != Base::AsItIs || !spec.commands.copy.is_empty()) {
+            task.workspace = Workspace::Unprepared(base);
+        }
+        self.tasks.insert(id, task);
         let key = self.send(history, caller, id, turn)?;
         if let (Some(tree), Some(start)) = (spec.worktree, worktree_start) {
             let environment = self.turns[key].environment.file;
@@ -86,7 +98,10 @@ impl World {
             self.require_worktree(owner)?;
             let Some(shared) = self.tasks[owner].spec.worktree.clone() else { continue };
             match &mut spec.worktree {
-                None => spec.worktree = Some(shared),
+                None => {
+                    spec.worktree = Some(shared);
+                    spec.target.clone_from(&self.tasks[owner].spec.target);
+                }
                 Some(own) if shared.path == checkout => own.origin = shared.origin,
                 Some(_) => {}
             }

@@ -20,6 +20,10 @@ impl Verb {
             | Self::CloseTree { task, .. }
             | Self::Remove { task, .. }
             | Self::Answer { task, .. }
+            | Self::Check(task, _)
+            | Self::SawFiles { task, .. }
+            | Self::Undo { task, .. }
+            | Self::Land(task, _)
             | Self::Read(TurnKey { task, .. }) => Some(task),
             _ => None,
         }
@@ -39,6 +43,10 @@ impl Verb {
             Self::CloseTree { force: true, .. } | Self::Remove { force: true, .. } => {
                 caller.must_be_person("discard work by force")
             }
+            Self::Check(..) => caller.must_be_person("run a check"),
+            Self::Undo { .. } => caller.must_be_person("undo work"),
+            Self::Land(..) => caller.must_be_person("land work"),
+            Self::Trust(_) => caller.must_be_person("accept a project's commands"),
             Self::RecordProbe { .. } => caller.must_be_person("record a verdict"),
             Self::ListSessions(..) => caller.must_be_person("list sessions"),
             Self::ShutDown => caller.must_be_person("shut Lanes down"),
@@ -106,6 +114,11 @@ impl World {
             Verb::Remove { task, force, checked, environment } => {
                 self.remove(history, task, force, &checked, environment)?;
             }
+            Verb::Check(task, environment) => self.run_check(task, environment)?,
+            Verb::SawFiles { task, files, as_of } => self.saw_files(task, files, as_of),
+            Verb::Undo { task, to, environment } => self.undo(task, to, environment)?,
+            Verb::Land(task, new) => reply.changed_nothing = !self.land(history, task, *new)?,
+            Verb::Trust(trust) => self.trust = Some(trust),
             Verb::Answer { task, approval, decision, option } => {
                 self.load_approval(history, task, approval)?;
                 self.answer(approval, decision, &option)?;

@@ -63,14 +63,18 @@ impl World {
             .filter(|(seq, _)| self.lane_turn(lane).is_some_and(|turn| turn.key.seq == *seq));
         let outcome =
             unstored.map(|(_, outcome)| outcome).or_else(|| overdue(health, &lane.limits));
-        if let Some(outcome) = outcome.filter(|_| is_judged) {
-            self.halt(task, outcome, self.tasks[task].turns);
+        match outcome.filter(|_| is_judged) {
+            Some(outcome) if self.lane_turn(lane).is_some() => {
+                _ = self.halt(task, outcome, self.tasks[task].turns)
+            }
+            Some(outcome) => _ = self.stop_work_after_turn(task, &outcome),
+            None => {}
         }
     }
 
     fn watch_idle(&mut self, id: LaneId, task: TaskId) {
         let lane = &self.lanes[id];
-        if lane.is_irreplaceable() || self.next_turn(&self.tasks[task]).is_some() {
+        if lane.is_irreplaceable() || self.next_prompt(&self.tasks[task]).is_some() {
             return;
         }
         let lifetime = match (self.lane_state(lane), lane.limits.of(Timeout::Tool)) {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::line::{Claim, Line};
+use super::line::{Claim, Line, Position};
 use crate::rows::{EnvironmentId, TaskId};
 use crate::time::{Millis, Uptime};
 
@@ -18,6 +18,10 @@ pub struct Entry {
     pub environments: BTreeSet<EnvironmentId>,
     pub due_turns: usize,
     pub held_turns: usize,
+    /// The checkouts that it holds with no lane at work in them.
+    pub holds: Vec<String>,
+    /// The ticket of its landing, while that is open.
+    pub landing: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +39,8 @@ pub struct Index {
     pub released: BTreeSet<EnvironmentId>,
     pub due_turns: usize,
     pub held_turns: usize,
+    pub checkouts: BTreeMap<TaskId, Vec<String>>,
+    pub landings: BTreeSet<Position>,
 }
 
 impl Index {
@@ -73,6 +79,10 @@ impl Index {
         }
         self.due_turns += entry.due_turns;
         self.held_turns += entry.held_turns;
+        if !entry.holds.is_empty() {
+            self.checkouts.insert(task, entry.holds.clone());
+        }
+        self.landings.extend(entry.landing.map(|ticket| (ticket, task)));
         self.entries.insert(task, entry);
     }
 
@@ -94,5 +104,9 @@ impl Index {
         }
         self.due_turns -= entry.due_turns;
         self.held_turns -= entry.held_turns;
+        self.checkouts.remove(&task);
+        if let Some(ticket) = entry.landing {
+            self.landings.remove(&(ticket, task));
+        }
     }
 }

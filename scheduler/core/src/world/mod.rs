@@ -2,6 +2,7 @@
 
 mod index;
 mod line;
+mod standing;
 mod status;
 mod survey;
 mod table;
@@ -19,7 +20,8 @@ pub use self::table::Table;
 pub use self::vitals::Directions;
 pub use self::wait::{Holder, Occupants, Wait};
 use self::{index::Index, vitals::Vitals};
-use crate::command::{Listing, ListingId, Settings};
+use crate::command::{Listing, ListingId, Settings, Trust};
+use crate::product::Product;
 use crate::rows::*;
 use crate::time::{Now, Uptime};
 
@@ -35,6 +37,8 @@ pub struct World {
     pub probes: Table<String, Probe>,
     /// The prompts of the turns that this step made.
     pub prompts: Vec<(TurnKey, Prompt)>,
+    /// What a person accepted in this step.
+    pub trust: Option<Trust>,
     pub counters: Counters,
 
     // The rest is not stored.
@@ -55,8 +59,8 @@ pub struct World {
     /// Tasks whose start failed, and when each may try again.
     pub(crate) pauses: BTreeMap<TaskId, Uptime>,
     pub(crate) running_chores: BTreeMap<TaskId, ChoreKind>,
-    /// The chore that reported in this step, with why it failed if it did.
-    pub(crate) finished_chore: Option<(ChoreKey, Option<String>)>,
+    /// The chore that reported in this step, and what it came to.
+    pub(crate) finished_chore: Option<(ChoreKey, Result<Product, String>)>,
     /// Interrupts that took effect and could not be stored. Each step applies them first.
     pub(crate) unstored_interrupts: BTreeSet<(TaskId, Option<u32>)>,
     /// Tasks that look different although no row of theirs changed.
@@ -71,6 +75,8 @@ pub struct Counters {
     pub lane: u64,
     pub approval: u64,
     pub ticket: u64,
+    /// It goes round.
+    pub port_range: u16,
 }
 
 /// All unfinished work, as it is stored.
@@ -86,6 +92,7 @@ pub struct Unfinished {
     pub probes: Vec<(String, Probe)>,
     pub last_lane: u64,
     pub last_approval: u64,
+    pub last_port_range: u16,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,7 +115,8 @@ pub enum ListingFailure {
 impl World {
     /// Its first command must be [`Command::Start`](crate::Command::Start).
     pub fn restore(stored: Unfinished, settings: Settings) -> Self {
-        let ticket = stored.tasks.iter().map(|task| task.ticket).max().unwrap_or(0);
+        let landings = stored.tasks.iter().filter_map(|task| Some(task.landing.as_ref()?.ticket));
+        let ticket = stored.tasks.iter().map(|task| task.ticket).chain(landings).max().unwrap_or(0);
         Self {
             tasks: stored.tasks.into_iter().map(|task| (task.id, task)).collect(),
             turns: stored.turns.into_iter().map(|turn| (turn.key, turn)).collect(),
@@ -117,7 +125,12 @@ impl World {
             chores: stored.chores.into_iter().map(|chore| (chore.key(), chore)).collect(),
             guests: stored.guests.into_iter().map(|it| (it.session.clone(), it)).collect(),
             probes: stored.probes.into_iter().collect(),
-            counters: Counters { lane: stored.last_lane, approval: stored.last_approval, ticket },
+            counters: Counters {
+                lane: stored.last_lane,
+                approval: stored.last_approval,
+                ticket,
+                port_range: stored.last_port_range,
+            },
             settings,
             ..Self::default()
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::successors;
 use std::path::Path;
 
+use lanes_proto::FIRST_JOB;
 use lanes_proto::v1::LaneState;
 use lanes_proto::worker::{Health, Phase};
 
@@ -13,9 +14,9 @@ use crate::command::{HarnessLimit, Listing};
 use crate::rows::*;
 
 impl World {
-    /// A task's unfinished turns, in order.
+    /// A task's unfinished turns, in order, without its job.
     pub fn turns_of(&self, task: TaskId) -> impl Iterator<Item = &Turn> {
-        let turns = self.turns.range(task.turn(0)..=task.turn(u32::MAX));
+        let turns = self.turns.range(task.turn(0)..task.turn(FIRST_JOB));
         turns.map(|(_, turn)| turn).filter(|turn| !turn.is_ended())
     }
 
@@ -23,19 +24,33 @@ impl World {
         self.turns_of(task).filter(|turn| which(turn)).map(|turn| turn.key).collect()
     }
 
+    /// Its set-up or its check, queued or active. It has one at most.
+    pub fn job_of(&self, task: TaskId) -> Option<&Turn> {
+        let jobs = self.turns.range(task.turn(FIRST_JOB)..=task.turn(u32::MAX));
+        jobs.map(|(_, job)| job).find(|job| !job.is_ended())
+    }
+
+    /// It may be a job.
     pub fn active_turn(&self, task: TaskId) -> Option<&Turn> {
-        self.turns_of(task).find(|turn| turn.is_active())
+        self.turns_of(task).chain(self.job_of(task)).find(|turn| turn.is_active())
     }
 
-    /// The queued turn that runs next.
+    /// The queued turn or job that runs next.
     pub fn next_turn(&self, task: &Task) -> Option<&Turn> {
-        let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
-        urgent.into_iter().chain(self.turns_of(task.id)).find(|turn| turn.is_due())
+        self.job_of(task.id).filter(|job| job.is_due()).or(self.next_prompt(task))
     }
 
-    /// The number of the active turn, or else of the last that ended.
+    /// The queued turn that the agent gets next. A landing's repairs go before all else.
+    pub(crate) fn next_prompt(&self, task: &Task) -> Option<&Turn> {
+        let repairs = self.turns_of(task.id).filter(|it| task.is_landing() && !it.is_instruction());
+        let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
+        repairs.chain(urgent).chain(self.turns_of(task.id)).find(|turn| turn.is_due())
+    }
+
+    /// The number of the agent's active turn, or else of the last that ended.
     pub fn current_seq(&self, task: &Task) -> Option<u32> {
-        self.active_turn(task.id).map(|turn| turn.key.seq).or(task.last.map(|last| last.seq))
+        let active = self.turns_of(task.id).find(|turn| turn.is_active());
+        active.map(|turn| turn.key.seq).or(task.last.map(|last| last.seq))
     }
 
     /// What is not in memory has settled.
@@ -60,47 +75,6 @@ impl World {
         self.index.held_turns
     }
 
-    /// The turn that speaks for a task, and the task's state and cause.
-    pub fn task_state(&self, task: &Task) -> Ending {
-        let standing = self.standing(task);
-        match task.expired {
-            // What was asked for has not all been done.
-            Some(seq) if standing.state == State::Completed => {
-                Ending { seq, state: State::Cancelled, cause: Cause::Expired }
-            }
-            _ => standing,
-        }
-    }
-
-    /// The same, as far as it rests on the turns that did not expire behind others.
-    pub(crate) fn standing(&self, task: &Task) -> Ending {
-        let without_cause = |seq, state| Ending { seq, state, cause: Cause::Unspecified };
-        if let Some(turn) = self.active_turn(task.id).or(self.next_turn(task)) {
-            return without_cause(turn.key.seq, self.turn_state(turn));
-        }
-        let held = self.turns_of(task.id).next();
-        match task.last.filter(|last| last.state != State::Cancelled || held.is_none()) {
-            Some(last) if task.settled => last,
-            Some(last) => without_cause(last.seq, State::WaitingForChildren),
-            // No turn has started, and all are held.
-            None => without_cause(held.map_or(0, |turn| turn.key.seq), State::Queued),
-        }
-    }
-
-    pub fn turn_state(&self, turn: &Turn) -> State {
-        let asks = |approval: &Approval| approval.lane().is_some() && approval.lane() == turn.lane;
-        match &turn.stage {
-            Stage::Queued | Stage::Gated(_) | Stage::Held { .. } => State::Queued,
-            Stage::Active { .. } if self.halting(turn).is_some() => State::Interrupting,
-            Stage::Active { delivered: false, .. } => State::Starting,
-            Stage::Active { .. } if self.pending(turn.key.task).any(asks) => {
-                State::WaitingForApproval
-            }
-            Stage::Active { .. } => State::Running,
-            Stage::Ended { outcome, .. } => outcome.state,
-        }
-    }
-
     /// The outcome that an active turn is being stopped with. To stop one needs no disk.
     pub(crate) fn halting(&self, turn: &Turn) -> Option<Outcome> {
         if let Some(halt) = turn.halt() {
@@ -117,13 +91,32 @@ impl World {
 
     /// What keeps a task's next turn from competing for a lane at all.
     pub(crate) fn own_wait(&self, task: &Task, turn: &Turn) -> Option<Wait> {
+        if let Some(active) = self.active_turn(task.id) {
+            return Some(Wait::Turn { seq: active.key.seq, approval: None });
+        }
+        let has = |kind| self.has_chore(task.id, kind);
+        let is_repairing = task.landing_stage() == Some(&LandingStage::Repairing);
+        let serves_landing = turn.is_job() || (is_repairing && !turn.is_instruction());
         match turn.stage {
             Stage::Gated(approval) => Some(Wait::Gate(approval)),
             _ if self.pauses.contains_key(&task.id) => Some(Wait::Retry),
             _ if !task.awaiting.is_empty() => Some(Wait::After),
-            _ if self.has_chore(task.id, ChoreKind::MakeWorktree) => Some(Wait::Worktree),
+            _ if has(ChoreKind::MakeWorktree) => Some(Wait::Worktree),
+            _ if task.is_landing() && !serves_landing => Some(Wait::Landing),
+            _ if self.awaits_git(task.id)
+                || has(ChoreKind::Undo)
+                || has(ChoreKind::AbortRebase) =>
+            {
+                Some(Wait::Git)
+            }
             _ => None,
         }
+    }
+
+    /// Its files are not yet ready for the turn that started last.
+    pub(crate) fn awaits_git(&self, task: TaskId) -> bool {
+        self.has_chore(task, ChoreKind::PrepareWorktree)
+            || self.has_chore(task, ChoreKind::SnapshotBefore)
     }
 
     pub fn pending(&self, task: TaskId) -> impl Iterator<Item = &Approval> {
@@ -137,16 +130,16 @@ impl World {
 
     /// Whether a worktree that holds this path is being removed.
     pub fn is_erasing(&self, path: &str) -> bool {
-        self.chores.values().any(|chore| match &chore.work {
-            Work::Erase { tree, .. } => {
-                tree.as_ref().is_some_and(|tree| Path::new(path).starts_with(&tree.path))
-            }
-            _ => false,
-        })
+        let mut trees = self.chores.values().filter_map(|chore| match &chore.work {
+            Work::Erase { tree, .. } => tree.as_ref(),
+            Work::ReleaseWorktree { .. } => self.tasks.get(&chore.task)?.spec.worktree.as_ref(),
+            _ => None,
+        });
+        trees.any(|tree| Path::new(path).starts_with(&tree.path))
     }
 
     pub fn chores_of(&self, task: TaskId) -> impl Iterator<Item = &Chore> {
-        let all = task.chore(ChoreKind::ImportBaseline)..=task.chore(ChoreKind::Erase);
+        let all = task.chore(ChoreKind::MakeWorktree)..=task.chore(ChoreKind::ImportBaseline);
         self.chores.range(all).map(|(_, chore)| chore)
     }
 
@@ -159,19 +152,34 @@ impl World {
         task.children.iter().any(|child| self.tasks.get(child).is_some_and(|child| !child.settled))
     }
 
-    /// It has no turn to run and no child at work. Unless it is owed a digest, it is settled.
+    /// It has no turn to run and no child at work.
     pub(crate) fn is_idle(&self, task: &Task) -> bool {
         self.turns_of(task.id).all(Turn::is_held) && !self.has_open_child(task)
     }
 
-    /// Whether nothing will happen to the task until someone names it.
-    pub fn is_at_rest(&self, task: &Task) -> bool {
-        task.settled && task.lane.is_none() && self.turns_of(task.id).next().is_none()
+    /// Its agent has done all that it will, unless its check or its landing asks for more.
+    pub(crate) fn is_out_of_turns(&self, task: &Task) -> bool {
+        let busy = [ChoreKind::WriteRepair, ChoreKind::Undo, ChoreKind::AbortRebase];
+        self.is_idle(task)
+            && task.news.is_empty()
+            && !busy.iter().any(|&kind| self.has_chore(task.id, kind))
     }
 
-    /// Whether a digest or a child may yet need the task's own environment.
+    /// It has its verdict too. Unless it is to land, it is settled.
+    pub(crate) fn is_out_of_work(&self, task: &Task) -> bool {
+        self.is_out_of_turns(task) && self.job_of(task.id).is_none()
+    }
+
+    /// Whether nothing will happen to the task until someone names it.
+    pub fn is_at_rest(&self, task: &Task) -> bool {
+        task.settled && !task.has_lane() && self.turns_of(task.id).next().is_none()
+    }
+
+    /// Whether a digest, a child, a check or a repair may yet need the task's own environment.
     pub(crate) fn needs_environment(&self, task: &Task) -> bool {
-        task.spec.delegate && (!task.settled || task.lane.is_some())
+        let may_repair = task.spec.commands.check.is_some() || task.is_to_land();
+        (task.spec.delegate && task.lane.is_some())
+            || (!task.settled && (task.spec.delegate || may_repair))
     }
 
     /// Whether an environment's file must stay.
@@ -185,7 +193,8 @@ impl World {
     }
 
     pub fn lane_turn(&self, lane: &Lane) -> Option<&Turn> {
-        self.active_turn(lane.task?)
+        let active = self.active_turn(lane.task?);
+        active.filter(|turn| turn.lane == Some(lane.id) && !turn.is_recording())
     }
 
     /// What a lane without a task was started for, while that is still wanted.
@@ -230,11 +239,13 @@ impl World {
 
     /// The tasks in whose lanes something may be changing files.
     pub fn tasks_at_work(&self) -> impl Iterator<Item = &Task> {
-        let at_work = self.lanes.values().filter(|lane| {
-            matches!(self.lane_state(lane), LaneState::Starting | LaneState::Running)
-                || self.works_after_turn(lane.id)
-        });
+        let at_work = self.lanes.values().filter(|lane| self.is_at_work(lane));
         at_work.filter_map(|lane| self.tasks.get(&lane.task?))
+    }
+
+    pub(crate) fn is_at_work(&self, lane: &Lane) -> bool {
+        matches!(self.lane_state(lane), LaneState::Starting | LaneState::Running)
+            || self.works_after_turn(lane.id)
     }
 
     /// Whether no lane has a process left.
@@ -249,7 +260,10 @@ impl World {
         let guests = self.leases.iter().filter_map(|session| self.guests.get(session));
         let guests = guests.filter(|guest| guest.lease);
         let guests = guests.map(|it| (it.project.clone(), Holder::Guest(it.session.clone())));
-        tasks.chain(guests).collect()
+        let laneless = self.index.checkouts.iter().flat_map(|(&task, roots)| {
+            roots.iter().map(move |root| (root.clone(), Holder::Task(task)))
+        });
+        tasks.chain(laneless).chain(guests).collect()
     }
 
     pub fn name_of(&self, holder: &Holder) -> String {

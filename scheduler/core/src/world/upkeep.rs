@@ -48,13 +48,37 @@ impl World {
         let queued = self.turns_of(id).filter(|turn| turn.is_queued());
         entry.expiry = queued.filter_map(|turn| turn.expires).min();
         entry.awaiting = task.awaiting.iter().copied().collect();
-        let is_ready = self.next_turn(task).is_some_and(|turn| self.own_wait(task, turn).is_none());
-        entry.claim = (is_ready && task.lane.is_none()).then(|| Claim {
+        let job = self.job_of(id).filter(|job| !job.is_delivered());
+        entry.environments.extend(job.and_then(|job| job.environment.file));
+        if let Some(landing) = task.landing.as_ref().filter(|landing| landing.is_open()) {
+            entry.landing = Some(landing.ticket);
+            entry.environments.extend(landing.environment);
+        }
+        entry.holds = self.laneless_holds(task);
+        let ready = self.next_turn(task).filter(|turn| self.own_wait(task, turn).is_none());
+        entry.claim = ready.filter(|turn| task.lane_for(turn).is_none()).map(|turn| Claim {
             position: (task.ticket, id),
-            harness: task.spec.harness.clone(),
+            harness: task.harness_for(turn).to_owned(),
             checkout: task.hold().map(str::to_owned),
         });
         entry
+    }
+
+    /// What git does for a task must not meet another task's edits.
+    fn laneless_holds(&self, task: &Task) -> Vec<String> {
+        let has = |kind| self.has_chore(task.id, kind);
+        let mut holds = Vec::new();
+        let is_landing =
+            task.is_landing() && task.landing_stage() != Some(&LandingStage::Repairing);
+        if is_landing || has(ChoreKind::Undo) || has(ChoreKind::AbortRebase) {
+            holds.extend(task.spec.root.clone());
+        } else if has(ChoreKind::SnapshotAfter) || has(ChoreKind::WriteRepair) {
+            holds.extend(task.hold().map(str::to_owned));
+        }
+        if let Some(LandingStage::Moving(candidate)) = task.landing_stage() {
+            holds.extend(candidate.checkout.clone().filter(|_| has(ChoreKind::MoveTarget)));
+        }
+        holds
     }
 
     pub(crate) fn roll_back(&mut self) {
@@ -67,6 +91,7 @@ impl World {
         self.probes.roll_back();
         self.listings.roll_back();
         self.finished_chore = None;
+        self.trust = None;
         self.reindex();
     }
 
@@ -89,6 +114,7 @@ impl World {
         }
         self.vitals.retain(|lane, _| self.lanes.contains_key(lane));
         self.prompts.clear();
+        self.trust = None;
         self.finished_chore = None;
         self.looks_changed.clear();
         self.line_changed = false;

@@ -16,6 +16,10 @@ pub enum Wait {
     /// The tasks that it runs after.
     After,
     Worktree,
+    /// Git is at work on its files.
+    Git,
+    /// Its task's landing.
+    Landing,
     /// The pause after a start that failed.
     Retry,
     Checkout {

@@ -76,7 +76,7 @@ impl Api {
     /// Resolves when each closed task's lane is gone, or the task has been opened again.
     pub(super) async fn until_laneless(&self, tasks: Vec<TaskId>) -> Result<()> {
         let gone = self.engine.until_each(tasks, |world, id| {
-            world.tasks.get(&id).is_none_or(|task| task.lane.is_none() || !task.closed)
+            world.tasks.get(&id).is_none_or(|task| !task.has_lane() || !task.closed)
         });
         self.while_serving(gone).await
     }

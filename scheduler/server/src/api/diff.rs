@@ -27,6 +27,13 @@ impl Api {
                 "{name} works outside any git checkout, so it has no diff; `lanes log {name}` shows the edits that its agent reported"
             );
         };
+        if let Some(seq) = request::seq(request.turn) {
+            let turn = self.engine.read(move |reader| reader.view_turn(id.turn(seq))).await?;
+            if turn.start_time.is_none() {
+                let remarks = vec![format!("Turn {seq} of {name} has not started.")];
+                return Ok(Diff { remarks, ..Diff::default() });
+            }
+        }
         let since = match &task.baseline {
             Some(Baseline::Taken(time) | Baseline::InRepository(time)) => *time,
             Some(Baseline::Failed(why)) => reject!(
@@ -39,27 +46,32 @@ impl Api {
             }
         };
         let checkout = root.clone();
-        if !self.on_disk(move || Ok(Path::new(&checkout).exists())).await? {
+        let is_released = task.workspace.is_released();
+        if !is_released && !self.on_disk(move || Ok(Path::new(&checkout).exists())).await? {
             reject!(FailedPrecondition, "{root}, where {name} worked, no longer exists");
         }
         let git = self.git_for(&task, environment).await?;
-        let diff = async { Ok(self.snapshots.diff(&git, &root, &id.to_string(), None).await?) };
-        let lanes_git::Diff { patch, raw_patch, truncated, remarks } =
-            self.while_serving(diff).await?;
+        let turn = request::seq(request.turn);
+        let name = id.to_string();
+        let read = async {
+            if request.stat {
+                let files = self.snapshots.stat(&git, &root, &name, turn).await?;
+                return Ok(Diff { files, ..Diff::default() });
+            }
+            let lanes_git::Diff { patch, raw_patch, truncated, remarks } =
+                self.snapshots.diff(&git, &root, &name, turn).await?;
+            Ok(Diff { patch, raw_patch, truncated, remarks, ..Diff::default() })
+        };
+        let mut diff = self.while_serving(read).await?;
         // Asked afterwards, so that nobody whose edits the patch holds is missed.
-        let others = self.engine.read(move |reader| others(reader, id, &root, since)).await?;
-        Ok(Diff { patch, raw_patch, others, truncated, remarks, files: Vec::new() })
+        if turn.is_none() || task.hold().is_none() {
+            diff.others = self.engine.read(move |reader| others(reader, id, &root, since)).await?;
+        }
+        Ok(diff)
     }
 
-    /// The task's git, once a baseline that it had in format 1 is among the snapshots.
     pub(super) async fn git_for(&self, task: &Task, caller: Option<Environment>) -> Result<Git> {
-        let git = git::for_task(&self.home, task.id, caller)?;
-        if let Some(checkout) = task.unimported() {
-            let import =
-                async { Ok(self.snapshots.import(&git, &checkout, &task.id.to_string()).await?) };
-            self.while_serving(import).await?;
-        }
-        Ok(git)
+        self.while_serving(async { Ok(git::with_baseline(&self.home, task, caller).await?) }).await
     }
 }
 

@@ -52,12 +52,11 @@ impl Api {
         if let Some(root) = &task.spec.root {
             let changed = async {
                 let git = self.git_for(&task, environment).await.ok()?;
-                let files =
-                    self.snapshots.stat(&git, root, &source.to_string(), None).await.ok()?;
-                let paths = files.into_iter().flat_map(|file| [file.old_path, file.path]);
-                Some(paths.filter(|path| !path.is_empty()).collect::<Vec<_>>())
+                self.snapshots.stat(&git, root, &source.to_string(), None).await.ok()
             };
-            files.extend(changed.await.unwrap_or_default());
+            let paths =
+                changed.await.into_iter().flatten().flat_map(|file| [file.old_path, file.path]);
+            files.extend(paths.filter(|path| !path.is_empty()));
         }
 
         let mut prompt = format!(
@@ -101,7 +100,7 @@ impl Api {
 fn instruction(reader: &Reader, key: TurnKey) -> Result<Option<Instruction>> {
     let turn = reader.records().turn(key)?;
     let fate = match &turn.stage {
-        _ if turn.is_digest() => return Ok(None),
+        _ if !turn.is_instruction() => return Ok(None),
         Stage::Ended { outcome, .. } => match (outcome.state, outcome.cause) {
             (State::Completed, _) => String::new(),
             (State::Cancelled, Cause::Expired) => " (it expired before it could start)".to_owned(),

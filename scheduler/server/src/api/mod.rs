@@ -1,13 +1,15 @@
 //! `lanes.v1`: turns each request into a query or a command, and what comes of it into a response.
 
 mod approvals;
+mod check;
 mod control;
 mod diff;
 mod handoff;
 mod harnesses;
+mod landing;
 mod list;
-mod night;
 mod presence;
+mod project;
 mod remove;
 mod request;
 mod send;
@@ -16,6 +18,7 @@ mod status;
 mod submit;
 mod tasks;
 mod transcript;
+mod undo;
 mod watch;
 mod worktree;
 

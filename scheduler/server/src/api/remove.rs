@@ -102,7 +102,7 @@ impl Remover<'_> {
         }
         let open = ids.clone();
         let has_lane = move |reader: &Reader| {
-            Ok(open.iter().any(|id| reader.world.tasks.get(id).is_some_and(|it| it.lane.is_some())))
+            Ok(open.iter().any(|id| reader.world.tasks.get(id).is_some_and(|it| it.has_lane())))
         };
         if api.engine.read(has_lane).await? {
             api.engine.call(caller, Verb::CloseTree { task, force }).await?;
@@ -166,10 +166,10 @@ fn erasure(
     let mut failure = None;
     move |_, events| {
         for event in events {
-            if let Event::ChoreEnded(key, why) = event
+            if let Event::ChoreEnded(key, result) = event
                 && left.remove(key)
             {
-                failure = failure.take().or(why.clone());
+                failure = failure.take().or(result.clone().err());
             }
         }
         Ok(left.is_empty().then(|| failure.take()))

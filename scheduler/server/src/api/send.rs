@@ -34,9 +34,15 @@ impl Api {
         let found = self.engine.read(move |reader| {
             let records = reader.records();
             let row = records.task(task)?;
-            let root = caller.agent().map(|agent| records.root(agent)).transpose()?;
+            let inherited =
+                caller.agent().map(|agent| records.inherited_environment(agent)).transpose()?;
             let lane = reader.world.live_lane(&row).cloned();
-            Ok((row.spec.clone(), lane, root.map(|root| root.environment)))
+            let mut spec = row.spec.clone();
+            // Its worktree is made anew when the turn starts.
+            if let Some(tree) = row.spec.worktree.as_ref().filter(|_| row.workspace.is_released()) {
+                spec.directory.clone_from(&tree.origin);
+            }
+            Ok((spec, lane, inherited))
         });
         let (spec, lane, roots_environment) = found.await?;
         let mut remarks = Vec::new();

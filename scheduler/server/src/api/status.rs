@@ -15,7 +15,7 @@ use crate::error::{Leaving, Result, off_loop, reject};
 use crate::lanes::missing_program;
 
 /// How long a shutdown waits for what is being deleted. The next scheduler finishes the rest.
-const ERASE_PATIENCE: Duration = Duration::from_secs(5);
+const CHORE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Api {
     pub(super) async fn get_status(
@@ -98,11 +98,14 @@ impl Api {
             Ok(reader.world.is_still().then(|| turns_at_stake(reader.world)))
         };
         let after = self.engine.listen(still).await?.await?;
-        let erased = |reader: &Reader, _: &[Event]| {
-            let is_erasing = reader.world.chores.keys().any(|key| key.kind == ChoreKind::Erase);
-            Ok((!is_erasing).then_some(()))
+        let tidied = |reader: &Reader, _: &[Event]| {
+            // A snapshot that waited for the next start would take the person's edits for the turn's.
+            let mut kinds = reader.world.chores.keys().map(|key| key.kind);
+            let is_busy =
+                kinds.any(|kind| matches!(kind, ChoreKind::Erase | ChoreKind::SnapshotAfter));
+            Ok((!is_busy).then_some(()))
         };
-        let _ = tokio::time::timeout(ERASE_PATIENCE, self.engine.listen(erased).await?).await;
+        let _ = tokio::time::timeout(CHORE_PATIENCE, self.engine.listen(tidied).await?).await;
         self.leave(Leaving::Shutdown);
         Ok(StopResponse { running_turns: before.running_turns, ..after })
     }

@@ -8,10 +8,12 @@ use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
 use lanes_setup::config::{Config, Sharing};
 use lanes_setup::harness::{Asking, needs_asking};
+use lanes_setup::project::Project;
 
+use super::project::Overrides;
 use super::{Api, Call, request};
 use crate::environments;
-use crate::error::{Result, reject};
+use crate::error::{Error, Result, reject};
 
 impl Api {
     pub(super) async fn submit(&self, call: Call<SubmitRequest>) -> Result<SubmitResponse> {
@@ -29,11 +31,20 @@ impl Api {
         let chosen_policy = request.approve();
         let mut prompt = request.prompt.take().unwrap_or_default();
         request::name(&request.name)?;
+        let overrides = Overrides::of(&request)?;
         let config = self.config().await?;
 
         let intent = intent(request, directory_is_default);
         let draft = self.engine.read(move |reader| Ok(reader.records().draft(caller, intent)?));
-        let Draft { mut spec, place_is_default, environment: roots, related } = draft.await?;
+        let Draft {
+            mut spec,
+            place_is_default,
+            environment: roots,
+            related,
+            mut base,
+            earlier,
+            stands_alone,
+        } = draft.await?;
         spec.timeouts = timeouts;
         if !prompt.text.trim().is_empty() {
             spec.title = request::title(&prompt.text);
@@ -43,6 +54,13 @@ impl Api {
         }
         for task in related {
             self.worktree_made(task).await?;
+        }
+        let mut spec = self.on_disk(move || locate(spec)).await?;
+        let earlier = earlier.filter(|earlier| earlier.is_in_project_of(&spec));
+        let is_inheriting = spec.parent.is_some() && earlier.is_some();
+        let mut project = if is_inheriting { None } else { self.project_of(&spec).await? };
+        if let Some(found) = &project {
+            choose_harness(&mut spec, &found.project, &config)?;
         }
         let known = config.clone();
         let on_path = environment.clone();
@@ -64,10 +82,22 @@ impl Api {
         if spec.adopted.is_some() {
             let directory = self.session_directory(&config, &spec, environment.clone()).await?;
             spec = self.on_disk(move || locate(Spec { directory, ..spec })).await?;
+            project = self.project_of(&spec).await?;
+        }
+        let wants_worktree = project.as_ref().is_some_and(|found| found.project.worktree);
+        if wants_worktree
+            && stands_alone
+            && !spec.runs_commands
+            && spec.checkout == Checkout::Unspecified
+        {
+            spec.checkout = Checkout::Worktree;
         }
         spec.decide_checkout(config.checkout == Sharing::Shared);
+        overrides.apply(&mut spec, project.as_ref(), earlier.as_ref())?;
         let worktree = match spec.checkout {
-            Checkout::Worktree => Some(self.plan_worktree(&mut spec, environment.as_ref()).await?),
+            Checkout::Worktree => {
+                Some(self.plan_worktree(&mut spec, &mut base, environment.as_ref()).await?)
+            }
             _ => None,
         };
 
@@ -84,8 +114,16 @@ impl Api {
         };
         let names = request::names(&spec.title, id).into();
         let worktree_start = worktree.as_ref().map(|planned| planned.start.clone());
-        let task =
-            NewTask { id, spec, turn, names, worktree_start, place_is_default, must_not_queue };
+        let task = NewTask {
+            id,
+            spec,
+            turn,
+            names,
+            worktree_start,
+            base,
+            place_is_default,
+            must_not_queue,
+        };
         let reply =
             self.engine.call_with(caller, Verb::Submit(Box::new(task)), environment).await?;
         if let Some(planned) = worktree.filter(|_| !reply.changed_nothing) {
@@ -109,25 +147,12 @@ fn intent(request: SubmitRequest, directory_is_default: bool) -> Intent {
         handoff_from: request.handoff_from,
         options: request.options,
         delegate: request.delegate,
+        base: request.base,
     }
 }
 
 /// Fills in where the task's directory really is, and in which checkout.
-fn locate(mut spec: Spec) -> Result<Spec> {
-    spec.directory = request::directory(&spec.directory)?;
-    spec.root = checkout_root(&spec.directory);
-    let repository = spec.root.as_deref().and_then(repository);
-    spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
-    Ok(spec)
-}
-
-/// Fills in its place, and all that its harness decides.
-fn complete(
-    spec: Spec,
-    config: &Config,
-    chosen_policy: Policy,
-    environment: Option<&Environment>,
-) -> Result<Spec> {
+pub(super) fn locate(mut spec: Spec) -> Result<Spec> {
     if spec.handoff_from.is_some() && !Path::new(&spec.directory).exists() {
         reject!(
             InvalidArgument,
@@ -135,7 +160,39 @@ fn complete(
             spec.directory
         );
     }
-    let mut spec = locate(spec)?;
+    spec.directory = request::directory(&spec.directory)?;
+    spec.root = checkout_root(&spec.directory);
+    let repository = spec.root.as_deref().and_then(repository);
+    spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
+    Ok(spec)
+}
+
+/// A file that came with a clone must not turn prompts into commands.
+fn choose_harness(spec: &mut Spec, project: &Project, config: &Config) -> Result<()> {
+    let Some(name) = project.harness.as_ref().filter(|_| spec.harness.is_empty()) else {
+        return Ok(());
+    };
+    let file = project.path.display();
+    match config.harness(name) {
+        Ok(harness) if harness.runs_commands => {
+            reject!(
+                FailedPrecondition,
+                "{file}: `harness` must be an agent, and {name} would run each prompt as a command"
+            )
+        }
+        Ok(_) => spec.harness.clone_from(name),
+        Err(unusable) => reject!(FailedPrecondition, "{file}: {}", Error::from(unusable)),
+    }
+    Ok(())
+}
+
+/// Fills in all that its harness decides.
+fn complete(
+    mut spec: Spec,
+    config: &Config,
+    chosen_policy: Policy,
+    environment: Option<&Environment>,
+) -> Result<Spec> {
     let directory = Path::new(&spec.directory);
     let harness = match spec.harness.as_str() {
         "" => config.default_harness(environment, directory)?,

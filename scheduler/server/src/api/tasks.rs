@@ -11,17 +11,26 @@ use crate::engine::Reader;
 use crate::error::{Result, reject};
 use crate::view;
 
+const JOBS_SHOWN: u32 = 100;
+
 impl Api {
     pub(super) async fn get_task(
         &self,
         Call { caller, request, .. }: Call<GetTaskRequest>,
     ) -> Result<Task> {
+        if request.look_afresh {
+            self.look_afresh(self.resolve(caller, &request.task).await?).await?;
+        }
         let read = self.engine.read(move |reader| {
             let records = reader.records();
             let task = records.task(records.resolve(caller, &request.task)?)?;
             let before = request::seq(request.before_turn).unwrap_or(u32::MAX);
             let limit = request::page_size(request.turn_limit, 100);
             let turns = reader.store.turns(task.id, before, limit)?;
+            let jobs = match task.jobs {
+                0 => Vec::new(),
+                _ => reader.store.jobs(task.id, JOBS_SHOWN)?,
+            };
             let note = |note: &lanes_core::Note| Note {
                 time: Some(note.time.into()),
                 text: note.text.clone(),
@@ -33,6 +42,7 @@ impl Api {
                     .rev()
                     .map(|turn| view::turn(reader.world, &task, turn))
                     .collect(),
+                jobs: jobs.iter().rev().map(|job| view::turn(reader.world, &task, job)).collect(),
                 children: reader.view_tasks(&task.children)?,
                 notes: task.notes.iter().map(note).collect(),
                 ..view::task(reader.world, &task)

@@ -1,5 +1,6 @@
 //! Transcripts and results, which are read from files and bypass the engine.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -16,6 +17,7 @@ use tonic::Status;
 use super::{Api, Call, request};
 use crate::engine::Reader;
 use crate::error::{Result, off_loop};
+use crate::view;
 use lanes_core::{Caller, Event, LaneId, TurnKey, Verb};
 
 /// A client's cursor is the file's plus this, which leaves 0 to mean "before the prompt".
@@ -96,11 +98,27 @@ impl Api {
             records.may_wait(caller, task.id)?;
             let seq = request::seq(request.turn).or(reader.world.current_seq(&task));
             let key = task.id.turn(seq.unwrap_or(1));
-            Ok((key, task.spec.name.clone(), reader.view_turn(key)?))
+            let check = view::check(reader.world, &task);
+            Ok((key, task.spec.clone(), reader.view_turn(key)?, check))
         });
-        let (key, task, turn) = found.await?;
+        let (key, spec, turn, check) = found.await?;
         let reports = self.take_reports(caller, key).await?;
-        let mut result = TurnResult { task, reports, ..self.fold(key).await? };
+        let mut result = TurnResult { task: spec.name, reports, check, ..self.fold(key).await? };
+        if let Some(root) = spec.root {
+            let snapshots = self.snapshots.clone();
+            let recorded =
+                off_loop(move || Ok(snapshots.files_of(&key.task.to_string(), key.seq)?));
+            if let Some(recorded) = recorded.await? {
+                // Git knows nothing of what the agent edited outside its checkout.
+                let is_outside = |path: &String| {
+                    Path::new(path).is_absolute() && !Path::new(path).starts_with(&root)
+                };
+                result.files_changed.retain(is_outside);
+                result
+                    .files_changed
+                    .splice(..0, recorded.iter().map(|path| format!("{root}/{path}")));
+            }
+        }
         if !turn.state().is_final() {
             let open =
                 result.tool_calls.iter_mut().filter(|call| call.status() == ToolStatus::Unfinished);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use lanes_core::{ChoreKind, Event, Spec, TaskId, Worktree};
+use lanes_core::{Base, ChoreKind, Event, Spec, TaskId, Worktree};
 use lanes_git::worktrees;
 use lanes_proto::v1::Environment;
 
@@ -38,6 +38,7 @@ impl Api {
     pub(super) async fn plan_worktree(
         &self,
         spec: &mut Spec,
+        base: &mut Base,
         environment: Option<&Environment>,
     ) -> Result<Planned> {
         let Some(root) = spec.root.clone() else {
@@ -57,22 +58,52 @@ impl Api {
         let name = if spec.name.is_empty() { &slug } else { &spec.name };
         let git = git::as_in(environment);
         let folder = self.home.worktrees();
-        let plan = async { Ok(worktrees::plan(&git, &root, &folder, name, None).await?) };
-        let Some(plan) = self.while_serving(plan).await? else {
-            reject!(
+        let revision = match &*base {
+            Base::Revision(revision) => Some(revision.clone()),
+            _ => None,
+        };
+        let plan =
+            async { Ok(worktrees::plan(&git, &root, &folder, name, revision.as_deref()).await?) };
+        let plan = match (self.while_serving(plan).await?, &revision) {
+            (Some(plan), _) => plan,
+            (None, Some(revision)) => {
+                reject!(NotFound, "`{revision}` is neither a task nor a commit of {root}")
+            }
+            (None, None) => reject!(
                 FailedPrecondition,
                 "{root} has no commit for a worktree to start from; make one, or leave --worktree out"
-            );
+            ),
         };
         let tree = git::worktree(plan.tree);
-        let Worktree { path, branch, base, .. } = &tree;
-        let mut remarks = vec![format!("It works in {path}, on branch {branch}, from {base}.")];
-        remarks.extend(plan.leaves_edits.then(|| {
-            format!(
-                "Uncommitted edits stay behind in {root}: the worktree has only what is committed."
-            )
-        }));
-        let planned = Planned { start: plan.start, remarks, reserved: Some(path.clone()) };
+        let Worktree { path, branch, base: start, .. } = &tree;
+        let mut planned =
+            Planned { start: plan.start, remarks: Vec::new(), reserved: Some(path.clone()) };
+        let place = format!("It works in {path}, on branch {branch}");
+        if let Base::Task(task) = *base {
+            let task = self.task(task).await?;
+            let name = task.name();
+            if task.spec.repository != spec.repository {
+                reject!(InvalidArgument, "{name} works in another repository than {root}");
+            }
+            planned.remarks.push(format!("{place}, from the work of {name}."));
+            if !task.settled && !spec.after.contains(&task.id) {
+                planned
+                    .remarks
+                    .push(format!("{name} is still at work; only --after would wait for it."));
+            }
+            spec.target = task.spec.target;
+        } else {
+            planned.remarks.push(format!("{place}, from {start}."));
+            if plan.leaves_edits && revision.is_none() {
+                planned.remarks.push(format!(
+                    "Uncommitted edits stay behind in {root}: the worktree has only what is committed."
+                ));
+            }
+            // Only a branch can have moved by the time that the task starts.
+            let followed = plan.start_branch.clone().filter(|_| revision.is_some());
+            *base = followed.map_or(Base::AsItIs, Base::Revision);
+            spec.target = plan.start_branch;
+        }
 
         // A removal that was taken up after a crash may still be at work on that name.
         let wanted = path.clone();
@@ -94,14 +125,11 @@ impl Api {
         let key = task.chore(ChoreKind::MakeWorktree);
         let check = move |reader: &Reader, events: &[Event]| {
             for event in events {
-                match event {
-                    Event::ChoreEnded(ended, Some(why)) if *ended == key => {
-                        return Err(anyhow!("{why}").into());
-                    }
-                    Event::Removed(removed) if *removed == task && reader.world.closing => {
-                        return Err(Leaving::Shutdown.into());
-                    }
-                    _ => {}
+                if let Some(Err(why)) = event.product_of(key) {
+                    return Err(anyhow!("{why}").into());
+                }
+                if *event == Event::Removed(task) && reader.world.closing {
+                    return Err(Leaving::Shutdown.into());
                 }
             }
             Ok((!reader.world.chores.contains_key(&key)).then_some(()))

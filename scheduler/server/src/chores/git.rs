@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use lane_shared::folder::make_private;
-use lanes_core::{TaskId, Worktree};
-use lanes_git::Git;
+use lanes_core::{Files, Task, TaskId, Worktree};
 use lanes_git::worktrees::Tree;
+use lanes_git::{Git, Look, Snapshots, Totals};
 use lanes_proto::v1::Environment;
 use lanes_setup::home::Home;
 
@@ -25,10 +25,10 @@ pub fn as_in(environment: Option<&Environment>) -> Git {
     Git::new(environment.unwrap_or(&own()))
 }
 
-/// Keeps those variables that decide what git does. They hold no secrets.
+/// Keeps those variables of the task's first turn that decide what git does. They hold no secrets.
 pub fn remember(home: &Home, task: TaskId, environment: Option<&Environment>) -> Result<()> {
-    let Some(environment) = environment else { return Ok(()) };
     let path = settings_file(home, task);
+    let Some(environment) = environment.filter(|_| !path.exists()) else { return Ok(()) };
     make_private(&home.task(task).0)
         .and_then(|()| environments::write(&path, &lanes_git::lasting(environment)))
         .with_context(|| format!("cannot write {}", path.display()))
@@ -45,6 +45,20 @@ pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Resul
     let pairs = caller.pairs().chain(kept.pairs());
     let merged: Environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();
     Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))
+}
+
+/// The task's git, once a baseline that it had in format 1 is among the snapshots.
+pub async fn with_baseline(home: &Home, task: &Task, caller: Option<Environment>) -> Result<Git> {
+    let git = for_task(home, task.id, caller)?;
+    if let Some(checkout) = task.unimported() {
+        Snapshots::new(&home.state).import(&git, &checkout, &task.id.to_string()).await?;
+    }
+    Ok(git)
+}
+
+pub fn files(Look { tree, totals }: Look) -> Files {
+    let Totals { files, added, removed } = totals;
+    Files { tree, changed: files, added, removed }
 }
 
 pub fn tree(Worktree { path, branch, base, origin }: Worktree) -> Tree {

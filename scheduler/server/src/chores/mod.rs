@@ -2,6 +2,9 @@
 
 mod digest;
 pub mod git;
+mod landing;
+mod repair;
+mod site;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use lanes_core::{Chore, Command, TaskId, Work, Worktree};
+use lanes_core::{Chore, Command, Product, TaskId, Work, Worktree};
 use lanes_git::{Git, Snapshots, worktrees};
 use lanes_proto::v1::Environment;
 use lanes_setup::home::Home;
@@ -18,13 +21,14 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use self::site::Site;
 use crate::engine::Engine;
 use crate::environments;
 use crate::error::{Error, Result, off_loop};
 use crate::search::Search;
 
-/// After this long a task's first turn goes ahead, and the task has no diff.
-const BASELINE_PATIENCE: Duration = Duration::from_secs(30);
+/// After this long a turn goes ahead, or ends, without its snapshot.
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(30);
 /// The pause before what could not be stored is tried again.
 const RETRY: Duration = Duration::from_secs(1);
 /// A migration may leave thousands of baselines to import.
@@ -77,6 +81,16 @@ impl Chores {
     }
 }
 
+async fn patiently<T>(snapshot: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| anyhow!("git did not read its checkout in {SNAPSHOT_PATIENCE:?}");
+    timeout(SNAPSHOT_PATIENCE, snapshot).await.map_err(late)?
+}
+
+/// No more than the last `bytes` of it.
+fn end_of(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
 /// Tries until the store takes it, or the scheduler goes.
 async fn persist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     loop {
@@ -88,37 +102,81 @@ async fn persist<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> R
 }
 
 impl Tools {
-    async fn perform(&self, Chore { task, work, environment }: Chore) -> Result<String> {
-        let id = task.to_string();
+    async fn perform(&self, Chore { task, work, environment }: Chore) -> Result<Product> {
         let environment = environments::kept(&self.home, environment)?;
         let git = || git::as_in(environment.as_ref());
         match work {
+            Work::MakeWorktree { tree, start, directory } => {
+                git::remember(&self.home, task, environment.as_ref())?;
+                self.make_worktree(&git(), git::tree(tree), &start, directory).await?;
+            }
+            Work::PrepareWorktree { base } => {
+                return self.site(task, environment).await?.prepare(base).await;
+            }
+            Work::SnapshotBefore { seq } => {
+                git::remember(&self.home, task, environment.as_ref())?;
+                return patiently(async { self.site(task, environment).await?.before(seq).await })
+                    .await;
+            }
+            Work::SnapshotAfter { seq, is_setup } => {
+                return patiently(async {
+                    self.site(task, None).await?.after(seq, is_setup).await
+                })
+                .await;
+            }
+            Work::Undo { number, to } => {
+                return self.site(task, environment).await?.undo(number, to).await;
+            }
+            Work::Rebase { into, message, may_repair } => {
+                return self.site(task, environment).await?.rebase(into, message, may_repair).await;
+            }
+            Work::AbortRebase => self.site(task, environment).await?.abort().await?,
+            Work::MoveTarget { into, candidate } => {
+                return self.site(task, environment).await?.move_target(&into, &candidate).await;
+            }
+            Work::ReleaseWorktree { head } => {
+                self.site(task, environment).await?.release(&head).await?
+            }
+            Work::WriteRepair(defect) => {
+                return repair::write(&self.engine, &self.home, task, defect)
+                    .await
+                    .map(Product::Text);
+            }
+            Work::WriteDigest { news, as_command } => {
+                return digest::write(self, news, as_command).await.map(Product::Text);
+            }
+            Work::Erase { tree, force, unimported } => {
+                if let Some(checkout) = unimported {
+                    // That also takes it out of the person's repository, if that is within reach.
+                    let _ = self.snapshots.import(&git(), &checkout, &task.to_string()).await;
+                }
+                self.erase(task, tree, force, environment).await?;
+            }
             Work::ImportBaseline { checkout } => {
                 let _turn = self.imports.acquire().await;
-                self.snapshots.import(&git(), &checkout, &id).await?;
+                self.snapshots.import(&git(), &checkout, &task.to_string()).await?;
                 let is_there = off_loop(move || Ok(lanes_git::repository(&checkout).is_some()));
                 if !is_there.await? {
                     return Err(anyhow!("its repository is not there at present").into());
                 }
             }
-            Work::MakeWorktree { tree, start, directory } => {
-                git::remember(&self.home, task, environment.as_ref())?;
-                self.make_worktree(&git(), git::tree(tree), &start, directory).await?;
-            }
-            Work::TakeBaseline { root } => {
-                git::remember(&self.home, task, environment.as_ref())?;
-                let taken = timeout(BASELINE_PATIENCE, async {
-                    self.snapshots.before_step(&git(), &root, &id, 1).await
-                });
-                let late = |_| anyhow!("git did not read {root} in {BASELINE_PATIENCE:?}");
-                taken.await.map_err(late)??;
-            }
-            Work::WriteDigest { news, as_command } => {
-                return digest::write(&self.engine, &self.home, news, as_command).await;
-            }
-            Work::Erase { tree, force } => self.erase(task, tree, force, environment).await?,
         }
-        Ok(String::new())
+        Ok(Product::Nothing)
+    }
+
+    async fn site(&self, id: TaskId, environment: Option<Environment>) -> Result<Site<'_>> {
+        let task =
+            self.engine.read(move |reader| Ok(reader.records().task(id)?.into_owned())).await?;
+        let git = git::with_baseline(&self.home, &task, environment).await?;
+        let root = task.spec.place().to_owned();
+        Ok(Site {
+            engine: &self.engine,
+            snapshots: &self.snapshots,
+            git,
+            root,
+            id: id.to_string(),
+            task,
+        })
     }
 
     async fn make_worktree(

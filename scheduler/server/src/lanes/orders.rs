@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lanes_core::{Directions, Lane, Task, World};
+use lanes_core::{Directions, Lane, PORTS_OF_A_TASK, Task, World};
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Launch, McpServer, Orders};
 use lanes_setup::config::Config;
@@ -30,12 +30,18 @@ pub fn orders(
         let key = task.id.turn(seq);
         let prompt = Some(store.prompt(key)?);
         let traced = is_traced(&world.turns[key]);
-        Ok(Assignment { seq, prompt, traced, briefing: briefing(task, seq) })
+        Ok(Assignment {
+            seq,
+            prompt,
+            traced,
+            briefing: if lane.runs_job() { String::new() } else { briefing(task, seq) },
+        })
     };
     let launching = || -> Result<_> {
         let harness = config.harness(&lane.harness)?;
         let adapter = adapter(home, harness, lane);
         let mut launch = match task {
+            Some(task) if lane.runs_job() => for_job(home, task, adapter),
             Some(task) => for_task(config, home, harness, task, adapter),
             None => Launch {
                 directory: world
@@ -47,6 +53,10 @@ pub fn orders(
                 ..adapter
             },
         };
+        if let Some(port) = task.and_then(|task| task.port) {
+            launch.env.insert("LANES_PORT".to_owned(), port.to_string());
+            launch.env.insert("LANES_PORT_COUNT".to_owned(), PORTS_OF_A_TASK.to_string());
+        }
         launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
         Ok(launch)
     };
@@ -86,6 +96,15 @@ fn adapter(home: &Home, harness: &Harness, lane: &Lane) -> Launch {
         authenticate: table.authenticate.unwrap_or_default(),
         limits: Some(lane.limits.wire()),
         ..Launch::default()
+    }
+}
+
+/// A project's commands are written for the top of its checkout.
+fn for_job(home: &Home, task: &Task, adapter: Launch) -> Launch {
+    Launch {
+        directory: task.spec.place().to_owned(),
+        task_folder: text(&home.task(task.id).0),
+        ..adapter
     }
 }
 

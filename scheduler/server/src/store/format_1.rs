@@ -9,6 +9,7 @@ use lanes_core::{
 };
 use lanes_setup::harness::SHELL;
 use lanes_setup::home::Home;
+use lanes_setup::project::DEFAULT_REPAIRS;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -55,7 +56,8 @@ impl Store {
         let mut environments = BTreeMap::new();
         for id in self.all::<String>("SELECT id FROM old_tasks", ())? {
             let old = self.docs("SELECT doc FROM old_tasks WHERE id = ?", [&id])?.pop();
-            let task = task(old.unwrap_or_default(), attention.get(&id).copied())?;
+            let mut task = task(old.unwrap_or_default(), attention.get(&id).copied())?;
+            task.environment.file.take_if(|file| !home.environment(*file).exists());
             self.put_task(&task, None).map_err(written)?;
             if let Some(chore) = chore(&task) {
                 self.put_chore(&chore).map_err(written)?;
@@ -113,16 +115,19 @@ fn task(mut doc: Value, attention: Option<&str>) -> Result<Task> {
     task.spec.runs_commands = task.spec.harness == SHELL;
     let repository = task.spec.root.as_deref().and_then(lanes_git::repository);
     task.spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
+    task.spec.repairs = DEFAULT_REPAIRS;
+    let base = task.spec.worktree.as_ref().and_then(|tree| tree.base.rsplit_once(" at "));
+    task.spec.target = base.map(|(branch, _)| branch.to_owned());
     Ok(task)
 }
 
 /// Its baseline was a ref in the person's repository, or was about to be taken.
 fn chore(task: &Task) -> Option<Chore> {
-    let root = task.spec.root.clone()?;
+    task.spec.root.as_ref()?;
     let (work, environment) = match task.unimported() {
         Some(checkout) => (Work::ImportBaseline { checkout }, None),
         None if task.baseline.is_none() && task.lane.is_some() => {
-            (Work::TakeBaseline { root }, task.environment.file)
+            (Work::SnapshotBefore { seq: 1 }, task.environment.file)
         }
         _ => return None,
     };

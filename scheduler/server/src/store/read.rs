@@ -2,12 +2,14 @@
 
 use anyhow::{Context, Result};
 use lanes_core::{
-    Approval, ApprovalId, History, Lane, Millis, Refusal, Task, TaskId, Turn, TurnKey, Unfinished,
+    Approval, ApprovalId, History, Lane, Millis, Refusal, Task, TaskId, Trust, Turn, TurnKey,
+    Unfinished,
 };
+use lanes_proto::FIRST_JOB;
 use lanes_proto::v1::Prompt;
 use prost::Message;
 
-use super::{Position, Store, UNSETTLED};
+use super::{Doc, Position, Store, UNSETTLED};
 
 /// How many settled tasks a listing of presence looks at.
 const SETTLED_SHOWN: u32 = 1000;
@@ -38,6 +40,7 @@ impl Store {
             probes: self.docs("SELECT json_array(harness, json(doc)) FROM verdicts", ())?,
             last_lane: counter("SELECT lane FROM counters")? as u64,
             last_approval: counter("SELECT approval FROM counters")? as u64,
+            last_port_range: counter("SELECT ports FROM counters")? as u16,
         })
     }
 
@@ -69,8 +72,22 @@ impl Store {
     pub fn turns(&self, task: TaskId, before: u32, limit: u32) -> Result<Vec<Turn>> {
         self.docs(
             "SELECT doc FROM turns WHERE task = ? AND seq < ? ORDER BY seq DESC LIMIT ?",
-            (task.to_string(), before, limit),
+            (task.to_string(), before.min(FIRST_JOB), limit),
         )
+    }
+
+    /// The same of its jobs, less those that were dropped before they started.
+    pub fn jobs(&self, task: TaskId, limit: u32) -> Result<Vec<Turn>> {
+        self.docs(
+            "SELECT doc FROM turns WHERE task = ? AND seq >= ? AND (live OR started IS NOT NULL)
+             ORDER BY seq DESC LIMIT ?",
+            (task.to_string(), FIRST_JOB, limit),
+        )
+    }
+
+    pub fn trusts(&self, Trust { place, commands }: &Trust) -> Result<bool> {
+        let sql = "SELECT 1 FROM trusted WHERE place = ? AND doc = ?";
+        Ok(self.one::<i64>(sql, (place, Doc(commands)))?.is_some())
     }
 
     /// Newest first.

@@ -62,6 +62,9 @@ CREATE TABLE lanes (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
 
--- The last lane id and approval id that were given out.
-CREATE TABLE counters (lane INTEGER NOT NULL, approval INTEGER NOT NULL);
-INSERT INTO counters VALUES (0, 0);
+-- The commands of `.lanes.toml` that a person has accepted, for each repository.
+CREATE TABLE trusted (place TEXT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (place, doc));
+
+-- The last lane id, approval id and range of ports that were given out.
+CREATE TABLE counters (lane INTEGER NOT NULL, approval INTEGER NOT NULL, ports INTEGER NOT NULL);
+INSERT INTO counters VALUES (0, 0, 0);

@@ -1,7 +1,7 @@
 //! Stores one step of the core, whole or not at all.
 
 use anyhow::Result;
-use lanes_core::{Approval, Attention, Chore, Lane, Task, TaskId, Turn, World};
+use lanes_core::{Approval, Attention, Chore, Counters, Lane, Task, TaskId, Turn, World};
 use prost::Message;
 
 use super::{Doc, Position, Store};
@@ -107,11 +107,15 @@ impl Store {
         for (harness, _, probe) in world.probes.changes() {
             self.run("REPLACE INTO verdicts VALUES (?, ?)", (harness, Doc(probe)))?;
         }
+        if let Some(trust) = &world.trust {
+            self.run("REPLACE INTO trusted VALUES (?, ?)", (&trust.place, Doc(&trust.commands)))?;
+        }
         let has_new_id = world.lanes.changes().any(|(_, was, _)| was.is_none())
             || world.approvals.changes().any(|(_, was, _)| was.is_none());
         if has_new_id {
-            let counters = (world.counters.lane as i64, world.counters.approval as i64);
-            self.run("UPDATE counters SET lane = ?, approval = ?", counters)?;
+            let Counters { lane, approval, port_range, ticket: _ } = world.counters;
+            let sql = "UPDATE counters SET lane = ?, approval = ?, ports = ?";
+            self.run(sql, (lane as i64, approval as i64, port_range))?;
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The core's data in words, with the command that a person would run next.
 
+mod landing;
 mod outcome;
 mod refusal;
 mod wait;
 
+pub use landing::landing;
 pub use outcome::outcome;
 pub use refusal::refusal;
 pub use wait::wait;

@@ -1,14 +1,16 @@
 //! How a turn ended.
 
-use lanes_core::{Cause, Outcome, State, Task};
+use lanes_core::{Cause, Outcome, State, Task, Turn, TurnKind};
 
 /// What happened, and the next command. Empty for a turn that completed.
-pub fn outcome(outcome: &Outcome, task: &Task) -> String {
+pub fn outcome(outcome: &Outcome, task: &Task, turn: &Turn) -> String {
     let name = task.name();
     let harness = &task.spec.harness;
     let send = format!("`lanes send {name} PROMPT`");
     let next = match outcome.cause {
         _ if outcome.state == State::Completed => return String::new(),
+        _ if turn.kind == TurnKind::Setup => format!("`lanes resume {name}` runs it again"),
+        _ if turn.kind == TurnKind::Check => format!("`lanes check {name}` runs it again"),
         _ if outcome.state == State::Cancelled => format!("Send it again with {send}"),
         Cause::LoadRefused | Cause::HistoryMissing => format!(
             "{send} tries to load it again; `lanes handoff {name} -a {harness}` starts afresh from its result"

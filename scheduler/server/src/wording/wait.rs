@@ -1,8 +1,8 @@
 //! What a queued turn waits for, who is in the way, and what would free it.
 
 use lanes_core::{ApprovalId, Holder, Occupants, Task, TaskId, Wait, World, spoken};
-use lanes_proto::Timeout;
 use lanes_proto::v1::{LaneState, WaitingFor};
+use lanes_proto::{FIRST_JOB, Timeout};
 
 /// How many of the tasks in the way are named.
 const NAMED: usize = 4;
@@ -23,6 +23,12 @@ pub fn wait(
                 "held because {reason}; `lanes resume {name}` runs it, `lanes cancel {name}` drops it"
             ),
         ),
+        Wait::Turn { seq: FIRST_JOB.., .. } => {
+            let job = if task.is_some_and(|task| task.needs_setup) { "set-up" } else { "check" };
+            (WaitingFor::Session, format!("its {job} goes first"))
+        }
+        Wait::Git => (WaitingFor::Checkout, "git is at work on its files".to_owned()),
+        Wait::Landing => (WaitingFor::Session, "its landing goes first".to_owned()),
         Wait::Turn { seq, approval } => {
             (WaitingFor::Session, format!("turn {seq} goes first{}", asks(approval)))
         }
