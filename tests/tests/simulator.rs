@@ -1,8 +1,9 @@
 //! The real scheduler core and worker machine on a simulated clock.
 
 use anyhow::{Context, Result};
-use lanes_core::{Stage, State, TaskId, TurnKey, TurnKind};
-use lanes_tests::sim::{Act, Fault, Job, MINUTE, Mishap, NewTask, SECOND, Setup, Sim};
+use lanes_core::{LandingStage, Stage, State, TaskId, TurnKey, TurnKind};
+use lanes_proto::FIRST_JOB;
+use lanes_tests::sim::{Act, Fault, MINUTE, Mishap, NewTask, Request, SECOND, Setup, Sim};
 use lanes_tests::sim::{Tally, simulate};
 
 const DAY: u64 = 24 * 60 * MINUTE;
@@ -30,7 +31,7 @@ fn busy_for(days: u64) -> (Sim, TurnKey) {
     let mut script = vec![(25 * MINUTE, Act::Say); (days * DAY).div_ceil(25 * MINUTE) as usize];
     script.push((MINUTE, Act::EndTurn));
     sim.script(turn, script);
-    assert!(sim.ask(Job::Submit(NewTask::plain(turn.task))));
+    assert!(sim.ask(Request::Submit(NewTask::plain(turn.task))));
     (sim, turn)
 }
 
@@ -51,7 +52,7 @@ fn a_turn_that_is_active_for_three_days_completes() -> Result<()> {
 #[test]
 fn a_turn_queued_for_two_days_runs_under_its_first_id() -> Result<()> {
     let ((mut sim, _), queued) = (busy_for(2), TaskId(2).turn(1));
-    assert!(sim.ask(Job::Submit(NewTask::plain(queued.task))));
+    assert!(sim.ask(Request::Submit(NewTask::plain(queued.task))));
     sim.run_for(DAY)?;
     sim.strike(Fault::Crash);
     sim.run_for(DAY)?;
@@ -72,7 +73,7 @@ fn delegate(doom: Option<(u64, Mishap)>) -> Result<Sim> {
         let spawns = children.iter().map(|&child| (SECOND, Act::Spawn(task(child, Some(elder)))));
         sim.script(elder.turn(1), spawns.chain([(0, Act::Say), (0, Act::EndTurn)]).collect());
     }
-    assert!(sim.ask(Job::Submit(task(parent, None))));
+    assert!(sim.ask(Request::Submit(task(parent, None))));
     if let Some((spared, mishap)) = doom {
         sim.doom_commit(spared, mishap);
     }
@@ -112,6 +113,65 @@ fn a_family_settles_child_first_whichever_commit_the_scheduler_crashes_at() -> R
     Ok(())
 }
 
+/// Two tasks are set up, checked and landed on one lane. One needs a repair, and one an undo.
+fn land_a_night(doom: Option<(u64, Mishap)>) -> Result<Sim> {
+    let [repaired, undone] = [1, 2].map(TaskId);
+    let mut sim = Sim::new(0, Setup::with_lanes(1), false);
+    let failing = vec![(0, Act::StartTool), (SECOND, Act::EndTool), (0, Act::EndWithError)];
+    sim.script(repaired.turn(FIRST_JOB + 1), failing);
+    if let Some((spared, mishap)) = doom {
+        sim.doom_commit(spared, mishap);
+    }
+    let submit = |id| {
+        Request::Submit(NewTask { worktree: true, setup: true, check: true, ..NewTask::plain(id) })
+    };
+    let send = Request::Send { task: undone, now: false, ttl: None, environment: 0, caller: None };
+    let land = |task| Request::Land { task, force: false };
+    let requests = [
+        submit(repaired),
+        submit(undone),
+        send,
+        Request::Undo(undone),
+        land(repaired),
+        land(undone),
+    ];
+    for request in requests {
+        // A client whose call is cut off looks whether it was stored, and otherwise makes it again.
+        let commits = sim.tally().of("lanes.commit");
+        while !sim.ask(request.clone()) && sim.tally().of("lanes.commit") == commits {
+            sim.run_for(5 * MINUTE)?;
+        }
+        sim.run_for(10 * MINUTE)?;
+    }
+    sim.settle()?;
+
+    for task in [repaired, undone] {
+        assert!(
+            matches!(sim.task(task).landing_stage(), Some(LandingStage::Landed(_))),
+            "{doom:?}"
+        );
+        assert!(sim.task(task).workspace.is_released(), "{doom:?}");
+        assert_eq!(sim.prompts(task), 2, "{doom:?}");
+    }
+    assert_eq!(sim.turn(repaired.turn(2)).kind, TurnKind::Repair, "{doom:?}");
+    assert_eq!(sim.task(undone).undos, 1, "{doom:?}");
+    assert_eq!(sim.tally().of("land.moved"), 2, "{doom:?}");
+    Ok(sim)
+}
+
+#[test]
+fn a_night_lands_once_whichever_commit_the_scheduler_crashes_at() -> Result<()> {
+    let commits = land_a_night(None)?.tally().of("lanes.commit");
+    assert!(commits > 60);
+    for spared in 0..commits {
+        for mishap in [Mishap::CrashBefore, Mishap::CrashAfter, Mishap::Fails] {
+            let doom = Some((spared, mishap));
+            land_a_night(doom).with_context(|| format!("{doom:?}"))?;
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn a_child_is_not_reopened_to_wait_for_what_now_waits_for_its_parent() -> Result<()> {
     let [left, right, early, late] = [1, 2, 3, 4].map(TaskId);
@@ -128,11 +188,11 @@ fn a_child_is_not_reopened_to_wait_for_what_now_waits_for_its_parent() -> Result
     for (parent, pause, child) in spawns {
         let rest = [(5 * MINUTE, Act::Say), (0, Act::EndTurn)];
         sim.script(parent.turn(1), [(pause, Act::Spawn(child))].into_iter().chain(rest).collect());
-        assert!(sim.ask(Job::Submit(task(parent, None, None))));
+        assert!(sim.ask(Request::Submit(task(parent, None, None))));
     }
     sim.run_for(2 * MINUTE)?;
     assert!(sim.turn(early.turn(1)).is_ended() && sim.turn(late.turn(1)).is_queued());
-    let send = Job::Send { task: early, now: false, ttl: None, environment: 0, caller: None };
+    let send = Request::Send { task: early, now: false, ttl: None, environment: 0, caller: None };
     assert!(sim.ask(send));
     assert_eq!(sim.tally().of("lanes.refused"), 1);
     sim.settle()?;

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
-use lanes_core::{Decision, LaneId, Policy, Task, TaskId, TurnKey};
+use lanes_core::{Decision, Lane, LaneId, Policy, Task, TaskId, TurnKey, TurnKind};
 use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::{Launch, Opened, Outcome};
 
+use super::repository::Tree;
 use super::run::{Event, Run};
 use super::script::FOR_EVER;
 use super::setup::{FORGETFUL, HARNESSES};
@@ -19,6 +20,11 @@ pub struct Agent {
     pub task: TaskId,
     /// Its place in [`HARNESSES`].
     pub harness: usize,
+    pub runs_job: bool,
+    pub root: String,
+    /// What a job is, and the files as it found them.
+    job: Option<(TurnKind, Tree)>,
+    needs_setup: bool,
     policy: Policy,
     delegate: bool,
     launch: Launch,
@@ -40,11 +46,16 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(lane: LaneId, task: &Task) -> Self {
+    pub fn new(lane: &Lane, task: &Task) -> Self {
+        let kind = if task.needs_setup { TurnKind::Setup } else { TurnKind::Check };
         Self {
-            lane,
+            lane: lane.id,
+            runs_job: lane.runs_job(),
+            root: task.spec.place().to_owned(),
+            job: lane.runs_job().then(|| (kind, Tree::new())),
+            needs_setup: task.spec.sets_up,
             task: task.id,
-            harness: HARNESSES.iter().take_while(|(name, _)| *name != task.spec.harness).count(),
+            harness: HARNESSES.iter().take_while(|(name, _)| *name != lane.harness).count(),
             policy: task.spec.policy,
             delegate: task.spec.delegate,
             launch: Launch::default(),
@@ -91,7 +102,15 @@ impl Agent {
         run.ledger.turn(key).acted = !self.pipe.is_empty();
         let me = NewTask { policy: self.policy, ..NewTask::plain(self.task) };
         let script = run.scripts.remove(&key);
-        self.script.extend(script.unwrap_or_else(|| run.improvise(self.delegate.then_some(me))));
+        if let Some((_, found)) = &mut self.job {
+            *found = run.repository.files(&self.root);
+            self.script.extend(script.unwrap_or_else(|| run.improvise_job()));
+        } else {
+            let is_set_up = !self.needs_setup || run.ledger.set_up.contains(&self.task);
+            require!(run, is_set_up, "{key:?} is sent before its set-up has succeeded");
+            self.script
+                .extend(script.unwrap_or_else(|| run.improvise(self.delegate.then_some(me))));
+        }
         if self.due.is_none() {
             self.schedule(run);
         }
@@ -215,11 +234,16 @@ impl Agent {
                 self.pipe.extend(self.asking.take().map(Heard::Withdrawn).map(Input::Agent));
                 self.silent_since = run.now;
             }
+            Act::Edit => {
+                let edit = run.serial();
+                run.repository.edit(&self.root, edit);
+            }
             Act::Spawn(_) | Act::CallLanes => {}
             Act::EndTurn => self.finish(Stop::EndTurn, run),
             Act::EndCancelled => self.finish(Stop::Cancelled, run),
             Act::EndWithError => {
-                self.finish(Stop::Failed(Outcome::failed(Cause::AgentError, "")), run)
+                let failure = Outcome::failed(Cause::AgentError, "");
+                self.finish(Stop::Failed(Outcome { exit_status: Some(1), ..failure }), run)
             }
             Act::Crash => self.crash(run),
             Act::Exit => self.exit(run),
@@ -246,7 +270,8 @@ impl Agent {
             run.tally.count("agent.reloaded");
             self.session.clone_from(&self.launch.session);
         }
-        let same = run.ledger.histories.get(&self.task).is_none_or(|had| *had == self.session);
+        let same = self.runs_job
+            || run.ledger.histories.get(&self.task).is_none_or(|had| *had == self.session);
         require!(run, same, "promise 6: {:?} gets a fresh session in place of its own", self.task);
         let opened = Opened { session: self.session.clone(), reloadable, ..Opened::default() };
         self.pipe.push_back(Input::Agent(Heard::Opened(opened)));
@@ -266,6 +291,13 @@ impl Agent {
     fn finish(&mut self, stop: Stop, run: &mut Run) {
         self.measure_silence(run);
         if let Some(key) = self.prompt.take() {
+            match self.job.take().filter(|_| stop == Stop::EndTurn) {
+                Some((TurnKind::Setup, _)) => _ = run.ledger.set_up.insert(self.task),
+                Some((_, found)) if found == run.repository.files(&self.root) => {
+                    run.repository.passed.insert(found);
+                }
+                _ => {}
+            }
             run.ledger.turn(key).answer = Some(stop.clone());
             self.pipe.push_back(Input::Agent(Heard::Finished(stop)));
         }

@@ -20,7 +20,6 @@ pub struct Disk {
     counters: Counters,
     /// The files beside the database.
     pub environments: BTreeSet<EnvironmentId>,
-    pub worktrees: BTreeSet<String>,
     pub snapshots: BTreeSet<TaskId>,
     /// No worker can be started before this time.
     pub programs_missing_until: u64,
@@ -57,7 +56,7 @@ impl Disk {
     pub fn unfinished(&self) -> Unfinished {
         Unfinished {
             tasks: rows(&self.tasks, |task| {
-                !task.settled || task.lane.is_some() || self.open_turns(task.id).next().is_some()
+                !task.settled || task.has_lane() || self.open_turns(task.id).next().is_some()
             }),
             turns: rows(&self.turns, |turn| !turn.is_ended()),
             lanes: rows(&self.lanes, |_| true),
@@ -67,6 +66,7 @@ impl Disk {
             probes: Vec::new(),
             last_lane: self.counters.lane,
             last_approval: self.counters.approval,
+            last_port_range: self.counters.port_range,
         }
     }
 
@@ -178,8 +178,10 @@ impl Journal {
 
     pub fn read(&self, from: u64) -> Excerpt {
         let facts = self.written.iter().skip(from as usize);
-        let records: Vec<_> =
-            facts.map(|fact| Record { fact: Some(fact.clone()), ..Record::default() }).collect();
+        let abilities = vec![Ability::Environment.into()];
+        let records: Vec<_> = facts
+            .map(|fact| Record { fact: Some(fact.clone()), abilities: abilities.clone() })
+            .collect();
         Excerpt { from, to: from + records.len() as u64, records, torn: self.torn }
     }
 

@@ -8,7 +8,7 @@ use lanes_core::*;
 use super::Sim;
 use super::disk::Disk;
 use super::run::Run;
-use super::setup::HARNESSES;
+use super::setup::{CHECKOUTS, FORGETFUL, HARNESSES};
 use super::worker::Worker;
 
 type Workers = BTreeMap<LaneId, Worker>;
@@ -23,7 +23,9 @@ impl Sim {
         for (&lane, Worker { agent, .. }) in living.clone() {
             let others = living.clone().filter(|(id, _)| **id != lane).map(|(_, it)| &it.agent);
             let (task, (harness, limit)) = (agent.task, HARNESSES[agent.harness]);
-            let twin = others.clone().any(|other| other.task == task && other.has_processes());
+            let twin = others.clone().any(|other| {
+                other.task == task && other.runs_job == agent.runs_job && other.has_processes()
+            });
             require!(run, !(agent.alive && twin), "promise 2: {task:?} has two live adapters");
             let peers = others.clone().filter(|it| it.alive && it.harness == agent.harness).count();
             require!(run, !agent.alive || peers < limit, "{harness} has over {limit} adapters");
@@ -62,9 +64,16 @@ impl Sim {
         require!(run, left.is_none(), "promise 5: {left:?} never ends");
         require!(run, disk.chores.is_empty(), "{:?} is never done", disk.chores);
         require!(run, disk.environments.is_empty(), "{:?} stays on the disk", disk.environments);
-        let trees = disk.tasks.values().filter_map(|task| task.spec.worktree.as_ref());
-        let needed: BTreeSet<_> = trees.map(|tree| tree.path.clone()).collect();
-        require!(run, disk.worktrees == needed, "{:?} are there, not {needed:?}", disk.worktrees);
+        let with_trees = disk.tasks.values().filter(|task| !task.workspace.is_released());
+        let trees = with_trees.filter_map(|task| Some(task.spec.worktree.as_ref()?.path.as_str()));
+        let needed: BTreeSet<_> = trees.chain(CHECKOUTS).collect();
+        let there: BTreeSet<_> = run.repository.checkouts.keys().map(String::as_str).collect();
+        // One whose making anew was cut off stays with its task.
+        let is_known = |path: &&str| disk.tasks.values().any(|task| task.spec.place() == *path);
+        let is_right = needed.is_subset(&there) && there.difference(&needed).all(is_known);
+        require!(run, is_right, "{there:?} are there, not {needed:?}");
+        let lost = run.repository.lost_edit();
+        require!(run, lost.is_none(), "the edit {lost:?} is lost");
         let orphan = disk.snapshots.iter().find(|task| !disk.tasks.contains_key(task));
         require!(run, orphan.is_none(), "the snapshots of {orphan:?} outlive it");
     }
@@ -75,7 +84,7 @@ impl Run {
     pub(super) fn judge_prompt(&mut self, key: TurnKey, busy: Option<TurnKey>) {
         let asked_for = self.ledger.turns.get(&key).is_some_and(|account| !account.ended);
         require!(self, asked_for, "promise 1: {key:?} is sent, and is not an open turn");
-        self.ledger.worked.insert(key.task);
+        self.ledger.worked.extend((key.seq < lanes_proto::FIRST_JOB).then_some(key.task));
         let first = self.ledger.turn(key).prompted.replace(self.now).is_none();
         require!(self, first, "promise 1: the prompt of {key:?} is sent twice");
         require!(self, busy.is_none(), "promise 2: {key:?} is sent while {busy:?} runs");
@@ -94,10 +103,10 @@ impl Run {
         require!(self, is_kept, "the environment of {key:?} has been deleted");
         // A person who resumes a turn may let it have that of an adapter that cannot be replaced.
         let is_its_own = lane.environment.file == turn.environment.file;
-        let may_differ = turn.is_digest() || self.ledger.turn(key).resumed;
+        let may_differ = !turn.is_instruction() || self.ledger.turn(key).resumed;
         require!(self, is_its_own || may_differ, "{key:?} runs with another's environment");
         let tree = task.spec.worktree.as_ref();
-        let is_made = tree.is_none_or(|tree| disk.worktrees.contains(&tree.path));
+        let is_made = tree.is_none_or(|tree| self.repository.checkouts.contains_key(&tree.path));
         require!(self, is_made, "{key:?} starts before its worktree is made");
         let is_recorded = task.spec.root.is_none() || disk.snapshots.contains(&task.id);
         require!(self, is_recorded, "{key:?} starts before its checkout is recorded");
@@ -109,8 +118,8 @@ impl Run {
             let reason = match wait {
                 Wait::Lane(_) | Wait::Vacating | Wait::Obstacle(_) | Wait::Shutdown => "wait.lane",
                 Wait::Harness(_) | Wait::Retry => "wait.harness",
-                Wait::Turn { .. } | Wait::Reloading | Wait::Agent => "wait.session",
-                Wait::Checkout { .. } | Wait::Worktree => "wait.checkout",
+                Wait::Turn { .. } | Wait::Reloading | Wait::Agent | Wait::Landing => "wait.session",
+                Wait::Checkout { .. } | Wait::Worktree | Wait::Git => "wait.checkout",
                 Wait::After | Wait::Gate(_) => "wait.after",
                 Wait::Held(_) => "wait.held",
                 Wait::Storage => "",
@@ -124,6 +133,7 @@ impl Run {
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
         self.judge_family(world, disk);
+        self.judge_verdicts(world, disk);
         for (&task, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
             let was_unacknowledged = disk.chores.contains_key(&task.chore(ChoreKind::MakeWorktree));
             let may_go = was_unacknowledged || self.ledger.removable.contains(&task);
@@ -171,10 +181,13 @@ impl Run {
         let runs =
             !account.went_on && workers.values().any(|worker| worker.agent.tool == Some(key));
         require!(self, !runs, "promise 6: {key:?} ends {state:?} while its tool runs");
+        if turn.is_job() {
+            return;
+        }
         let was_due = *cause == Cause::Expired && disk.turns.get(&key).is_some_and(Turn::is_due);
         for behind in disk.open_turns(key.task).filter(|_| !displaced) {
             let waited = turn.started.is_some_and(|started| behind.created < started);
-            let queued = matches!(behind.stage, Stage::Queued);
+            let queued = behind.stage == Stage::Queued && !self.ledger.turn(behind.key).is_own;
             let is_urgent = disk.tasks[&key.task].urgent == Some(behind.key.seq);
             let followed = was_due && behind.key.seq > key.seq && !is_urgent;
             self.ledger.turn(behind.key).held |= (waited || followed) && queued;
@@ -194,9 +207,9 @@ impl Run {
                 ("end.completed", 6, said_done && it.acted && !it.dropped_tool)
             }
             (State::Cancelled, Cause::Expired) => ("end.expired", 1, unsent && expired),
-            (State::Cancelled, _) => ("end.cancelled", 1, unsent && it.dropped),
+            (State::Cancelled, _) => ("end.cancelled", 1, unsent && (it.dropped || it.is_own)),
             (State::SessionLost, _) => ("end.session_lost", 6, unsent && lane.refused_load),
-            (_, Cause::User) => ("end.interrupted", 4, it.stopped.is_some()),
+            (_, Cause::User) => ("end.interrupted", 4, it.stopped.is_some() || turn.is_job()),
             (_, Cause::Denied) => ("end.denied", 4, it.gave_up),
             (_, Cause::LaneLost) => ("end.lane_lost", 5, lane.harmed),
             (_, Cause::SchedulerStopped) => ("end.scheduler_stopped", 5, lane.shut_down),
@@ -205,6 +218,9 @@ impl Run {
                 ("end.agent_error", 6, matches!(it.answer, Some(Stop::Failed(_))))
             }
             (_, Cause::NoOutput) => ("end.no_output", 6, said_done),
+            (_, Cause::StartupFailed) if turn.is_job() && turn.started.is_none() => {
+                ("end.no_place", 3, disk.lanes.values().any(|lane| lane.harness == FORGETFUL))
+            }
             (_, Cause::StartupFailed) => {
                 ("end.startup_failed", 6, unsent && (lane.crashed || lane.harmed || lane.cut_off))
             }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lane_worker::machine::Stop;
 use lanes_core::{AskKind, Decision, LaneId, TaskId, Turn, TurnKey, World};
+use lanes_proto::FIRST_JOB;
 
 use super::disk::Disk;
 use super::run::Run;
-use super::{Job, NewTask};
+use super::{NewTask, Request};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -29,6 +30,10 @@ pub struct Ledger {
     pub silenced: BTreeSet<TaskId>,
     /// The tasks that a person has asked to remove.
     pub removable: BTreeSet<TaskId>,
+    /// The tasks whose set-up has succeeded.
+    pub set_up: BTreeSet<TaskId>,
+    /// How many repairs each task has had since it was given work, or began to land.
+    pub repairs: BTreeMap<TaskId, u32>,
     pub settlements: Vec<TaskId>,
 }
 
@@ -40,6 +45,8 @@ pub struct TurnAccount {
     pub displaced: bool,
     /// Someone asked for it to be dropped from the queue.
     pub dropped: bool,
+    /// It is a job or a repair, which Lanes may drop by itself.
+    pub is_own: bool,
     /// It may not start until a person resumes it.
     pub held: bool,
     pub resumed: bool,
@@ -115,52 +122,56 @@ impl Ledger {
 
 impl Run {
     /// An interrupt that is not stored stops the turns that run, whatever becomes of the rest.
-    pub(super) fn take_note_of_stop(&mut self, job: &Job, disk: &Disk) {
-        let Job::Interrupt { task, .. } = *job else { return };
+    pub(super) fn take_note_of_stop(&mut self, request: &Request, disk: &Disk) {
+        let Request::Interrupt { task, .. } = *request else { return };
         self.tally.count("fault.unstored_interrupt");
         for member in disk.tree(task) {
             self.ledger.stop(disk.active_turn(member), member != task, self.now);
         }
     }
 
-    /// Notes what a job that is about to be stored entitles Lanes to do, and obliges it to.
-    pub(super) fn take_note(&mut self, job: &Job, found_work: bool, disk: &Disk) {
-        job.verb().into_iter().for_each(|verb| self.tally.count(verb));
+    /// Notes what a request that is about to be stored entitles Lanes to do, and obliges it to.
+    pub(super) fn take_note(&mut self, request: &Request, found_work: bool, disk: &Disk) {
+        request.verb().into_iter().for_each(|verb| self.tally.count(verb));
         let ledger = &mut self.ledger;
-        match *job {
-            Job::Submit(NewTask { id, after, .. }) => {
+        match *request {
+            Request::Submit(NewTask { id, after, .. }) => {
                 ledger.turn(id.turn(1));
                 ledger.awaited.extend(after.map(|earlier| (id, earlier)));
             }
-            Job::Send { task, now, .. } => {
+            Request::Send { task, now, .. } => {
                 ledger.turn(task.turn(disk.tasks[&task].turns + 1));
-                ledger.stop(disk.active_turn(task).filter(|_| now), true, self.now);
+                let stops = now && !disk.tasks[&task].needs_setup;
+                ledger.stop(disk.active_turn(task).filter(|_| stops), true, self.now);
                 ledger.silenced.remove(&task);
+                ledger.repairs.remove(&task);
             }
-            Job::Interrupt { task, turn } => {
+            Request::Interrupt { task, turn } => {
                 let last = disk.tasks[&task].last.map(|last| last.seq);
-                if turn.is_none() || turn == disk.active_turn(task).map(|key| key.seq).or(last) {
+                let active =
+                    disk.active_turn(task).map(|key| key.seq).filter(|&seq| seq < FIRST_JOB);
+                if turn.is_none() || turn == active.or(last) {
                     ledger.interrupt(task, found_work, disk, self.now);
                 }
             }
-            Job::Resume(task) => {
+            Request::Resume(task) => {
                 for turn in disk.open_turns(task) {
                     ledger.turn(turn.key).held = false;
                     ledger.turn(turn.key).resumed = true;
                 }
             }
-            Job::Cancel { task, turn: seq } => {
+            Request::Cancel { task, turn: seq } => {
                 ledger.drop_turns(disk, task, |turn| seq.is_none_or(|seq| seq == turn.key.seq));
             }
-            Job::Remove(task) => ledger.removable.extend(disk.tree(task)),
-            Job::Answer(id, decision) => {
+            Request::Remove(task) => ledger.removable.extend(disk.tree(task)),
+            Request::Answer(id, decision) => {
                 let approval = &disk.approvals[&id];
                 if let (AskKind::Gate(turn), true) = (approval.kind, approval.is_pending()) {
                     ledger.turn(turn).dropped |= decision == Decision::Deny;
                 }
                 ledger.decisions.entry(approval.tool.id.clone()).or_insert(decision);
             }
-            Job::Read { parent, child } => {
+            Request::Read { parent, child } => {
                 let news = disk.tasks[&parent].news.iter().filter(|news| news.turn.task == child);
                 match news.count() {
                     0 | 1 => _ = ledger.untold.remove(&child),

@@ -57,8 +57,8 @@ impl Sim {
             run.judge_surroundings(&scheduler.world.turns[task.id.turn(seq)], task, lane, disk);
         }
         let launch = launch.then(|| Launch {
-            session: task.session.clone().unwrap_or_default(),
-            has_history: task.has_history,
+            session: task.session.clone().filter(|_| !lane.runs_job()).unwrap_or_default(),
+            has_history: task.has_history && !lane.runs_job(),
             policy: task.spec.policy.into(),
             limits: Some(lane.limits.wire()),
             ..Launch::default()

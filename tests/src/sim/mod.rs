@@ -24,25 +24,27 @@ mod agent;
 mod chores;
 mod disk;
 mod faults;
-mod job;
 mod judge;
 mod ledger;
 mod links;
 mod people;
+mod repository;
+mod request;
 mod run;
 mod scheduler;
 mod script;
 mod setup;
 mod tally;
+mod verdicts;
 mod worker;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use lanes_core::{Command, LaneId, TaskId, Turn, TurnKey};
+use lanes_core::{Command, LaneId, Task, TaskId, Turn, TurnKey};
 
 pub use self::faults::{Fault, Mishap};
-pub use self::job::{Job, NewTask};
+pub use self::request::{NewTask, Request};
 pub use self::script::{Act, Script};
 pub use self::setup::Setup;
 pub use self::tally::Tally;
@@ -98,13 +100,17 @@ impl Sim {
 
     /// How many prompts the task's agents have received.
     pub fn prompts(&self, task: TaskId) -> usize {
-        let turns = self.run.ledger.turns.range(task.turn(0)..=task.turn(u32::MAX));
+        let turns = self.run.ledger.turns.range(task.turn(0)..task.turn(lanes_proto::FIRST_JOB));
         turns.filter(|(_, account)| account.prompted.is_some()).count()
     }
 
     /// The tasks in the order in which their settlements were stored.
     pub fn settlements(&self) -> &[TaskId] {
         &self.run.ledger.settlements
+    }
+
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.disk.tasks[&id]
     }
 
     pub fn tally(&self) -> &Tally {
@@ -171,6 +177,7 @@ impl Sim {
             Event::Tick => _ = self.tell(Command::Tick),
             Event::ProgramsBack => _ = self.tell(Command::CanStart),
             Event::Chore(serial, chore) => self.finish_chore(serial, *chore),
+            Event::ChoreDone(serial, key, result) => self.report_chore(serial, key, *result),
             Event::Connect(lane) => self.connect(lane),
             Event::HangUp(lane) => self.hang_up(lane),
             Event::Health { lane, connection, health } => self.hear(lane, connection, *health),

@@ -3,10 +3,8 @@
 use lanes_core::{Decision, LaneId, Policy, TaskId};
 
 use super::run::{Event, Run};
-use super::setup::{FORGETFUL, SHELL};
-use super::{Act, Job, MINUTE, NewTask, SECOND, Sim};
-
-const CHECKOUTS: [&str; 2] = ["/one", "/two"];
+use super::setup::{CHECKOUTS, FORGETFUL, SHELL};
+use super::{Act, MINUTE, NewTask, Request, SECOND, Sim};
 
 impl Run {
     pub(super) fn new_task(&mut self) -> NewTask {
@@ -16,7 +14,10 @@ impl Run {
             id: self.task_id(),
             harness,
             checkout: (harness != SHELL && self.chance(40)).then(|| self.pick(&CHECKOUTS)),
-            worktree: self.chance(15),
+            worktree: self.chance(self.setup.worktrees),
+            shares: self.dice.choice(&earlier).copied().filter(|_| self.chance(10)),
+            setup: self.chance(self.setup.checks / 2),
+            check: self.chance(self.setup.checks),
             policy: self.pick(&[Policy::Ask, Policy::Ask, Policy::Ask, Policy::All, Policy::None]),
             delegate: self.chance(30),
             parent: None,
@@ -29,9 +30,9 @@ impl Run {
         self.chance(12).then(|| self.span(MINUTE))
     }
 
-    fn send(&mut self, task: TaskId, caller: Option<TaskId>) -> Job {
+    fn send(&mut self, task: TaskId, caller: Option<TaskId>) -> Request {
         let (now, environment) = (self.chance(20), self.chance(10).into());
-        Job::Send { task, now, ttl: self.ttl(), environment, caller }
+        Request::Send { task, now, ttl: self.ttl(), environment, caller }
     }
 }
 
@@ -42,18 +43,22 @@ impl Sim {
         }
         let pause = self.run.span(self.run.setup.storm / 7);
         self.run.after(pause, Event::Person);
-        let job = self.choose_job().unwrap_or_else(|| Job::Submit(self.run.new_task()));
-        self.ask(job);
+        let request = self.choose_request().unwrap_or_else(|| Request::Submit(self.run.new_task()));
+        self.ask(request);
     }
 
-    fn choose_job(&mut self) -> Option<Job> {
+    fn choose_request(&mut self) -> Option<Request> {
         let Self { run, disk, .. } = self;
         let late = run.chance(15);
         let approvals = disk.approvals.values().filter(|approval| late || approval.is_pending());
         if let Some(approval) = run.pick_from(approvals).filter(|_| run.chance(45)) {
             let decision = run.pick(&[Decision::Allow, Decision::AllowAlways, Decision::Deny]);
-            return Some(Job::Answer(approval.id, decision));
+            return Some(Request::Answer(approval.id, decision));
         }
+        if let Some(request) = self.review() {
+            return Some(request);
+        }
+        let Self { run, disk, .. } = self;
         let busy = run.chance(40);
         let known =
             run.pick_from(disk.tasks.values().filter(|task| !busy || task.lane.is_some()))?;
@@ -61,15 +66,35 @@ impl Sim {
         Some(match run.dice.u8(..100) {
             0..22 => return None,
             22..58 => run.send(task, None),
-            58..72 => Job::Interrupt { task, turn },
-            72..79 => Job::Resume(task),
-            79..86 => Job::Cancel { task, turn },
-            86..91 => Job::Close(task),
-            91..93 => Job::Share(task),
-            93..96 => Job::Remove(task),
-            96..99 => Job::Lease(run.pick(&CHECKOUTS)),
-            _ => Job::Shutdown,
+            58..72 => Request::Interrupt { task, turn },
+            72..79 => Request::Resume(task),
+            79..86 => Request::Cancel { task, turn },
+            86..91 => Request::Close(task),
+            91..93 => Request::Share(task),
+            93..96 => Request::Remove(task),
+            96..99 => Request::Lease(run.pick(&CHECKOUTS)),
+            _ => Request::Shutdown,
         })
+    }
+
+    /// What a person does with finished work, and their own edits beside it.
+    fn review(&mut self) -> Option<Request> {
+        let Self { run, disk, .. } = self;
+        let settled = run.chance(60);
+        let in_git = disk
+            .tasks
+            .values()
+            .filter(|task| task.spec.root.is_some() && (task.settled || !settled));
+        let task = run.pick_from(in_git).filter(|_| run.chance(run.setup.worktrees / 2))?;
+        let edit = run.serial();
+        match run.dice.u8(..12) {
+            0..6 => return Some(Request::Land { task: task.id, force: run.chance(30) }),
+            6 | 7 => return Some(Request::Undo(task.id)),
+            8 => return Some(Request::Check(task.id)),
+            9 => run.repository.commit(edit),
+            _ => run.repository.edit(task.spec.place(), edit),
+        }
+        None
     }
 
     pub(super) fn let_agent_act(&mut self, lane: LaneId) {
@@ -80,7 +105,7 @@ impl Sim {
             // A request id makes the call safe to repeat.
             Some(act @ Act::Spawn(child)) => {
                 let answered =
-                    self.disk.tasks.contains_key(&child.id) || self.ask(Job::Submit(child));
+                    self.disk.tasks.contains_key(&child.id) || self.ask(Request::Submit(child));
                 if !answered {
                     self.at_lane(lane, |worker, run| worker.agent.repeat(act, run));
                 }
@@ -93,36 +118,41 @@ impl Sim {
     fn call_lanes(&mut self, caller: TaskId) {
         let Self { run, disk, .. } = self;
         let Some(task) = disk.tasks.get(&caller) else { return };
-        let job = match (run.dice.choice(&task.children), run.dice.u8(..4)) {
+        let request = match (run.dice.choice(&task.children), run.dice.u8(..4)) {
             (Some(&child), 0) => run.send(child, Some(caller)),
-            (Some(&child), 1) => Job::Interrupt { task: child, turn: None },
-            (Some(&child), 2) => Job::Read { parent: caller, child },
-            _ if task.spec.parent.is_some() => Job::Report(caller),
+            (Some(&child), 1) => Request::Interrupt { task: child, turn: None },
+            (Some(&child), 2) => Request::Read { parent: caller, child },
+            _ if task.spec.parent.is_some() => Request::Report(caller),
             _ => return,
         };
-        self.ask(job);
+        self.ask(request);
     }
 
     /// Does what waits for a person: approvals, held turns and lanes that only `close` ends.
     pub(super) fn tidy_up(&mut self) {
         let Self { run, disk, .. } = self;
         let pending = disk.approvals.values().filter(|approval| approval.is_pending());
-        let mut jobs: Vec<_> = pending.map(|ask| Job::Answer(ask.id, Decision::Allow)).collect();
+        let mut requests: Vec<_> =
+            pending.map(|ask| Request::Answer(ask.id, Decision::Allow)).collect();
         for turn in disk.turns.values().filter(|turn| turn.is_held()) {
             let (task, turn) = (turn.key.task, Some(turn.key.seq));
-            jobs.push(if run.chance(30) { Job::Resume(task) } else { Job::Cancel { task, turn } });
+            requests.push(if run.chance(30) {
+                Request::Resume(task)
+            } else {
+                Request::Cancel { task, turn }
+            });
         }
         for lane in disk.lanes.values().filter(|lane| lane.is_irreplaceable() && !lane.stopping) {
             let Some(task) = lane.task else { continue };
             if disk.tasks[&task].settled {
-                jobs.push(Job::Close(task));
-            } else if disk.open_turns(task).next().is_none() && run.now % MINUTE < 20 * SECOND {
+                requests.push(Request::Close(task));
+            } else if disk.active_turn(task).is_none() && run.now % MINUTE < 20 * SECOND {
                 // It keeps a place that its children, or those of another like it, may need.
-                jobs.push(Job::Interrupt { task, turn: None });
+                requests.push(Request::Interrupt { task, turn: None });
             }
         }
-        for job in jobs {
-            self.ask(job);
+        for request in requests {
+            self.ask(request);
         }
     }
 }

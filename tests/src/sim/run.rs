@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use lanes_core::{Chore, LaneId, TaskId, TurnKey};
+use lanes_core::{Chore, ChoreKey, LaneId, Product, TaskId, TurnKey};
 use lanes_proto::worker::{Health, Orders};
 
-use super::{Script, Setup, Tally, ledger::Ledger};
+use super::repository::Repository;
+use super::setup::CHECKOUTS;
+use super::{Fault, Script, Setup, Tally, ledger::Ledger};
 
 #[derive(Debug)]
 pub enum Event {
@@ -15,9 +17,15 @@ pub enum Event {
     Tick,
     ProgramsBack,
     Chore(u64, Box<Chore>),
+    /// A report that could not be stored is made again.
+    ChoreDone(u64, ChoreKey, Box<Result<Product, String>>),
     Connect(LaneId),
     HangUp(LaneId),
-    Health { lane: LaneId, connection: u64, health: Box<Health> },
+    Health {
+        lane: LaneId,
+        connection: u64,
+        health: Box<Health>,
+    },
     Sweep(LaneId),
     Orders(LaneId, Box<Orders>),
     Wake(LaneId),
@@ -34,6 +42,7 @@ pub struct Run {
     pub calm: bool,
     pub scripts: BTreeMap<TurnKey, Script>,
     pub ledger: Ledger,
+    pub repository: Repository,
     pub tally: Tally,
     pub tracing: bool,
     pub broken: Option<String>,
@@ -51,6 +60,10 @@ impl Run {
             calm: false,
             scripts: BTreeMap::new(),
             ledger: Ledger::default(),
+            repository: Repository {
+                checkouts: CHECKOUTS.map(|root| (root.to_owned(), Default::default())).into(),
+                ..Repository::default()
+            },
             tally: Tally::default(),
             tracing,
             broken: None,
@@ -89,6 +102,10 @@ impl Run {
     /// Whether an agent takes this chance to misbehave.
     pub fn misbehaves(&mut self) -> bool {
         !self.calm && self.chance(self.setup.unruly)
+    }
+
+    pub fn may_crash(&self) -> bool {
+        !self.calm && self.setup.faults.iter().any(|fault| matches!(fault, Fault::Crash))
     }
 
     /// Up to `longest`, and often far less, so that events both race and stand apart.

@@ -6,8 +6,8 @@ use lanes_core::{Command, Effect, LaneId, Millis, Now, TaskId, Uptime, World, st
 
 use super::disk::Disk;
 use super::faults::Mishap;
-use super::job::Job;
 use super::links::Link;
+use super::request::Request;
 use super::run::Event;
 use super::{SECOND, Sim};
 
@@ -17,7 +17,7 @@ pub struct Scheduler {
     /// The serial number of each task's chore that is under way.
     pub(super) chores: BTreeMap<TaskId, u64>,
     /// Interrupts that took effect and were not stored. The next commit holds them.
-    unstored: Vec<Job>,
+    unstored: Vec<Request>,
 }
 
 impl Sim {
@@ -53,17 +53,17 @@ impl Sim {
     }
 
     pub(super) fn tell(&mut self, command: Command) -> bool {
-        self.ask(Job::Own(Box::new(command)))
+        self.ask(Request::Own(Box::new(command)))
     }
 
     /// One step of the scheduler. Returns whether it was stored or refused, and the caller told so.
-    pub fn ask(&mut self, job: Job) -> bool {
+    pub fn ask(&mut self, request: Request) -> bool {
         let Self { scheduler: Some(scheduler), run, disk, workers } = self else { return false };
-        if job.verb().is_some() {
-            say!(run, "{job:?}");
+        if request.verb().is_some() {
+            say!(run, "{request:?}");
         }
         let now = Now { wall: Millis(run.now), uptime: Uptime(run.now) };
-        let command = job.command(scheduler.world.records(disk), run.setup.limits);
+        let command = request.command(scheduler.world.records(disk), run.setup.limits);
         let step = match command.and_then(|command| step(&mut scheduler.world, disk, command, now))
         {
             Ok(step) => step,
@@ -78,14 +78,14 @@ impl Sim {
         let broken = world.broken_rule();
         require!(run, broken.is_none(), "the core's own rules: {}", broken.unwrap_or_default());
         let found_work = !step.reply().changed_nothing;
-        disk.environments.extend(job.environment().filter(|&id| world.uses_environment(id)));
+        disk.environments.extend(request.environment().filter(|&id| world.uses_environment(id)));
         let commits = Disk::is_behind(world);
         let mishap = if commits { disk.next_mishap(run) } else { None };
         if !matches!(mishap, Some(Mishap::Fails | Mishap::CrashBefore)) {
             for interrupt in std::mem::take(&mut scheduler.unstored) {
                 run.take_note(&interrupt, true, disk);
             }
-            run.take_note(&job, found_work, disk);
+            run.take_note(&request, found_work, disk);
             if commits {
                 run.tally.count("lanes.commit");
                 run.judge_commit(world, disk, workers);
@@ -97,8 +97,8 @@ impl Sim {
             Some(Mishap::Fails) => {
                 let (reply, effects) = step.not_stored();
                 if reply.is_some() && found_work {
-                    run.take_note_of_stop(&job, disk);
-                    scheduler.unstored.push(job);
+                    run.take_note_of_stop(&request, disk);
+                    scheduler.unstored.push(request);
                 }
                 require!(
                     run,

@@ -13,6 +13,7 @@ pub const FOR_EVER: u64 = 1 << 50;
 pub enum Act {
     OpenSession,
     Say,
+    Edit,
     StartTool,
     EndTool,
     /// A tool leaves a process that outlives it.
@@ -36,7 +37,11 @@ impl Run {
     pub(super) fn improvise(&mut self, delegate: Option<NewTask>) -> Script {
         let mut script = Script::new();
         if self.calm || self.setup.storm == 0 {
-            return vec![(self.span(SECOND), Act::Say), (self.span(SECOND), Act::EndTurn)];
+            return vec![
+                (self.span(SECOND), Act::Say),
+                (0, Act::Edit),
+                (self.span(SECOND), Act::EndTurn),
+            ];
         }
         if let Some(parent) = delegate {
             for _ in 0..self.dice.u8(..3) {
@@ -46,6 +51,7 @@ impl Run {
             }
             script.push((self.span(5 * SECOND), Act::CallLanes));
         }
+        script.extend(self.chance(80).then_some((0, Act::Edit)));
         for _ in 0..self.dice.u8(1..4) {
             self.add_work(&mut script);
         }
@@ -63,6 +69,18 @@ impl Run {
             script.push((self.span(10 * SECOND), Act::Say));
             self.add_work(&mut script);
         }
+        script
+    }
+
+    /// A set-up or a check. Some write files of their own.
+    pub(super) fn improvise_job(&mut self) -> Script {
+        let mut script = vec![(self.span(SECOND), Act::StartTool)];
+        let is_wild = self.setup.storm > 0;
+        script.extend((is_wild && self.chance(10)).then_some((0, Act::Edit)));
+        let length =
+            if self.misbehaves() && self.chance(30) { FOR_EVER } else { self.span(4 * SECOND) };
+        let end = if is_wild && self.chance(30) { Act::EndWithError } else { Act::EndTurn };
+        script.extend([(length, Act::EndTool), (0, end)]);
         script
     }
 

@@ -12,6 +12,8 @@ use super::{Fault, MINUTE, SECOND};
 
 /// Each harness, with how many adapters it may have.
 pub const HARNESSES: [(&str, usize); 4] = [("solo", 1), ("pair", 2), (SHELL, 64), (FORGETFUL, 2)];
+/// The person's own.
+pub const CHECKOUTS: [&str; 2] = ["/one", "/two"];
 /// It acts without asking.
 pub const SHELL: &str = "shell";
 /// It cannot reload a session.
@@ -30,6 +32,9 @@ pub struct Setup {
     /// How often in a hundred chances an agent misbehaves, and a message comes twice.
     pub unruly: u32,
     pub echo: u32,
+    /// How many tasks in a hundred have a worktree, and a check.
+    pub worktrees: u32,
+    pub checks: u32,
 }
 
 impl Setup {
@@ -38,7 +43,18 @@ impl Setup {
         let config = Config::parse(b"", Path::new("")).expect("an empty config is valid");
         let limits = config.limits(&config.harnesses[SHELL], &BTreeMap::new());
         let stale = config.stale();
-        Self { cap, limits, stale, latency: 20, storm: 0, faults: Vec::new(), unruly: 0, echo: 0 }
+        Self {
+            cap,
+            limits,
+            stale,
+            latency: 20,
+            storm: 0,
+            faults: Vec::new(),
+            unruly: 0,
+            echo: 0,
+            worktrees: 0,
+            checks: 0,
+        }
     }
 
     /// Each seed has only some of the faults, since with all of them little work gets far.
@@ -63,6 +79,8 @@ impl Setup {
             faults,
             unruly: one_of(&[0, 10, 25]) as u32,
             echo: one_of(&[0, 15]) as u32,
+            worktrees: one_of(&[15, 80]) as u32,
+            checks: one_of(&[0, 30, 80]) as u32,
         }
     }
 

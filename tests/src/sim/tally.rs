@@ -9,7 +9,11 @@ use anyhow::{Result, ensure};
 const EXPECTED: &str = "
     agent.after_turn agent.answered agent.background agent.cancelled agent.ignored_cancel
     agent.killed agent.prompted agent.reloaded agent.withdrew
-    chore.baseline chore.digest chore.erase chore.failed chore.worktree
+    check.failed check.passed check.repair check.stale
+    chore.baseline chore.digest chore.erase chore.failed chore.move chore.prepare chore.rebase
+    chore.release chore.repair chore.snapshot chore.undo chore.worktree
+    cut.baseline cut.snapshot cut.rebase cut.worktree
+    land.failed land.kept land.moved land.overtaken land.released
     end.agent_crashed end.agent_error end.cancelled end.completed end.denied end.expired
     end.hard_timeout end.idle_timeout end.interrupted end.lane_lost end.no_output
     end.scheduler_stopped end.session_lost end.startup_failed end.startup_timeout end.tool_timeout
@@ -20,7 +24,7 @@ const EXPECTED: &str = "
     lanes.commit lanes.condemned lanes.digest lanes.held lanes.readopted lanes.refused lanes.requeued
     verb.after verb.answer verb.cancel verb.close verb.interrupt verb.interrupt_turn verb.lease
     verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
-    verb.spawn verb.submit verb.worktree
+    verb.check verb.land verb.spawn verb.submit verb.undo verb.worktree
     wait.after wait.checkout wait.harness wait.held wait.lane wait.session";
 
 #[derive(Debug, Default, PartialEq)]

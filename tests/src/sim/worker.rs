@@ -41,7 +41,7 @@ impl Worker {
             machine,
             inputs: VecDeque::new(),
             alive: true,
-            agent: Agent::new(lane.id, &world.tasks[lane.task.expect("a lane for a task")]),
+            agent: Agent::new(lane, &world.tasks[lane.task.expect("a lane for a task")]),
             journal,
             full_until: 0,
             stored: true,
@@ -140,7 +140,9 @@ impl Worker {
         if !self.stored {
             return Input::StorageFailed("the disk is full".to_owned());
         }
-        if self.journal.unwritten.iter().any(|fact| matches!(fact, Fact::Produced(_))) {
+        if self.journal.unwritten.iter().any(|fact| matches!(fact, Fact::Produced(_)))
+            && !self.agent.runs_job
+        {
             run.ledger.histories.insert(self.agent.task, self.agent.session.clone());
         }
         self.journal.flush();

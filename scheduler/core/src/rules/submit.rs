@@ -50,7 +50,8 @@ impl World {
             self.mark_seen(source, None);
         }
         let mut task = Task::new(id, spec.clone(), self.now.wall);
-        if worktree_start.is_some() && (base != Base::AsItIs || !spec.commands.copy.is_empty()) {
+        let is_plain = base == Base::AsItIs && spec.commands.copy.is_empty() && !spec.sets_up;
+        if worktree_start.is_some() && !is_plain {
             task.workspace = Workspace::Unprepared(base);
         }
         self.tasks.insert(id, task);

@@ -15,7 +15,9 @@ impl World {
     pub(crate) fn ready_files(&mut self, key: TurnKey) {
         let task = &self.tasks[key.task];
         let prepare = task.workspace.base().map(|base| Work::PrepareWorktree { base });
-        let snapshot = task.takes_snapshots().then_some(Work::SnapshotBefore { seq: key.seq });
+        // Nothing lands without proof of what was checked, whatever became of the baseline.
+        let snapshot = (task.takes_snapshots() || task.is_landing())
+            .then_some(Work::SnapshotBefore { seq: key.seq });
         let environment = self.turns[key].environment.file;
         for work in prepare.into_iter().chain(snapshot) {
             self.add_chore(Chore { task: key.task, work, environment });

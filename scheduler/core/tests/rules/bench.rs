@@ -93,6 +93,7 @@ impl Bench {
             ..Spec::default()
         };
         let new = NewTask {
+            base: Base::AsItIs,
             id: TaskId(id),
             spec,
             turn: NewTurn::default(),

@@ -12,6 +12,10 @@ pub struct NewTask {
     pub checkout: Option<&'static str>,
     /// It gets a worktree of its own instead.
     pub worktree: bool,
+    /// It works in this task's worktree instead, if that has one.
+    pub shares: Option<TaskId>,
+    pub setup: bool,
+    pub check: bool,
     pub policy: Policy,
     pub delegate: bool,
     pub parent: Option<TaskId>,
@@ -20,7 +24,7 @@ pub struct NewTask {
 }
 
 #[derive(Clone, Debug)]
-pub enum Job {
+pub enum Request {
     Submit(NewTask),
     Send {
         task: TaskId,
@@ -41,6 +45,12 @@ pub enum Job {
     Share(TaskId),
     Close(TaskId),
     Remove(TaskId),
+    Check(TaskId),
+    Undo(TaskId),
+    Land {
+        task: TaskId,
+        force: bool,
+    },
     Answer(ApprovalId, Decision),
     Report(TaskId),
     Read {
@@ -60,6 +70,9 @@ impl NewTask {
             harness: "solo",
             checkout: None,
             worktree: false,
+            shares: None,
+            setup: false,
+            check: false,
             policy: Policy::Ask,
             delegate: false,
             parent: None,
@@ -68,10 +81,15 @@ impl NewTask {
         }
     }
 
-    fn spec(&self) -> Spec {
+    fn spec(&self, records: Records) -> Spec {
         let path = format!("/worktrees/{}", self.id.0);
-        let root =
-            if self.worktree { Some(path.clone()) } else { self.checkout.map(str::to_owned) };
+        let host = self.shares.and_then(|host| records.task(host).ok());
+        let shared = host
+            .filter(|host| !host.workspace.is_released())
+            .and_then(|host| host.spec.worktree.clone());
+        let elsewhere = shared.map(|tree| tree.path).or(self.checkout.map(str::to_owned));
+        let root = if self.worktree { Some(path.clone()) } else { elsewhere };
+        let command = |has: bool| has.then(String::new);
         Spec {
             name: format!("task-{}", self.id.0),
             harness: self.harness.to_owned(),
@@ -85,6 +103,13 @@ impl NewTask {
             unrestrained: self.harness == SHELL,
             delegate: self.delegate,
             after: self.after.into_iter().collect(),
+            commands: Commands {
+                copy: Vec::from_iter(command(self.setup)),
+                setup: command(self.setup),
+                check: command(self.check),
+            },
+            sets_up: self.setup,
+            repairs: 2,
             ..Spec::default()
         }
     }
@@ -95,7 +120,7 @@ pub fn environment(number: u64) -> EnvironmentRef {
     EnvironmentRef { file: Some(EnvironmentId(number)), fingerprint: number }
 }
 
-impl Job {
+impl Request {
     /// The command that the API would make of it.
     pub(super) fn command(&self, records: Records, limits: Limits) -> Result<Command, Refusal> {
         let caller = match *self {
@@ -105,20 +130,22 @@ impl Job {
             | Self::Report(agent) => Caller::Agent(agent),
             _ => Caller::Person,
         };
-        let root = caller.agent().map(|agent| records.root(agent)).transpose()?;
+        let inherited =
+            caller.agent().map(|agent| records.inherited_environment(agent)).transpose()?;
         let turn = |ttl, number| NewTurn {
             ttl,
             limits: limits.into(),
-            environment: root.as_ref().map_or(environment(number), |root| root.environment),
+            environment: inherited.unwrap_or(environment(number)),
             ..NewTurn::default()
         };
         let verb = match *self {
             Self::Submit(new) => Verb::Submit(Box::new(lanes_core::NewTask {
                 id: new.id,
-                spec: new.spec(),
+                spec: new.spec(records),
                 turn: turn(new.ttl, 0),
                 names: Vec::new(),
                 worktree_start: new.worktree.then(String::new),
+                base: Base::AsItIs,
                 place_is_default: false,
                 must_not_queue: false,
             })),
@@ -132,6 +159,13 @@ impl Job {
             Self::Close(task) => Verb::Close(task),
             Self::Remove(task) => {
                 Verb::Remove { task, force: true, checked: Vec::new(), environment: None }
+            }
+            Self::Check(task) => Verb::Check(task, environment(0)),
+            Self::Undo(task) => Verb::Undo { task, to: None, environment: environment(0) },
+            Self::Land { task, force } => {
+                let landing =
+                    NewLanding { force, environment: environment(0), ..NewLanding::default() };
+                Verb::Land(task, Box::new(landing))
             }
             Self::Answer(approval, decision) => {
                 let task =
@@ -159,7 +193,10 @@ impl Job {
     /// The environment that a person's request brings along.
     pub(super) fn environment(&self) -> Option<EnvironmentId> {
         match *self {
-            Self::Submit(NewTask { parent: None, .. }) => environment(0).file,
+            Self::Submit(NewTask { parent: None, .. })
+            | Self::Check(_)
+            | Self::Undo(_)
+            | Self::Land { .. } => environment(0).file,
             Self::Send { caller: None, environment: number, .. } => environment(number).file,
             _ => None,
         }
@@ -181,6 +218,9 @@ impl Job {
             Self::Share(_) => "verb.share",
             Self::Close(_) => "verb.close",
             Self::Remove(_) => "verb.remove",
+            Self::Check(_) => "verb.check",
+            Self::Undo(_) => "verb.undo",
+            Self::Land { .. } => "verb.land",
             Self::Answer(..) => "verb.answer",
             Self::Report(_) => "verb.report",
             Self::Read { .. } => "verb.read",
