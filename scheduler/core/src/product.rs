@@ -40,6 +40,6 @@ pub enum Rebased {
     /// There is no work.
     Empty,
     Conflict(Vec<String>),
-    /// A hook refused the commit, with this output.
+    /// The commit was refused, by a hook for one, with this output.
     Rejected(String),
 }

@@ -8,6 +8,7 @@ mod fault;
 mod install;
 mod lane;
 mod load;
+mod night;
 mod rig;
 mod scheduler;
 mod storm;

@@ -15,6 +15,7 @@ use tonic::Code;
 
 use super::client::{Client, is_status};
 use super::fault::{Fault, Hit, Target};
+use super::night::Night;
 use super::rig::{Rig, WATCHFUL};
 use super::table::{self, Process};
 use super::verdict::History;
@@ -22,6 +23,7 @@ use super::{Plan, say};
 
 const LANES: u32 = 12;
 const USERS: u64 = 16;
+const NIGHT_USERS: u64 = 2;
 const TURNS_PER_FAULT: usize = 5;
 /// Each kind must hit a running turn this often in 1,000 faults.
 const HITS_PER_THOUSAND: usize = 50;
@@ -42,12 +44,22 @@ pub fn run(plan: &Plan) -> Result<()> {
     let rig = Rig::new(plan, LANES, WATCHFUL).on_small_disk()?;
     say(format!("{USERS} clients keep {LANES} lanes busy, through at least {faults} faults."));
     let weather = Weather::default();
+    let night = Night::new(&rig)?;
     thread::scope(|scope| {
         let rig = &rig;
         let weather = &weather;
-        let users: Vec<_> =
+        let night = &night;
+        let mut users: Vec<_> =
             (0..USERS).map(|id| scope.spawn(move || work(rig, weather, id))).collect();
-        let storm = scope.spawn(move || Storm::new(rig, weather)?.rage(faults)).join();
+        users.extend((0..NIGHT_USERS).map(|id| {
+            let is_over = &weather.is_over;
+            scope.spawn(move || {
+                night.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed))
+            })
+        }));
+        let storm = scope.spawn(move || Storm::new(rig, weather, night)?.rage(faults)).join();
+        // What is still frozen must be noticed, and the night's last tasks land in peace.
+        night.spares_scheduler.store(true, Relaxed);
         weather.is_over.store(true, Relaxed);
         let mut outcomes = users.into_iter().map(|user| user.join()).chain([storm]);
         outcomes.try_for_each(|outcome| outcome.ok().context("a thread panicked")?)
@@ -60,7 +72,8 @@ pub fn run(plan: &Plan) -> Result<()> {
         let (dealt, met) = history.tally(&hits, fault);
         say(format!("{dealt:>6} {:<20} {met:>4} on a running turn", fault.name()));
     }
-    rig.judge()
+    let nights = night.judge();
+    rig.judge().and(nights)
 }
 
 /// One user: starts a task, queues a few turns at a time, and resumes what is held.
@@ -108,6 +121,7 @@ fn steps(random: &mut Rng, floods: bool) -> String {
 struct Storm<'a> {
     rig: &'a Rig<'a>,
     weather: &'a Weather,
+    night: &'a Night<'a>,
     random: Rng,
     /// Processes that were sent SIGSTOP, and when.
     stopped: Vec<(Process, Instant)>,
@@ -117,11 +131,11 @@ struct Storm<'a> {
 }
 
 impl<'a> Storm<'a> {
-    fn new(rig: &'a Rig, weather: &'a Weather) -> Result<Self> {
+    fn new(rig: &'a Rig, weather: &'a Weather, night: &'a Night) -> Result<Self> {
         let random = Rng::with_seed(rig.plan.seed);
         let client = Client::new(rig)?;
         let (stopped, watchers) = Default::default();
-        Ok(Self { rig, weather, random, stopped, full_until: None, watchers, client })
+        Ok(Self { rig, weather, night, random, stopped, full_until: None, watchers, client })
     }
 
     /// Deals as many of each kind, and then more of those that have met too few running turns.
@@ -147,6 +161,7 @@ impl<'a> Storm<'a> {
         {
             thread::sleep(Duration::from_millis(self.random.u64(..40)));
             self.stopped.retain(|(process, _)| process.is_alive());
+            self.night.spares_scheduler.store(self.has_overdue_worker(), Relaxed);
             if self.full_until.take_if(|until| *until < Instant::now()).is_some() {
                 self.rig.disk()?.free()?;
             }
@@ -170,11 +185,8 @@ impl<'a> Storm<'a> {
     fn deal(&mut self, fault: Fault) -> Result<bool> {
         let rig = self.rig;
         let is_full = self.full_until.is_some();
-        let is_overdue = |(process, since): &(Process, Instant)| {
-            process.lane().is_some() && since.elapsed() > OVERDUE
-        };
         match fault {
-            Fault::CrashTheScheduler | Fault::Upgrade if self.stopped.iter().any(is_overdue) => {
+            Fault::CrashTheScheduler | Fault::Upgrade if self.has_overdue_worker() => {
                 return Ok(false);
             }
             Fault::CrashTheScheduler => return Ok(rig.crash_the_scheduler()),
@@ -219,6 +231,12 @@ impl<'a> Storm<'a> {
         let victim = self.random.choice(workers.values()).and_then(|it| self.rig.strike(fault, it));
         self.stopped.extend(victim.clone().filter(|_| stops).map(|it| (it, Instant::now())));
         Ok(victim.is_some())
+    }
+
+    fn has_overdue_worker(&self) -> bool {
+        self.stopped
+            .iter()
+            .any(|(process, since)| process.lane().is_some() && since.elapsed() > OVERDUE)
     }
 
     fn is_hit(&self, lane: u64) -> bool {

@@ -212,11 +212,16 @@ impl Findings {
             ("untrue outcomes", self.untrue),
             ("processes left", self.left),
         ];
-        for (what, cases) in &rows {
-            say(format!("{:>6} {what}", cases.len()));
-            cases.iter().take(SHOWN).for_each(|case| say(format!("         {case}")));
-        }
-        ensure!(rows.iter().all(|(_, cases)| cases.is_empty()), "a promise was broken");
-        Ok(())
+        report(&rows)
     }
+}
+
+/// Prints the cases of each broken promise, and fails if there are any.
+pub fn report(rows: &[(&str, Vec<String>)]) -> Result<()> {
+    for (what, cases) in rows {
+        say(format!("{:>6} {what}", cases.len()));
+        cases.iter().take(SHOWN).for_each(|case| say(format!("         {case}")));
+    }
+    ensure!(rows.iter().all(|(_, cases)| cases.is_empty()), "a promise was broken");
+    Ok(())
 }

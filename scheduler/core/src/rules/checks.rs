@@ -167,7 +167,7 @@ impl World {
         let title = match defect {
             Defect::Check { .. } => "Repair: the check failed",
             Defect::Conflict { .. } => "Repair: the work conflicts with its target",
-            Defect::Rejected { .. } => "Repair: a hook refused the commit",
+            Defect::Rejected { .. } => "Repair: the commit was refused",
         };
         let task = self.tasks.edit(id);
         task.check.repairs_used += 1;
@@ -200,11 +200,7 @@ impl World {
                 self.fail_landing(id, format!("it conflicts in {}", some_of(&files)), false);
             }
             Defect::Rejected { output } => {
-                self.fail_landing(
-                    id,
-                    format!("a hook refused the commit: {}", output.trim()),
-                    false,
-                );
+                self.fail_landing(id, format!("its commit was refused: {}", output.trim()), false);
             }
         }
     }

@@ -83,12 +83,11 @@ impl Staged {
             entries.iter().filter(|(_, entry)| entry.is_some()).map(|(path, _)| path),
         );
         // Git would otherwise go by the attributes that are about to be deleted.
-        for (_, entry) in entries
-            .iter_mut()
-            .filter(|(path, entry)| entry.is_none() && path.ends_with(".gitattributes"))
-        {
-            let id = workspace.git(&["hash-object", "-w", "--stdin"]).text().await?;
-            *entry = Some(Entry { mode: 0o100644, id });
+        for (path, entry) in &mut entries {
+            if entry.is_none() && path.ends_with(".gitattributes") {
+                let id = workspace.git(&["hash-object", "-w", "--stdin"]).text().await?;
+                *entry = Some(Entry { mode: 0o100644, id });
+            }
         }
         entries.retain(|_, entry| entry.is_some());
         let index = folder.with_extension("index");

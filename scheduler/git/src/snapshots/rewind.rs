@@ -34,15 +34,15 @@ pub async fn plan(
     }
     // Going back past others' commits would turn their changes into the task's edits.
     let mut goal = &head;
-    let mut events =
-        events.iter().rev().filter(|event| event.heads[0] != event.heads[1]).peekable();
-    while let Some(event) = events.next_if(|event| {
+    let mut moves: Vec<_> =
+        events.iter().filter(|event| event.heads[0] != event.heads[1]).collect();
+    while let Some(event) = moves.pop_if(|event| {
         event.heads[1] == *goal && !matches!(event.kind, Kind::Step { took_commits: true, .. })
     }) {
         goal = &event.heads[0];
     }
     let mut remarks = Vec::new();
-    if events.next().is_some() {
+    if !moves.is_empty() {
         remarks.push(format!("Commits stay that lie below or among those of others, {STAY}."));
     }
     let (Some(from), Some(mut to)) = (head.clone(), goal.clone()) else {

@@ -75,7 +75,7 @@ impl Chores {
                 result => result.map_err(|error| error.to_string()),
             };
             let done = Command::ChoreDone { key, result };
-            let _ = persist(async || tools.engine.execute(done.clone()).await).await;
+            let _ = persist(|| tools.engine.execute(done.clone())).await;
         });
         self.under_way.insert(key.task, work);
     }

@@ -38,15 +38,16 @@ pub async fn write(engine: &Engine, home: &Home, id: TaskId, defect: Defect) -> 
             format!(
                 "Your work is being landed on {0}, and conflicts with what has come there since. It has been \
                  merged with {0} in this worktree, and these files, from the top of the checkout, need a decision:\n{1}\n\n\
-                 Edit them so that they keep the intent of both sides, and remove every conflict marker. Run no git \
-                 command that changes anything: the work is committed when you end your turn.",
+                 Edit them so that they keep the intent of both sides, and remove every conflict marker. A \
+                 file whose name ends in ~task or ~target is that side's version of a binary or deleted file: \
+                 move it into place or delete it. Run no git command that changes anything: the work is committed when you end your turn.",
                 target.unwrap_or("its target"),
                 quote(&files.join("\n")),
             )
         }
         Defect::Rejected { output } => format!(
-            "Your work is being landed, and a git hook refused the commit:\n{}\n\n\
-             Fix the cause, and do not bypass the hook. The work is committed when you end your turn.",
+            "Your work is being landed, and its commit was refused:\n{}\n\n\
+             Fix the cause, and bypass no hook. The work is committed when you end your turn.",
             quote(&clean(output.trim_end())),
         ),
     })
