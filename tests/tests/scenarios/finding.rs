@@ -103,6 +103,31 @@ fn here_is_the_repository_with_its_worktrees_or_else_the_folder() {
 }
 
 #[test]
+fn touched_takes_a_path_as_typed_and_finds_it_in_every_worktree() {
+    let home = Home::new();
+    home.sh("mkdir src; touch src/old.rs; ln -s project ../link");
+    home.init_git();
+    shell(&home, "tree", &["--worktree"], "mkdir src/new; echo x > 'src/new/é a.rs'");
+    shell(&home, "local", &["-C", "src"], "rm old.rs; echo x > ../src.md");
+    let in_tree = home.ok(&["path", "tree"]) + "/src/old.rs";
+    let absolute = home.project.join("src/new").display().to_string();
+    for (folder, path, tasks) in [
+        ("", "src/new/é a.rs", "tree"),
+        ("src", "./new/", "tree"),
+        ("..", &absolute, "tree"),
+        ("src", "../src.md", "local"),
+        ("..", "link/src/old.rs", "local"),
+        ("", &in_tree, "local"),
+        ("", "src", "local tree"),
+        ("", ".", "local tree"),
+        ("", "src/ne", ""),
+    ] {
+        assert_eq!(found_in(&home, folder, &["--touched", path]), tasks, "{path} in {folder}");
+    }
+    assert!(home.ok(&["ls", "--touched", "old.rs"]).ends_with("project/old.rs"));
+}
+
+#[test]
 fn outside_git_touched_goes_by_what_the_agent_reported() {
     let home = Home::new();
     home.ok(&["run", "-n", "a", "tool e kind=edit path=notes/plan.md; tool-end e"]);
@@ -124,6 +149,35 @@ fn states_and_ages_combine_with_the_rest() {
     assert_eq!(found(&home, &["--since", "1ms"]), "busy");
     assert_eq!(home.ok(&["ls", "--state", "landed,check_failed"]), "No task matches.");
     home.run(&["ls", "--state", "done"]).exits(2).says("completed").says("check_failed");
+}
+
+#[test]
+fn ls_tells_what_came_of_the_work_and_what_to_do_next() {
+    let home = Home::new();
+    home.init_git();
+    let check = "echo verdict; test -e good";
+    let run = |name, flags: &[&str], command| {
+        home.run(&[&["run", "-a", "shell", "--worktree", "-n", name], flags, &[command]].concat())
+    };
+    run("bad", &["--check", check], "seq 3 > bad; echo Everything works").exits(8);
+    run("good", &["--check", check], "seq 2 > good; echo Done").exits(0);
+    run("unready", &["--setup", "exit 9"], "true");
+    home.ok(&["land", "good"]);
+
+    let row = |state| {
+        let table = home.ok(&["ls", "--state", state]);
+        table.lines().skip(1).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    };
+    let (bad, good) = (row("check_failed"), row("landed"));
+    assert!(bad.starts_with("bad completed failed +3 -0 shell 1"), "{bad}");
+    assert!(bad.ends_with("lanes log bad --check · Everything works"), "{bad}");
+    assert!(good.starts_with("good landed passed +2 -0") && good.ends_with("Done"), "{good}");
+    assert_ne!(home.json(&["ls", "--state", "setup_failed"])[0]["message"].as_str().unwrap(), "");
+    assert_eq!(found(&home, &["--touched", "good"]), "good");
+    assert_eq!(grep(&home, "verdict"), "");
+    for verb in ["path", "open"] {
+        home.run(&[verb, "good"]).exits(1).says("has landed").says("lanes send good");
+    }
 }
 
 #[tokio::test]

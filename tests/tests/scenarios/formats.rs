@@ -59,6 +59,8 @@ fn every_released_format_opens_whole() {
         assert_eq!(guest, Ok("visitor".to_owned()));
         let expected = fs::read(sample(format).join("account.json")).unwrap();
         holds(&account(&home), &serde_json::from_slice(&expected).unwrap(), "");
+        let found = &home.json(&["ls", "--grep", "done ✓"])[0];
+        assert_eq!(json!([found["name"], found["last_words"]]), json!(["edit", "Done ✓"]));
 
         // What was unfinished goes on: a journal not yet read, a queue with its environment, a session.
         assert_eq!(home.outcomes("unseen"), ["completed"]);
