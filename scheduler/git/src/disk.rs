@@ -144,3 +144,11 @@ pub fn files_at(root: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
 pub fn changed_at(file: &fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }
+
+/// As with git, the folders that this empties go too.
+pub fn delete_file(root: &Path, path: &Path) -> Result<()> {
+    optional(fs::remove_file(root.join(path)))?;
+    let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+    let _ = folders.try_for_each(|folder| fs::remove_dir(root.join(folder)));
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! How a checkout's files differ from its `HEAD`.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -215,4 +216,20 @@ pub async fn read(git: &Git, root: &Path) -> Result<Status> {
     let output = command.lfs_storage(lfs.path()).bytes().await;
     disk::delete(lfs.keep()).await?;
     Status::parse(&output?)
+}
+
+/// The files of a tree or a commit that the checkout lacks, or has in another form. `index` is scratch.
+pub async fn differing(
+    git: &Git,
+    root: &Path,
+    tree: &str,
+    index: &Path,
+) -> Result<BTreeSet<PathBuf>> {
+    let command = |args: &[&str]| {
+        git.at(root, args).env("GIT_INDEX_FILE", index).lfs_storage(&index.with_extension("lfs"))
+    };
+    command(&["read-tree", tree]).run().await?;
+    command(&["update-index", "-q", "--refresh"]).answer().await?;
+    let output = command(&["diff-files", "--name-only", "-z"]).bytes().await?;
+    Ok(records(&output).map(disk::path).collect())
 }

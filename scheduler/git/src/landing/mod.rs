@@ -5,6 +5,7 @@
 
 mod commit;
 mod conflict;
+mod forward;
 mod merge;
 mod replay;
 mod target;

@@ -1,15 +1,14 @@
 //! The branch that work lands on, and the checkout that may stand on it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Advanced;
-use crate::command::{CURRENT_BRANCH, Git, is_ancestor, records};
+use super::forward::fast_forward;
+use crate::command::{Git, is_ancestor, records};
 use crate::hold::Hold;
-use crate::status::{self, Change};
 use crate::worktrees::Tree;
 use crate::worktrees::registry::{self, Registry};
 use crate::{disk, layout, names};
@@ -157,89 +156,4 @@ async fn refuse_if_busy(repository: &Path, branch: &str) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-async fn fast_forward(
-    git: &Git,
-    hold: &Hold,
-    root: &Path,
-    into: &str,
-    [onto, commit]: [&str; 2],
-) -> Result<()> {
-    let changes = Change::between(git, root, onto, commit).await?;
-    let (in_the_way, had_some) = in_the_way(git, root, changes).await?;
-    ensure!(
-        in_the_way.is_empty(),
-        "your uncommitted files in {} are in the way: {}; commit, stash or move them, and land again",
-        root.display(),
-        names::some_of(&in_the_way)
-    );
-    let args = [
-        "merge",
-        "--quiet",
-        "--ff-only",
-        "--no-autostash",
-        "--no-overwrite-ignore",
-        "--no-stat",
-        commit,
-    ];
-    let mut command = git.at(root, &args).with_hooks();
-    command = command.set(&format!("branch.{into}.mergeOptions"), "");
-    // Its hooks would inherit the variable, and be misled in any other folder.
-    if layout::is_found_unaided(git, root).await {
-        command = command.without("GIT_WORK_TREE");
-    }
-    let current = git.at(root, CURRENT_BRANCH).answer().await?;
-    ensure!(
-        current == Some(format!("refs/heads/{into}")),
-        "{} has just left {into}; land again",
-        root.display()
-    );
-    let merged = hold.run_regardless(command).await?;
-    let is_unmoved = git.at(root, &["rev-parse", "HEAD"]).text().await? == onto;
-    if !merged.succeeded && is_unmoved && !had_some {
-        // Git writes the files first, and leaves them so if it then cannot move the branch.
-        hold.run_regardless(git.at(root, &["read-tree", "-m", "-u", commit, onto])).await?;
-    }
-    merged.require(&format!("cannot fast-forward {into} in {}", root.display()))
-}
-
-/// The person's files that `changes` would overwrite or bring back; and whether some are already staged.
-async fn in_the_way(
-    git: &Git,
-    root: &Path,
-    changes: Vec<Change>,
-) -> Result<(BTreeSet<PathBuf>, bool)> {
-    let status = status::read(git, root).await?;
-    disk::with(root, move |root| {
-        let edited: BTreeMap<_, _> =
-            status.changed.iter().map(|file| (&file.path, &file.entry)).collect();
-        let going: BTreeSet<_> = changes
-            .iter()
-            .filter(|change| change.after.is_none())
-            .map(|change| &change.path)
-            .collect();
-        let mut found = BTreeSet::new();
-        let mut had_some = false;
-        for change in changes
-            .iter()
-            .filter(|change| change.before.is_none() || !change.involves(status::SUBMODULE))
-        {
-            let Change { path, before, after } = change;
-            match edited.get(path) {
-                Some(&staged) if staged == after => had_some = true,
-                Some(_) => _ = found.insert(path.clone()),
-                None if before.is_none() => {
-                    let files = match disk::obstacle(root, path) {
-                        Some(obstacle) => vec![obstacle.to_owned()],
-                        None => disk::files_at(root, path)?,
-                    };
-                    found.extend(files.into_iter().filter(|file| !going.contains(file)));
-                }
-                None => {}
-            }
-        }
-        Ok((found, had_some))
-    })
-    .await
 }

@@ -33,12 +33,20 @@ pub struct Comparison {
 
 impl Snapshot {
     pub async fn take(workspace: &Workspace, survey: Survey) -> Result<Self> {
-        let (committed, edits) = tokio::try_join!(
-            workspace.tree_of(survey.head.as_deref()),
-            survey.files.read(workspace)
-        )?;
+        let committed = async {
+            match &survey.committed {
+                Some(tree) => Ok(tree.clone()),
+                None => workspace.tree_of(survey.head.as_deref()).await,
+            }
+        };
+        let (committed, edits) = tokio::try_join!(committed, survey.files.read(workspace))?;
         let tree = trees::edit(workspace, &committed, &edits).await?;
         Ok(Self { survey, tree, committed })
+    }
+
+    /// The commit of `HEAD`, and its tree.
+    pub fn head(&self) -> Option<[String; 2]> {
+        self.survey.head.clone().map(|commit| [commit, self.committed.clone()])
     }
 
     /// Its tree, with those files of `earlier` that have since been hidden from git; and their paths.

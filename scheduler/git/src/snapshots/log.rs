@@ -40,6 +40,8 @@ pub struct Seen {
     pub totals: Option<Totals>,
     /// Files that an earlier snapshot held, and that git has since come to ignore.
     pub followed: Vec<Name>,
+    /// The commit of `HEAD`, and its tree.
+    pub head: Option<[String; 2]>,
     pub last_move: Option<String>,
     /// These two are as in a survey.
     pub stamp: Option<u64>,

@@ -10,6 +10,7 @@
 mod capture;
 mod committed;
 mod files;
+mod folders;
 mod import;
 mod lfs;
 mod log;

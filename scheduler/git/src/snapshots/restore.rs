@@ -112,7 +112,8 @@ impl Staged {
             let (deleted, written): (Vec<_>, Vec<_>) =
                 self.edits.iter().partition(|edit| edit.change.after.is_none());
             for Edit { change: Change { path, .. }, .. } in deleted {
-                delete(root, path).with_context(|| format!("cannot delete {}", path.display()))?;
+                disk::delete_file(root, path)
+                    .with_context(|| format!("cannot delete {}", path.display()))?;
             }
             for edit in written {
                 let path = &edit.change.path;
@@ -129,14 +130,6 @@ impl Staged {
 fn alternate(objects: &Path) -> PathBuf {
     let has_colon = objects.as_os_str().as_encoded_bytes().contains(&b':');
     if has_colon { quoted(objects).into() } else { objects.to_owned() }
-}
-
-/// As with git, the folders that this empties go too.
-fn delete(root: &Path, path: &Path) -> Result<()> {
-    disk::optional(fs::remove_file(root.join(path)))?;
-    let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    let _ = folders.try_for_each(|folder| fs::remove_dir(root.join(folder)));
-    Ok(())
 }
 
 fn place(staged: &Path, file: &Path, edit: &Edit, umask: u32) -> Result<()> {

@@ -22,6 +22,8 @@ use crate::status::{self, Status};
 pub struct Survey {
     pub time: SystemTime,
     pub head: Option<String>,
+    /// The tree of `head`, if the last snapshot knew it.
+    pub committed: Option<String>,
     /// Those that may differ from `head`.
     pub files: Files,
     pub ignored: Vec<PathBuf>,
@@ -63,6 +65,7 @@ impl Survey {
         )?;
         let state: BTreeSet<_> = state.strip_prefix(root).into_iter().map(Path::to_owned).collect();
         let followed = last.map(|last| last.followed.clone()).unwrap_or_default();
+        let known = last.and_then(|last| last.head.clone());
         let umask = workspace.checkout.git.umask;
         disk::with(root, move |root| {
             let Status { head, changed, mut untracked, mut ignored, .. } = Status::parse(&output)?;
@@ -103,6 +106,9 @@ impl Survey {
                 untracked.into_iter().partition(|path| covers(&pass_over, path));
             Ok(Self {
                 time,
+                committed: known
+                    .filter(|[commit, _]| Some(commit) == head.as_ref())
+                    .map(|[_, tree]| tree),
                 head,
                 files: Files::sort(root, tracked, untracked)?,
                 ignored,

@@ -1,21 +1,17 @@
-//! Reading, comparing and editing git's trees, at a cost that follows the change and not the tree.
+//! Reading, comparing and keeping git's trees, at a cost that follows the change and not the tree.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::io::BufRead;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+pub use super::folders::edit;
 use super::workspace::Workspace;
-use crate::disk;
 use crate::status::{Change, Entry, FOLDER, SUBMODULE};
 
 /// What each path is to hold. `None` deletes a file.
 pub type Edits = BTreeMap<PathBuf, Option<Entry>>;
-
-/// What one folder holds, by path from the top of the tree.
-type Listing = BTreeMap<PathBuf, Entry>;
 
 /// The files that differ between two trees or commits.
 pub async fn changes(workspace: &Workspace, before: &str, after: &str) -> Result<Vec<Change>> {
@@ -73,98 +69,4 @@ pub async fn read(workspace: &Workspace, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
         rest.skip_until(b'\n')?;
     }
     Ok(contents)
-}
-
-/// Writes the tree that `edits` make of `tree`. Git is run twice for each depth of folders.
-pub async fn edit(workspace: &Workspace, tree: &str, edits: &Edits) -> Result<String> {
-    let mut by_depth: BTreeMap<usize, BTreeSet<&Path>> = BTreeMap::new();
-    for folder in edits.keys().flat_map(|path| path.ancestors().skip(1)) {
-        by_depth.entry(folder.components().count()).or_default().insert(folder);
-    }
-    let top = Path::new("");
-    let mut entries = Listing::from([(top.into(), Entry { mode: FOLDER, id: tree.to_owned() })]);
-    for folders in by_depth.values() {
-        let found = read_folders(workspace, &entries, folders).await?;
-        entries.extend(found);
-    }
-    for (path, entry) in edits {
-        match entry {
-            Some(entry) => _ = entries.insert(path.clone(), entry.clone()),
-            None if entries.get(path).is_some_and(|old| old.mode == FOLDER) => {}
-            None => _ = entries.remove(path),
-        }
-    }
-    for (&depth, folders) in by_depth.iter().rev() {
-        let mut listings: BTreeMap<&Path, Listing> = BTreeMap::new();
-        for (path, entry) in entries.extract_if(.., |path, _| path.components().count() > depth) {
-            if let Some(folder) = path.parent().and_then(|parent| folders.get(parent)) {
-                listings.entry(folder).or_default().insert(path, entry);
-            }
-        }
-        // An empty folder goes, and so does one that a file replaces.
-        listings.retain(|folder, _| !matches!(edits.get(*folder), Some(Some(_))));
-        entries.retain(|path, entry| entry.mode != FOLDER || !folders.contains(path.as_path()));
-        entries.extend(write_folders(workspace, &listings).await?);
-    }
-    Ok(entries.remove(top).map_or(workspace.checkout.empty_tree().to_owned(), |top| top.id))
-}
-
-/// What those of `folders` hold that are among `entries`.
-async fn read_folders(
-    workspace: &Workspace,
-    entries: &Listing,
-    folders: &BTreeSet<&Path>,
-) -> Result<Listing> {
-    let present = folders.iter().filter_map(|&folder| entries.get_key_value(folder));
-    let present: Vec<_> = present.filter(|(_, entry)| entry.mode == FOLDER).collect();
-    let ids: Vec<_> = present.iter().map(|(_, entry)| entry.id.as_str()).collect();
-    let mut found = Listing::new();
-    if ids.is_empty() {
-        return Ok(found);
-    }
-    for ((folder, own), content) in present.into_iter().zip(read(workspace, &ids).await?) {
-        let mut rest = &content[..];
-        while !rest.is_empty() {
-            let (name, entry) =
-                next_entry(&mut rest, own.id.len() / 2).context("a tree is damaged")?;
-            found.insert(folder.join(name), entry);
-        }
-    }
-    Ok(found)
-}
-
-/// A tree is a row of these: a mode, a space, a name, a NUL, and an id in binary.
-fn next_entry(rest: &mut &[u8], id_size: usize) -> Option<(PathBuf, Entry)> {
-    let mut until = |end: u8| {
-        let length = rest.iter().position(|&byte| byte == end)?;
-        rest.split_off(..=length).map(|part| &part[..length])
-    };
-    let mode = u32::from_str_radix(str::from_utf8(until(b' ')?).ok()?, 8).ok()?;
-    let name = disk::path(until(0)?);
-    let digits = rest.split_off(..id_size)?.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    let id = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
-    Some((name, Entry { mode, id }))
-}
-
-async fn write_folders(
-    workspace: &Workspace,
-    listings: &BTreeMap<&Path, Listing>,
-) -> Result<Listing> {
-    let mut input = Vec::new();
-    for listing in listings.values() {
-        for (path, Entry { mode, id }) in listing {
-            let kind = match *mode {
-                FOLDER => "tree",
-                SUBMODULE => "commit",
-                _ => "blob",
-            };
-            write!(input, "{mode:o} {kind} {id}\t")?;
-            input.extend(path.file_name().unwrap_or_default().as_bytes());
-            input.push(0);
-        }
-        input.push(0);
-    }
-    let ids = workspace.git(&["mktree", "-z", "--missing", "--batch"]).input(input).text().await?;
-    let entries = ids.lines().map(|id| Entry { mode: FOLDER, id: id.to_owned() });
-    Ok(listings.keys().map(PathBuf::from).zip(entries).collect())
 }

@@ -78,7 +78,7 @@ async fn begin(
     foreign.extend(changed);
     ensure!(
         foreign.is_empty(),
-        "undo would overwrite what somebody else has changed since in {}; nothing was touched. Put that back, or edit by hand",
+        "undo would overwrite changes in {}; somebody else made them, or the files were ignored then. Nothing was touched: take those changes back, and undo again",
         names::some_of(&foreign)
     );
     let (heads, mut remarks) = rewind::plan(workspace, events, own_branch).await?;

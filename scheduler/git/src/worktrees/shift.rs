@@ -9,8 +9,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::site::Site;
-use crate::command::records;
-use crate::status::Change;
+use crate::status::{self, Change};
 use crate::{disk, names};
 
 /// With a commit, the reflog's message for a rebase. A diff goes by it to leave the target's work out.
@@ -50,11 +49,7 @@ pub async fn resume(site: &mut Site) -> Result<()> {
     }
     // Git takes a file that it had already written for somebody's edit.
     let index = site.scratch_file("index").await?;
-    let on_goal = |args: &[&str]| site.git(args).env("GIT_INDEX_FILE", &index);
-    on_goal(&["read-tree", &shift.trees[1]]).run().await?;
-    on_goal(&["update-index", "-q", "--refresh"]).answer().await?;
-    let differing = on_goal(&["diff-files", "--name-only", "-z"]).bytes().await?;
-    let differing: BTreeSet<_> = records(&differing).map(disk::path).collect();
+    let differing = status::differing(&site.git, &site.root, &shift.trees[1], &index).await?;
     let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
     let written = changes
         .into_iter()

@@ -24,17 +24,19 @@ async fn the_persons_files_are_kept_and_named_if_they_are_in_the_way() {
         ("echo mine > out", "out"),
         ("echo mine > d", "d"),
         ("touch .git/refs/heads/main.lock", "main.lock"),
+        ("echo 'out filter=f' > .git/info/attributes; git config filter.f.smudge false; git config filter.f.clean cat
+            git config filter.f.required true", "smudge filter"),
     ] {
         task.person(script);
         let before = (files(&project), task.person("git status --short"));
-        let words = if named.ends_with("lock") {
+        let words = if named.contains(['.', ' ']) {
             named.to_owned()
         } else {
             format!("in the way: {named};")
         };
         assert_fails(task.advance(&commits).await, &words);
         assert_eq!((files(&project), task.person("git status --short")), before, "{script}");
-        task.person("rm -f out d .git/refs/heads/main.lock; git reset -q --hard");
+        task.person("rm -f out d .git/info/attributes .git/refs/heads/main.lock; git reset -q --hard");
     }
     task.person("echo staged > kept; git add kept; echo more >> kept; echo > loose");
     for _again in 0..2 {

@@ -67,8 +67,8 @@ async fn the_cost_of_snapshots_of_50_000_files() {
         for file in 0/0/*; do echo >> $file; echo > $file.new; done");
     println!("the first baseline: {:?}", timed(scratch.begin("first")).await);
     compare(&scratch, "checkout").await;
-    println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
+    println!("the snapshots, in KiB: {}", scratch.sh("du -sk ~/state/snapshots"));
     scratch.root = crate::working::worktree(&scratch, "t").await.path;
     compare(&scratch, "worktree").await;
-    println!("the state folder, in KiB: {}", scratch.sh("du -sk ~/state"));
+    println!("the snapshots, in KiB: {}", scratch.sh("du -sk ~/state/snapshots"));
 }

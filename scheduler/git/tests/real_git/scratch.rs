@@ -126,7 +126,7 @@ pub async fn despite_drops<T, F: Future<Output = anyhow::Result<T>>>(call: impl 
     loop {
         match tokio::time::timeout(wait, call()).await {
             Ok(result) => return result.unwrap(),
-            Err(_) => wait = wait.mul_f32(1.1 + fastrand::f32() / 5.0),
+            Err(_) => wait = wait.mul_f32(1.2 + fastrand::f32() / 2.0),
         }
     }
 }

@@ -208,6 +208,17 @@ async fn a_baseline_that_is_dropped_at_any_point_can_be_taken_again() {
     );
 }
 
+#[tokio::test]
+async fn the_tree_of_a_snapshot_is_the_one_that_git_would_write() {
+    let scratch = Scratch::with(
+        "mkdir -p a/b 'x 1'; echo > a/b/c; echo > a.b; echo > a0; echo > 'x 1/y'; echo > f",
+    );
+    let look = scratch
+        .step(1, "echo > a/b.c; echo > a/b/d; rm f; mkdir f 'z 2'; echo > f/g; echo > 'z 2/y'")
+        .await;
+    assert_eq!(look.tree, scratch.sh("git add -A; git write-tree"));
+}
+
 #[test]
 fn what_lasts_of_an_environment_holds_no_secret() {
     let variables = [

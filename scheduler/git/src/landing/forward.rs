@@ -1,0 +1,124 @@
+//! Fast-forwarding the person's checkout, around their uncommitted files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::command::{CURRENT_BRANCH, Git};
+use crate::hold::Hold;
+use crate::status::{self, Change, SUBMODULE};
+use crate::{disk, layout, names};
+
+pub async fn fast_forward(
+    git: &Git,
+    hold: &Hold,
+    root: &Path,
+    into: &str,
+    [onto, commit]: [&str; 2],
+) -> Result<()> {
+    let changes = Change::between(git, root, onto, commit).await?;
+    let (in_the_way, to_write) = in_the_way(git, root, changes).await?;
+    ensure!(
+        in_the_way.is_empty(),
+        "your uncommitted files in {} are in the way: {}; commit, stash or move them, and land again",
+        root.display(),
+        names::some_of(&in_the_way)
+    );
+    let args = [
+        "merge",
+        "--quiet",
+        "--ff-only",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--no-stat",
+        commit,
+    ];
+    let mut command = git.at(root, &args).with_hooks();
+    command = command.set(&format!("branch.{into}.mergeOptions"), "");
+    // Its hooks would inherit the variable, and be misled in any other folder.
+    if layout::is_found_unaided(git, root).await {
+        command = command.without("GIT_WORK_TREE");
+    }
+    let current = git.at(root, CURRENT_BRANCH).answer().await?;
+    ensure!(
+        current == Some(format!("refs/heads/{into}")),
+        "{} has just left {into}; land again",
+        root.display()
+    );
+    let merged = hold.run_regardless(command).await?;
+    let is_unmoved = git.at(root, &["rev-parse", "HEAD"]).text().await? == onto;
+    if !merged.succeeded && is_unmoved {
+        // Git's error is the one to tell.
+        let _ =
+            hold.finish(take_back(git.clone(), root.to_owned(), commit.to_owned(), to_write)).await;
+    }
+    merged.require(&format!("cannot fast-forward {into} in {}", root.display()))
+}
+
+/// Puts back the files that a failed fast-forward had got to. Git leaves them as they are.
+async fn take_back(git: Git, root: PathBuf, commit: String, changes: Vec<Change>) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let differing = status::differing(&git, &root, &commit, &folder.path().join("index")).await?;
+    let mut reached = changes;
+    reached.retain(|Change { path, before, after }| match root.join(path).symlink_metadata() {
+        Ok(found) if !found.is_dir() => after.is_some() && !differing.contains(path),
+        _ => before.is_some(),
+    });
+    if reached.is_empty() {
+        return Ok(());
+    }
+    git.at(&root, &["reset", "--quiet"])
+        .paths(reached.iter().map(|change| &change.path))
+        .run()
+        .await?;
+    let (new, old): (Vec<_>, Vec<_>) =
+        reached.into_iter().partition(|change| change.before.is_none());
+    disk::with(&root, move |root| {
+        new.iter().try_for_each(|change| disk::delete_file(root, &change.path))
+    })
+    .await?;
+    let old = disk::path_list(old.iter().map(|change| &change.path));
+    git.at(&root, &["checkout-index", "--force", "--index", "-z", "--stdin"]).input(old).run().await
+}
+
+/// The person's files that `changes` would overwrite or bring back; and the changes that they have not
+/// already staged themselves.
+async fn in_the_way(
+    git: &Git,
+    root: &Path,
+    changes: Vec<Change>,
+) -> Result<(BTreeSet<PathBuf>, Vec<Change>)> {
+    let status = status::read(git, root).await?;
+    disk::with(root, move |root| {
+        let edited: BTreeMap<_, _> =
+            status.changed.iter().map(|file| (&file.path, &file.entry)).collect();
+        let going: BTreeSet<_> = changes
+            .iter()
+            .filter(|change| change.after.is_none())
+            .map(|change| &change.path)
+            .collect();
+        let mut found = BTreeSet::new();
+        for change in
+            changes.iter().filter(|change| change.before.is_none() || !change.involves(SUBMODULE))
+        {
+            let Change { path, before, after } = change;
+            match edited.get(path) {
+                Some(&staged) if staged == after => {}
+                Some(_) => _ = found.insert(path.clone()),
+                None if before.is_none() => {
+                    let files = match disk::obstacle(root, path) {
+                        Some(obstacle) => vec![obstacle.to_owned()],
+                        None => disk::files_at(root, path)?,
+                    };
+                    found.extend(files.into_iter().filter(|file| !going.contains(file)));
+                }
+                None => {}
+            }
+        }
+        let is_due =
+            |change: &&Change| !edited.contains_key(&change.path) && !change.involves(SUBMODULE);
+        Ok((found, changes.iter().filter(is_due).cloned().collect()))
+    })
+    .await
+}
