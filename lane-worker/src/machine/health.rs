@@ -7,7 +7,7 @@ use lanes_proto::v1::{Activity, Cause};
 use lanes_proto::worker::{Health, Limits, Outcome, Phase};
 use prost_types::Timestamp;
 
-use super::state::Stage;
+use super::state::{Stage, Step};
 use super::{Effect, Machine, Moment};
 
 const FASTEST_PULSE: u64 = 20;
@@ -73,12 +73,14 @@ impl Machine {
         self.now += passed;
         if self.asks.is_empty() {
             // While the disk refuses, the agent is not read, so neither its silence nor a slow
-            // start is its own. Its work goes on all the same, and `hard` limits that.
+            // start is its own. Work that it has been sent goes on all the same, and `hard` limits that.
             let is_read = self.storage_fault.is_none();
             if is_read {
                 self.silence += passed;
             }
-            if is_read || self.phase != Phase::Opening {
+            let is_unsent =
+                self.turn.as_ref().is_some_and(|turn| matches!(turn.step, Step::Journalling(_)));
+            if is_read || !(is_unsent || self.phase == Phase::Opening) {
                 self.elapsed += passed;
             }
         }

@@ -122,8 +122,9 @@ impl Bench {
         let lane = self.lane(id);
         let from = self.world.lanes[lane].cursor;
         let to = from + facts.len() as u64;
-        let records =
-            facts.into_iter().map(|fact| Record { fact: Some(fact), ..Record::default() });
+        let records = facts
+            .into_iter()
+            .map(|fact| Record { fact: Some(fact), abilities: vec![Ability::Environment.into()] });
         let journal = Excerpt { from, to, records: records.collect(), torn: false };
         let health = Box::new(Health { protocol: WORKER_PROTOCOL, journal_bytes: to, ..health });
         self.step(Command::Heard { lane, health, journal }).unwrap();
