@@ -175,8 +175,7 @@ impl Run {
             "{:?} moves the target to a tree that no check has passed",
             task.id
         );
-        let ticket = task.landing.as_ref().map_or(0, |landing| landing.ticket);
-        let is_first = self.repository.landings.insert((task.id, ticket));
+        let is_first = self.repository.landed.insert(task.id);
         require!(self, is_first, "{:?} lands twice", task.id);
         self.tally.count("land.moved");
         self.repository.target = commit;

@@ -58,7 +58,8 @@ impl Sim {
                 world.and_then(|it| Some(it.wait(it.tasks.get(&key.task)?, it.turns.get(&key)?)));
             require!(run, false, "promise 1: {key:?} never ends; it is {stage:?}, wait {wait:?}");
         }
-        let unsettled = disk.tasks.values().find(|task| !task.settled).map(|task| task.id);
+        let unsettled = disk.tasks.values().find(|task| !task.settled);
+        let unsettled = unsettled.map(|task| (task.id, task.landing_stage()));
         require!(run, unsettled.is_none(), "{unsettled:?} never settles");
         let left = disk.lanes.keys().chain(workers.keys()).next();
         require!(run, left.is_none(), "promise 5: {left:?} never ends");
@@ -151,7 +152,13 @@ impl Run {
                     let earlier = self.ledger.awaited.get(&key.task);
                     require!(self, earlier.is_none(), "{key:?} starts before {earlier:?} settles");
                 }
-                Stage::Queued if was_active => self.tally.count("lanes.requeued"),
+                Stage::Queued if was_active => {
+                    self.tally.count("lanes.requeued");
+                    // An interrupt that was never stored has gone with its scheduler.
+                    if was.is_some_and(|was| was.halt().is_none()) {
+                        self.ledger.turn(key).stopped = None;
+                    }
+                }
                 Stage::Held { .. } => self.tally.count("lanes.held"),
                 Stage::Ended { outcome, .. } => self.judge_ending(turn, outcome, disk, workers),
                 _ => {}
@@ -254,6 +261,7 @@ impl Run {
                 *self.ledger.untold.entry(task.id).or_default() |= worked;
             }
         }
+        self.ledger.silenced.retain(|&task| row(task).is_some_and(|task| !task.settled));
         let made = world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none()));
         for digest in made.filter(|turn| turn.is_digest()) {
             let TurnKind::Digest(news) = &digest.kind else { continue };

@@ -154,7 +154,16 @@ impl Run {
                     ledger.interrupt(task, found_work, disk, self.now);
                 }
             }
+            Request::Check(task) | Request::Undo(task) | Request::Land { task, .. } => {
+                ledger.silenced.extend((disk.tasks[&task].settled && found_work).then_some(task));
+                if matches!(request, Request::Land { .. }) && found_work {
+                    self.repository.landed.remove(&task);
+                }
+            }
             Request::Resume(task) => {
+                if disk.open_turns(task).any(Turn::is_held) {
+                    ledger.silenced.remove(&task);
+                }
                 for turn in disk.open_turns(task) {
                     ledger.turn(turn.key).held = false;
                     ledger.turn(turn.key).resumed = true;

@@ -17,8 +17,8 @@ pub struct Repository {
     pub edits: Tree,
     /// The files before each task's last turn or undo, and how many undos it has had.
     pub earlier: BTreeMap<TaskId, (Tree, u32)>,
-    /// The tickets of the landings that have moved the target.
-    pub landings: BTreeSet<(TaskId, u64)>,
+    /// The tasks that have moved the target since they were last asked to land.
+    pub landed: BTreeSet<TaskId>,
 }
 
 pub fn id(tree: &Tree) -> String {

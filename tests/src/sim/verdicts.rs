@@ -43,6 +43,7 @@ impl Run {
                 let is_true = checked.is_none_or(|it| self.repository.passed.contains(&tree(it)));
                 require!(self, is_true, "{id:?} has passed on files that no check has");
             }
+            _ if matches!(task.landing_stage(), Some(LandingStage::Landed(_))) => {}
             CheckState::Failed => self.tally.count("check.failed"),
             CheckState::Stale => self.tally.count("check.stale"),
             _ => require!(self, !is_completed, "{id:?} settles as completed with no verdict"),
@@ -59,8 +60,7 @@ impl Run {
             }
             Some(LandingStage::Failed { .. }) => {
                 self.tally.count("land.failed");
-                let ticket = task.landing.as_ref().map_or(0, |landing| landing.ticket);
-                let has_moved = self.repository.landings.contains(&(id, ticket));
+                let has_moved = self.repository.landed.contains(&id);
                 require!(self, !has_moved, "{id:?} did not land, and has moved the target");
             }
             _ => {}

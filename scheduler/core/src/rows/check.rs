@@ -19,7 +19,7 @@ pub struct Check {
     pub last: Option<Checked>,
     /// Since the task was last given work, or asked to land.
     pub repairs_used: u32,
-    /// A person asked only for a verdict, or called the work off.
+    /// A person asked only for a verdict, or called the work off, or a repair changed nothing.
     pub repairs_off: bool,
 }
 
@@ -59,9 +59,5 @@ impl Check {
     /// The last check was no pass, whatever has been edited since.
     pub(crate) fn has_failed(&self) -> bool {
         self.last.as_ref().is_some_and(|last| last.failure.is_some())
-    }
-
-    pub(crate) fn still_passes(&self) -> bool {
-        self.last.as_ref().is_some_and(|last| last.failure.is_none() && !last.stale)
     }
 }

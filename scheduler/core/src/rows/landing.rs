@@ -17,6 +17,8 @@ pub struct Landing {
     pub environment: Option<EnvironmentId>,
     /// How often the target has moved on while the work was checked.
     pub overtaken: u32,
+    /// Its repair waits for children, which may wait for landings, so others go first.
+    pub stands_back: bool,
     pub stage: LandingStage,
 }
 
@@ -65,7 +67,6 @@ impl Landing {
         !matches!(self.stage, LandingStage::Landed(_) | LandingStage::Failed { .. })
     }
 
-    /// It has its repository's turn.
     pub fn is_under_way(&self) -> bool {
         self.is_open() && self.stage != LandingStage::Waiting
     }

@@ -63,7 +63,8 @@ pub struct Task {
     pub read_reports: Option<ReadReports>,
     /// How it had ended when it last settled, which is news to its parent only once.
     pub settled_as: Option<Ending>,
-    /// An ancestor was interrupted, so its next settlement wakes nobody.
+    /// Its next settlement wakes nobody: an ancestor was interrupted, or a person only checks,
+    /// undoes or lands it.
     pub silenced: bool,
     /// Digests since a person last sent it a turn.
     pub wakes: u32,

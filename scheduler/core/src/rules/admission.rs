@@ -24,8 +24,14 @@ pub(crate) enum Admission {
 }
 
 impl World {
-    /// Decides on a task's next turn, given what is still to be had.
-    pub(crate) fn admit(&self, task: &Task, turn: &Turn, survey: &Survey) -> Admission {
+    /// Decides on a task's next turn, which has waited since then, given what is still to be had.
+    pub(crate) fn admit(
+        &self,
+        task: &Task,
+        turn: &Turn,
+        since: Uptime,
+        survey: &Survey,
+    ) -> Admission {
         if self.closing {
             return Admission::Wait(Wait::Shutdown);
         }
@@ -42,7 +48,7 @@ impl World {
         }
         match task.lane_for(turn) {
             Some(lane) => self.admit_to_own_lane(task, turn, &self.lanes[lane], survey),
-            None => self.find_place(task.harness_for(turn), self.waiting_since(task.id), survey),
+            None => self.find_place(task.harness_for(turn), since, survey),
         }
     }
 
@@ -126,6 +132,11 @@ impl World {
         Occupants { approval: approval.map(|it| it.id), tasks: tasks.take(NAMED).collect() }
     }
 
+    /// What a turn waits for that planning did not get to. Only the patience of those ahead counts.
+    pub(crate) fn wait_behind(&self, task: &Task, turn: &Turn, survey: &Survey) -> Wait {
+        self.admit(task, turn, self.now.uptime, survey).wait()
+    }
+
     /// What a queued turn waits for.
     pub fn wait(&self, task: &Task, turn: &Turn) -> Wait {
         if let Stage::Held { reason } = &turn.stage {
@@ -141,7 +152,7 @@ impl World {
         }
         match self.survey.waits.get(&task.id) {
             Some(wait) => wait.clone(),
-            None => self.admit(task, turn, &self.survey).wait().without_names(),
+            None => self.wait_behind(task, turn, &self.survey).without_names(),
         }
     }
 }

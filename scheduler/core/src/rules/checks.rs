@@ -58,6 +58,7 @@ impl World {
         self.lend_environment(id, environment);
         let task = self.tasks.edit(id);
         task.unseen_failure = false;
+        task.silenced = true;
         task.undecided_jobs = 0;
         task.landing.take_if(|landing| matches!(landing.stage, LandingStage::Failed { .. }));
         Ok(())
@@ -81,10 +82,9 @@ impl World {
             && after == turn.tree.as_deref()
             && !has_children_at_work;
         task.undecided_jobs = 0;
-        task.check.due = task.spec.commands.check.is_some()
-            && completed
-            && !is_futile
-            && !task.check.still_passes();
+        let verdict = task.check.last.as_ref().filter(|last| !last.stale);
+        let is_known = verdict.is_some_and(|last| last.failure.is_none() || is_futile);
+        task.check.due = task.spec.commands.check.is_some() && completed && !is_known;
         if !completed {
             if task.is_landing() {
                 self.fail_landing(id, format!("turn {} did not complete", turn.key.seq), false);
@@ -95,6 +95,7 @@ impl World {
         if is_futile {
             let why = format!("turn {} was a repair, and changed nothing", turn.key.seq);
             task.note(format!("No further repair is tried: {why}"), self.now.wall);
+            task.check.repairs_off = true;
             task.unseen_failure = true;
             if task.is_landing() {
                 let by_check = self.check_state(&self.tasks[id]) == CheckState::Failed;

@@ -46,6 +46,7 @@ impl World {
         self.counters.ticket += 1;
         let task = self.tasks.edit(id);
         task.unseen_failure &= !task.settled;
+        task.silenced |= task.settled;
         task.landing = Some(Landing {
             into,
             message,
@@ -53,6 +54,7 @@ impl World {
             ticket: self.counters.ticket,
             environment: environment.file,
             overtaken: 0,
+            stands_back: false,
             stage: LandingStage::Waiting,
         });
         Ok(true)
@@ -62,7 +64,10 @@ impl World {
     pub(crate) fn advance_landings(&mut self) -> bool {
         self.reindex();
         let tasks: Vec<_> = self.index.landings.iter().map(|&(_, task)| task).collect();
-        let under_way = tasks.iter().map(|&id| &self.tasks[id]).filter(|task| task.is_landing());
+        let has_turn = |task: &&Task| {
+            task.is_landing() && task.landing.as_ref().is_some_and(|it| !it.stands_back)
+        };
+        let under_way = tasks.iter().map(|&id| &self.tasks[id]).filter(has_turn);
         let busy: BTreeSet<_> = under_way.map(|task| task.spec.repository.clone()).collect();
         !self.closing && tasks.into_iter().any(|id| self.advance_landing(id, &busy))
     }
@@ -70,13 +75,13 @@ impl World {
     fn advance_landing(&mut self, id: TaskId, busy: &BTreeSet<Option<String>>) -> bool {
         let task = &self.tasks[id];
         let Some(landing) = task.landing.clone() else { return false };
-        let Landing { into, message, force, environment, stage, .. } = landing;
+        let Landing { into, message, force, environment, stands_back, stage, .. } = landing;
         let has = |kind| self.has_chore(id, kind);
         let work = match stage {
             LandingStage::Waiting => {
                 return !busy.contains(&task.spec.repository) && self.begin_landing(id, force);
             }
-            LandingStage::Repairing => return self.resume_landing(id),
+            LandingStage::Repairing => return self.resume_landing(id, stands_back, busy),
             LandingStage::Rebasing if !has(ChoreKind::Rebase) => {
                 Work::Rebase { into, message, may_repair: task.may_repair() }
             }
@@ -143,13 +148,23 @@ impl World {
     }
 
     /// Starts again once the agent, with any children that it called in, has done its repair.
-    fn resume_landing(&mut self, id: TaskId) -> bool {
+    fn resume_landing(
+        &mut self,
+        id: TaskId,
+        stands_back: bool,
+        busy: &BTreeSet<Option<String>>,
+    ) -> bool {
         let task = &self.tasks[id];
+        if !stands_back && self.has_open_child(task) {
+            self.tasks.edit(id).landing.iter_mut().for_each(|landing| landing.stands_back = true);
+            return true;
+        }
         let is_repairing = self.has_chore(id, ChoreKind::WriteRepair)
             || self.turns_of(id).any(|turn| !turn.is_instruction() && !turn.is_held())
             || self.has_open_child(task)
             || !task.news.is_empty();
-        if is_repairing || self.landing_obstacle(task).is_some() {
+        let has_turn = !stands_back || !busy.contains(&task.spec.repository);
+        if is_repairing || !has_turn || self.landing_obstacle(task).is_some() {
             return false;
         }
         self.set_landing_stage(id, LandingStage::Rebasing);
@@ -158,7 +173,6 @@ impl World {
 
     pub(crate) fn rebased(&mut self, id: TaskId, rebased: Rebased) {
         let task = self.tasks.edit(id);
-        task.check.due = false;
         if let Some(last) = &mut task.check.last {
             match &rebased {
                 Rebased::Ready(candidate) => {
@@ -202,6 +216,7 @@ impl World {
         task.updated = self.now.wall;
         if let Some(landing) = &mut task.landing {
             landing.stage = stage;
+            landing.stands_back = false;
         }
     }
 

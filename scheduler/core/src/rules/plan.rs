@@ -25,7 +25,7 @@ impl World {
             let task = &self.tasks[id];
             let Some(turn) = self.next_turn(task) else { continue };
             let key = turn.key;
-            let admission = self.admit(task, turn, &survey);
+            let admission = self.admit(task, turn, self.waiting_since(id), &survey);
             // Where one finds no place, those of its harness behind it find none either.
             let leaves_hope = match &admission {
                 Admission::Wait(wait) => matches!(wait, Wait::Checkout { .. } | Wait::Agent),
@@ -65,10 +65,11 @@ impl World {
         Survey { spare, adapters, holds: self.holds(), ..Survey::default() }
     }
 
-    /// The tasks that have a lane and no active turn, and the first in line for each harness.
+    /// The tasks that have a lane or a checkout and no active turn, and the first in line for each harness.
     fn first_contenders(&self) -> BTreeSet<Position> {
-        let with_lanes = self.lanes.values().filter_map(|lane| self.tasks.get(&lane.task?));
-        let tasks = with_lanes.filter(|task| self.active_turn(task.id).is_none());
+        let owners = self.lanes.values().filter_map(|lane| lane.task);
+        let owners = owners.chain(self.index.checkouts.keys().copied());
+        let tasks = owners.filter(|&id| self.active_turn(id).is_none()).map(|id| &self.tasks[id]);
         let heads = self.index.line.heads().map(|(_, position)| position);
         tasks.map(|task| (task.ticket, task.id)).chain(heads).collect()
     }
@@ -228,7 +229,7 @@ impl World {
             if let Some(turn) =
                 self.next_turn(task).filter(|_| !survey.waits.contains_key(&task.id))
             {
-                let wait = self.admit(task, turn, &survey).wait();
+                let wait = self.wait_behind(task, turn, &survey);
                 survey.waits.insert(task.id, wait);
             }
         }

@@ -28,7 +28,6 @@ impl World {
         turn.expires = new.ttl.filter(|&ttl| ttl > 0).map(|ttl| self.now.wall + ttl);
         let task = self.tasks.edit(id);
         task.limits = new.limits;
-        task.silenced = false;
         task.check.repairs_used = 0;
         task.check.repairs_off = false;
         match caller {
@@ -72,6 +71,7 @@ impl World {
         let task = self.tasks.edit(id);
         task.closed = false;
         task.expired = None;
+        task.silenced = false;
         task.unseen_failure = false;
         task.landing.take_if(|landing| !landing.is_open());
         Ok(())

@@ -141,6 +141,7 @@ impl World {
             let task = self.tasks.edit(id);
             task.landed_turns = first_queued.map_or(task.turns, |seq| seq - 1);
             task.unseen_failure = false;
+            task.check.due = false;
         }
     }
 
