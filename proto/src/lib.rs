@@ -40,6 +40,9 @@ pub const PROMPT_LIMIT: usize = 16 << 20;
 /// A task's set-ups and checks are numbered from here, far above its turns.
 pub const FIRST_JOB: u32 = 1_000_000_001;
 
+/// How many ports a task has, from `LANES_PORT` on.
+pub const PORTS_OF_A_TASK: u16 = 10;
+
 /// The largest gRPC message: a result holds up to 32 MiB of output twice.
 pub const MESSAGE_LIMIT: usize = 80 << 20;
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use lanes_client::{Client, stream, text, wording};
 use lanes_proto::v1::{
-    GetTaskRequest, InterruptResponse, LaneState, State, TaskRequest, TurnRequest, TurnsResponse,
+    GetTaskRequest, InterruptResponse, LandingState, LaneState, State, Task, TaskRequest,
+    TurnRequest, TurnsResponse,
 };
 
 use super::args;
@@ -14,7 +15,7 @@ use super::context::{Context, detachable};
 use super::exit::Exit;
 use super::several::TaskArgs;
 
-/// Stop a task's running turn and its children; the conversation stays
+/// Stop a task's running turn, check or landing, and its children; the conversation stays
 #[derive(Args)]
 pub struct Interrupt {
     #[command(flatten)]
@@ -34,7 +35,7 @@ pub struct Resume {
     tasks: TaskArgs,
 }
 
-/// Drop a task's queued and held turns
+/// Drop a task's queued and held turns, and call off its check or landing
 #[derive(Args)]
 pub struct Cancel {
     #[command(flatten)]
@@ -88,7 +89,10 @@ async fn until_stopped(cx: &mut Context, response: &mut InterruptResponse) -> Re
         response.turn = task.turns.pop().filter(|_| seq.is_some());
         let has_ended = response.turn.as_ref().is_none_or(|turn| turn.state().is_final())
             && task.lane_state() != LaneState::AfterTurn
-            && task.state() != State::WaitingForChildren;
+            && !matches!(
+                task.state(),
+                State::WaitingForChildren | State::SettingUp | State::Checking | State::Landing
+            );
         response.task = Some(task);
         if has_ended {
             break;
@@ -101,13 +105,15 @@ fn interrupted(response: &InterruptResponse) -> String {
     let task = response.task.clone().unwrap_or_default();
     let name = text::inline(&task.name);
     let state = match &response.turn {
-        Some(turn) => format!("turn {} is {}", turn.seq, wording::turn_state(turn)),
-        None => format!("the task is {}", wording::task_state(&task)),
+        Some(turn) => format!("{} is {}", wording::subject(turn), wording::turn_state(turn)),
+        None => format!("the task is {}", wording::standing(&task)),
     };
     let mut said = match response.already_finished {
         true => format!("{name}: nothing to stop; {state}"),
         false if response.turn.as_ref().is_some_and(|turn| turn.state() == State::Completed) => {
-            format!("{name}: {state}; what went on after it is interrupted")
+            let after = called_off(&task);
+            let after = after.as_deref().unwrap_or("what went on after it is interrupted");
+            format!("{name}: {state}; {after}")
         }
         false => format!("{name}: {state}"),
     };
@@ -140,12 +146,21 @@ impl Cancel {
         let cancel = async |cx: &mut Context, task| {
             let request = TurnRequest { task, turn: self.turn.unwrap_or(0) };
             let response = cx.scheduler.call_once(Client::cancel, request).await?;
-            let nothing = "nothing is queued; `lanes interrupt` stops a turn that has started";
-            cx.print(&response, |response| changed(response, "cancelled", nothing));
+            let nothing = response.task.as_ref().and_then(called_off).unwrap_or_else(|| {
+                "nothing is queued; `lanes interrupt` stops a turn that has started".into()
+            });
+            cx.print(&response, |response| changed(response, "cancelled", &nothing));
             Ok(Exit::Done)
         };
         self.tasks.each(cx, cancel).await
     }
+}
+
+/// Where a task's landing or check stands, if that may just have been called off.
+fn called_off(task: &Task) -> Option<String> {
+    let landing = task.landing.as_ref().filter(|landing| landing.state() == LandingState::Failed);
+    let check = task.check.as_ref().filter(|check| check.failed && check.job == 0);
+    landing.map(wording::landing).or(check.map(|_| "the check is called off".into()))
 }
 
 fn changed(response: &TurnsResponse, verb: &str, nothing: &str) -> String {

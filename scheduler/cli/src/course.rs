@@ -31,6 +31,8 @@ pub struct Course {
     since: SystemTime,
     /// The turns and jobs that have been followed.
     shown: HashSet<u32>,
+    /// Notes up to then have been told, or are old news.
+    noted: SystemTime,
     /// The wait that was last given a line of its own.
     told_wait: String,
     /// `task` is how it all ended.
@@ -45,6 +47,7 @@ impl Course {
             narrates: view == View::Text,
             since,
             shown: HashSet::new(),
+            noted: since,
             told_wait: String::new(),
             has_outcome: false,
         }
@@ -80,6 +83,7 @@ impl Course {
             if let Some(failure) = wording::setup_failure(&self.task) {
                 self.has_outcome = true;
                 self.tell(output::colour(State::Failed), &failure);
+                output::remark(format!("No prompt was sent; {}", wording::held(&self.task)));
                 return Ok(Exit::Failed);
             }
         }
@@ -111,11 +115,15 @@ impl Course {
         let mut changes = stream::watch(&cx.scheduler, vec![self.task.id.clone()]);
         loop {
             self.task = cx.scheduler.task_with_turns(&self.task.id, TURNS_READ).await?;
-            match self.next_step(&is_wanted) {
-                Some(step) => self.follow_step(cx, step).await?,
-                None if is_over(&self.task) => return Ok(()),
-                None => self.until_change(&mut changes).await?,
+            if let Some(step) = self.next_step(&is_wanted) {
+                self.follow_step(cx, step).await?;
+                continue;
             }
+            self.tell_notes();
+            if is_over(&self.task) {
+                return Ok(());
+            }
+            self.until_change(&mut changes).await?;
         }
     }
 
@@ -133,9 +141,11 @@ impl Course {
     async fn follow_step(&mut self, cx: &mut Context, step: Turn) -> Result<()> {
         self.shown.insert(step.seq);
         if self.narrates {
-            let (subject, title) = (wording::subject(&step), text::inline(&step.title));
-            let verb = if step.is_job() { "runs" } else { "starts" };
-            self.tell(Style::new().dim(), &format!("{subject} {verb}: {title}"));
+            let what = match step.is_job() {
+                true => format!("{} runs", wording::subject(&step)),
+                false => format!("turn {} starts", step.seq),
+            };
+            self.tell(Style::new().dim(), &format!("{what}: {}", text::inline(&step.title)));
         }
         let view = if step.is_job() && self.view == View::Text { View::Nothing } else { self.view };
         let step = follow::follow(cx, &self.task, step.seq, view).await?;
@@ -149,8 +159,11 @@ impl Course {
             if !end.is_empty() {
                 output::remark(text::indent(&end, "  "));
             }
-            let style = output::colour(step.state()).for_stderr();
-            output::remark(style.apply_to(wording::outcome(name, &step)).to_string());
+            // The task's own note says why a set-up failed.
+            if step.kind() == TurnKind::Check {
+                let style = output::colour(step.state()).for_stderr();
+                output::remark(style.apply_to(wording::outcome(name, &step)).to_string());
+            }
         }
         Ok(())
     }
@@ -169,6 +182,19 @@ impl Course {
                     screen.remark(&wait);
                     self.told_wait.clone_from(&wait);
                 }
+            }
+        }
+    }
+
+    /// Such as a file that was not copied, or why repairs stopped.
+    fn tell_notes(&mut self) {
+        let (since, told_later) = (self.noted, wording::setup_failure(&self.task));
+        for note in self.task.notes.iter().filter(|note| self.narrates && !note.report) {
+            let time = note.time.and_then(|time| time.try_into().ok()).unwrap_or(since);
+            let text = text::clean(note.text.trim());
+            if time > since && Some(&text) != told_later.as_ref() {
+                self.tell(Style::new().yellow(), &text);
+                self.noted = self.noted.max(time);
             }
         }
     }

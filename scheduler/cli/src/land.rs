@@ -12,6 +12,7 @@ use lanes_proto::v1::{Environment, LandRequest, LandingState, Task};
 use super::context::{Context, detachable};
 use super::course::Course;
 use super::exit::Exit;
+use super::several::TaskArgs;
 use super::{complaint, completions, output};
 
 /// Put tasks' work on a branch, each only once its check has passed there
@@ -23,13 +24,12 @@ Examples:
 
 Each task in turn is committed, rebased on the branch and checked, and only then does the branch \
 move. A conflict or a failed check goes back to the agent, within its repairs. A task that is still \
-at work lands when it has finished. Nothing is pushed.
+at work lands when it has finished. Only tasks with a worktree land. Nothing is pushed.
 
-Exit codes: 0 all landed, 8 one was kept back by its check, and else 1.")]
+Exit codes: 0 all landed, 8 one was kept back by its check, 4 not found, and else 1.")]
 pub struct Land {
-    /// Names, ids or unique id prefixes of tasks that have a worktree
-    #[arg(value_name = "TASK", required = true, add = ArgValueCandidates::new(completions::tasks))]
-    tasks: Vec<String>,
+    #[command(flatten)]
+    tasks: TaskArgs,
     /// The branch to land on [default: the one that each worktree started from]
     #[arg(long, value_name = "BRANCH", value_parser = NonEmptyStringValueParser::new())]
     #[arg(add = ArgValueCandidates::new(completions::branches))]
@@ -57,7 +57,7 @@ impl Land {
     async fn land(self, cx: &mut Context) -> Result<Exit> {
         let began = SystemTime::now();
         let request = LandRequest {
-            tasks: self.tasks,
+            tasks: self.tasks.tasks,
             into: self.into.unwrap_or_default(),
             message: self.message.unwrap_or_default(),
             force: self.force,
@@ -70,7 +70,7 @@ impl Land {
             exits.push(Exit::Failed);
         }
         for task in &mut response.tasks {
-            if !self.detach && !cx.home.is_inside_lane() {
+            if !self.detach {
                 *task = Course::in_outline(cx, task, began).settle(cx).await?.clone();
                 exits.push(task.landing.as_ref().map_or(Exit::Failed, Exit::of_landing));
             }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::Args;
 use console::style;
 use lanes_client::{Client, text, wording};
-use lanes_proto::Word;
 use lanes_proto::v1::{
     Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind,
 };
+use lanes_proto::{PORTS_OF_A_TASK, Word};
 
 use super::args::TaskArg;
 use super::context::Context;
@@ -17,7 +17,6 @@ use super::{output, question};
 
 /// Enough for a full queue and some history.
 const TURNS_SHOWN: u32 = 30;
-const PORT_COUNT: u32 = 10;
 
 /// Show a task: its state and why, what needs you, and its turns
 #[derive(Args)]
@@ -88,6 +87,9 @@ fn present(task: &Task) -> String {
     let mut lines = Vec::new();
     if let Some(failure) = wording::setup_failure(task) {
         lines.push(failure);
+        if task.jobs.last().is_some_and(|job| job.state() == State::Failed) {
+            lines.push(format!("`lanes log {name} --setup` has its output."));
+        }
     } else if let Some(job) = task.jobs.last().filter(|job| !job.state().is_final()) {
         lines.push(wording::explanation(job));
         lines.extend(progress(job));
@@ -180,13 +182,13 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         0 => String::new(),
         lane => format!("{lane}, {}", task.lane_state().word()),
     };
-    let check = task.check.as_ref().map(|check| {
+    let verdict = task.check.as_ref().map(|check| {
         let repairs = format!("{} of {}", check.repairs_used, text::count(check.repairs, "repair"));
-        format!("{} ({}; {repairs} used)", check.command, wording::check_state(check))
+        format!("{}; {repairs} used", wording::check_state(check))
     });
     let ports = match task.port {
         0 => String::new(),
-        first => format!("{first} to {}, from LANES_PORT", first + PORT_COUNT - 1),
+        first => format!("{first} to {}, from LANES_PORT", first + u32::from(PORTS_OF_A_TASK) - 1),
     };
     let facts = [
         ("Id", task.id.clone()),
@@ -196,7 +198,8 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         ("Checkout", checkout),
         ("Changes", task.changes.as_ref().map(wording::changed_files).unwrap_or_default()),
         ("Set-up", task.setup.clone()),
-        ("Check", check.unwrap_or_default()),
+        ("Check", task.check.as_ref().map(|check| check.command.clone()).unwrap_or_default()),
+        ("Verdict", verdict.unwrap_or_default()),
         ("Ports", ports),
         ("Session", task.session_id.clone()),
         ("Lane", lane),
@@ -241,7 +244,6 @@ fn turns(task: &Task) -> String {
             text::between(turn.start_time, turn.end_time).into(),
             match turn.kind() {
                 TurnKind::Digest => "(digest of its children)".into(),
-                TurnKind::Repair => format!("(repair) {}", turn.title).into(),
                 _ => (&turn.title).into(),
             },
         ]);

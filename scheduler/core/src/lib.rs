@@ -23,7 +23,6 @@ pub use rows::*;
 pub use rules::draft::{Draft, Intent};
 pub use rules::guests::GuestQuery;
 pub use rules::remove::Removal;
-pub use rules::workspace::PORTS_OF_A_TASK;
 pub use step::{Step, step};
 pub use time::*;
 pub use world::*;

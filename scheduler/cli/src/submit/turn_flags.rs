@@ -71,11 +71,12 @@ impl TurnFlags {
 
     fn leave(&self, cx: &Context, response: &SubmitResponse) {
         let name = response.task.as_ref().map(|task| task.name.as_str()).unwrap_or_default();
+        let sets_up = response.task.as_ref().is_some_and(|task| task.state() == State::SettingUp);
         cx.print(response, |_| text::inline(name));
         if cx.home.is_inside_lane() {
             output::remark(wording::END_YOUR_TURN);
         } else if let Some(turn) = response.turn.as_ref().filter(|_| !cx.json && !self.quiet)
-            && (response.repeated || turn.state() == State::Queued)
+            && (response.repeated || (turn.state() == State::Queued && !sets_up))
         {
             output::remark(wording::outcome(name, turn));
         }

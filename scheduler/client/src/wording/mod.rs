@@ -32,7 +32,7 @@ pub fn task_state(task: &Task) -> String {
     let mut held = task.held;
     // The turn that the state speaks of is not counted again.
     match task.state() {
-        State::Queued if queued > 0 => queued -= 1,
+        State::Queued | State::SettingUp if queued > 0 => queued -= 1,
         State::Queued => held = held.saturating_sub(1),
         _ => {}
     }

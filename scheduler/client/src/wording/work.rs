@@ -31,7 +31,8 @@ pub fn log_command(task: &str, turn: &Turn) -> String {
 /// `passed`, `stale`, `failed (stale)`: an edit does not make a failure good.
 pub fn check_state(check: &Check) -> String {
     match check.state() {
-        CheckState::Stale if check.failed => "failed (stale)".into(),
+        CheckState::Stale if check.failed && !never_ran(check) => "failed (stale)".into(),
+        CheckState::Stale if check.failed => "called off".into(),
         state => state.word(),
     }
 }
@@ -75,11 +76,18 @@ pub fn check_outcome(check: &Check) -> String {
         false => format!("the check passed{after}"),
     };
     match check.state() {
-        CheckState::Passed | CheckState::Failed => last,
-        CheckState::Stale => format!("{last}, but the files have changed since"),
         CheckState::Running => "the check is under way".into(),
+        _ if never_ran(check) => with_reason("the check gave no verdict".into(), &check.message),
+        CheckState::Passed | CheckState::Failed => last,
+        CheckState::Stale if check.failed => format!("{last} (stale)"),
+        CheckState::Stale => format!("{last}, but the files have changed since"),
         CheckState::Pending | CheckState::Unspecified => "the check has given no verdict".into(),
     }
+}
+
+/// It was called off, or could get no lane.
+fn never_ran(check: &Check) -> bool {
+    check.failed && check.job == 0
 }
 
 /// What a person can do about a settled task's check, unless it passed.
@@ -87,7 +95,7 @@ pub fn check_advice(task: &str, check: &Check) -> Option<String> {
     let name = text::word(task);
     match check.state() {
         CheckState::Passed | CheckState::Running => None,
-        CheckState::Failed => Some(format!(
+        CheckState::Failed if !never_ran(check) => Some(format!(
             "`lanes log {name} --check` has its output; `lanes send {name} PROMPT` goes on."
         )),
         _ => Some(format!("`lanes check {name}` runs it.")),

@@ -1,5 +1,7 @@
 //! A worktree's life: prepared when its task starts, and given up when that lands.
 
+use lanes_proto::PORTS_OF_A_TASK;
+
 use crate::records::History;
 use crate::refusal::Refusal;
 use crate::rows::*;
@@ -8,7 +10,6 @@ use crate::world::World;
 /// The ports that tasks are given. They lie below those that Linux and macOS pick for connections.
 const FIRST_PORT: u16 = 20_000;
 const PORT_RANGES: u16 = 1_276;
-pub const PORTS_OF_A_TASK: u16 = 10;
 
 impl World {
     /// A turn has its lane and its checkout, so no other task's edits can now pass for its own.

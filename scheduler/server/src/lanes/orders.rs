@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lanes_core::{Directions, Lane, PORTS_OF_A_TASK, Task, World};
+use lanes_core::{Directions, Lane, Task, World};
+use lanes_proto::PORTS_OF_A_TASK;
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Launch, McpServer, Orders};
 use lanes_setup::config::Config;

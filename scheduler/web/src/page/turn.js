@@ -18,15 +18,6 @@ import {
   tone,
 } from "./words.js";
 
-/**
- * Says when the prompt is Lanes' own.
- * @param {Turn} turn
- */
-function title({ kind, title }) {
-  if (kind === "digest") return "News from its children";
-  return kind === "repair" ? `Repair: ${title}` : title;
-}
-
 export class TurnView {
   #summary = h("summary");
   #ending = h("div", "ending");
@@ -113,7 +104,7 @@ export class TurnView {
       this.#summary,
       mark(look),
       h("span", "name", `Turn ${turn.seq}`),
-      h("span", "title", title(turn)),
+      h("span", "title", turn.digest ? "News from its children" : turn.title),
       h("span", `state ${look}`, dotted(held ? "Held" : outcome(turn), took)),
     );
     const cancel = () => call("Cancel", { task: this.#task.id, turn: turn.seq });

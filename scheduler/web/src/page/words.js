@@ -57,7 +57,7 @@ export function standing(task) {
   else if (task.state === "running" && activity === "quiet" && last)
     state = `Quiet for ${span(last)}`;
   else if (task.state === "running" && activity) state = capital(spaced(activity));
-  const queued = task.queued - Number(task.state === "queued");
+  const queued = task.queued - Number(task.state === "queued" || task.state === "setting_up");
   const waiting = dotted(queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
   return dotted(state, verdict(task), waiting);
 }
