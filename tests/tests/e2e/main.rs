@@ -4,6 +4,7 @@ mod clock;
 mod delegation;
 mod grpcurl;
 mod harnesses;
+mod night;
 mod pi_setup;
 mod probe;
 mod supervisors;

@@ -1,0 +1,66 @@
+//! The scheduler is killed in each stage, while a person follows.
+
+use super::*;
+
+/// Kills the scheduler while something waits at the gate, and then lets that go on.
+#[track_caller]
+fn crash_at(home: &Home, gate: &str) {
+    until_reached(home, gate);
+    home.kill(home.scheduler_pid());
+    open(home, gate);
+}
+
+#[test]
+fn set_up_check_and_repair_each_happen_once() {
+    let settings = format!("setup = '{}'\ncheck = '{}; {CHECK}'", gate("setup"), gate("check"));
+    let home = project(&settings);
+    home.agent_flags(&["--on-prose", &does(&format!("{}; echo mended > a.txt", gate("repair")))]);
+    let run = home.spawn(&["run", "-n", "t", &does("echo bug > a.txt")]);
+    for stage in ["setup", "check", "repair"] {
+        crash_at(&home, stage);
+    }
+    let run = run.finish().exits(0).says("passed after 1 repair");
+    assert_eq!(run.stdout.matches("Everything works.").count(), 2);
+    let runs = ["setup.reached", "repair.reached", "checks"].map(|file| lines_in(&home, file));
+    assert_eq!(runs, [1, 1, 2]);
+}
+
+#[test]
+fn a_landing_happens_once() {
+    let home = project(&format!("check = 'test ! -e ~/landing || {{ {}; }}'", gate("check")));
+    work(&home, "t", "echo new > c.txt").exits(0);
+    home.sh("echo moved > a.txt; git commit -qam Moved; touch ~/landing; echo mine > b.txt");
+    let moved =
+        format!("if grep -q ' refs/heads/main' && test $1 = committed; then {}; fi", gate("moved"));
+    let hooks = [
+        ("pre-commit", gate("commit")),
+        ("pre-rebase", gate("rebase")),
+        ("reference-transaction", moved),
+    ];
+    for (name, script) in hooks {
+        hook(&home, name, &script);
+    }
+    let land = home.spawn(&["land", "t", "-m", "New"]);
+    for stage in ["commit", "rebase", "check", "moved"] {
+        crash_at(&home, stage);
+    }
+    assert!(land.finish().exits(0).stdout.starts_with("t: landed"));
+    assert_eq!(subjects(&home, "main"), "Start, Moved, New");
+    assert_eq!(home.sh("git status --short; cat *.txt"), "M b.txt\nmoved\nmine\nnew");
+}
+
+#[test]
+fn an_undo_is_finished_by_the_next_scheduler() {
+    let home = project("");
+    let smudge = format!("test ! -e ~/undoing || {{ {}; }}; cat", gate("restore"));
+    home.stand_in("smudge", &smudge);
+    home.sh("git config filter.slow.smudge smudge; echo 'b.txt filter=slow' > .gitattributes");
+    home.sh("git add .; git commit -qm Filter");
+    work(&home, "t", "echo edited > a.txt; echo edited > b.txt; echo new > c.txt").exits(0);
+    home.sh("touch ~/undoing");
+    let undo = home.spawn(&["undo", "t"]);
+    crash_at(&home, "restore");
+    undo.finish().exits(1).says("whether the command took effect");
+    home.ok(&["wait", "t"]);
+    assert_eq!(inside(&home, "t", "git status --short; cat *.txt"), "a\nb");
+}
