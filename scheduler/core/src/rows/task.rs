@@ -145,6 +145,9 @@ pub struct Spec {
     pub commands: Commands,
     /// `commands.setup` runs before its first prompt, and not only in a worktree that is made anew.
     pub sets_up: bool,
+    /// Where each runs, from the top of its checkout. A project's run at the top.
+    pub setup_folder: String,
+    pub check_folder: String,
     pub repairs: u32,
     /// The branch that it lands on, unless another is named.
     pub target: Option<String>,

@@ -136,6 +136,17 @@ impl Overrides {
     ) -> Result<()> {
         let has_worktree = spec.checkout == Checkout::Worktree;
         let is_asked_for = self.setup.is_some();
+        let here = Path::new(&spec.directory).strip_prefix(spec.place()).unwrap_or(Path::new(""));
+        let here = here.to_string_lossy().into_owned();
+        let folder = |is_given, earliers: Option<&String>| match is_given {
+            true => here.clone(),
+            false => earliers.cloned().unwrap_or_default(),
+        };
+        spec.setup_folder = folder(
+            is_asked_for,
+            earlier.filter(|_| spec.parent.is_some()).map(|it| &it.setup_folder),
+        );
+        spec.check_folder = folder(self.check.is_some(), earlier.map(|it| &it.check_folder));
         let mut commands = found.map(|found| found.trust.commands.clone()).unwrap_or_default();
         if let Some(earlier) = earlier {
             self.repairs.get_or_insert(earlier.repairs);

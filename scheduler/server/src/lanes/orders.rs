@@ -1,7 +1,7 @@
 //! A lane's directions, filled in with all that its worker needs to follow them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lanes_core::{Directions, Lane, Task, World};
 use lanes_proto::PORTS_OF_A_TASK;
@@ -100,10 +100,13 @@ fn adapter(home: &Home, harness: &Harness, lane: &Lane) -> Launch {
     }
 }
 
-/// A project's commands are written for the top of its checkout.
 fn for_job(home: &Home, task: &Task, adapter: Launch) -> Launch {
+    let spec = &task.spec;
+    let folder = if task.needs_setup { &spec.setup_folder } else { &spec.check_folder };
     Launch {
-        directory: task.spec.place().to_owned(),
+        directory: text(&PathBuf::from_iter(
+            Path::new(spec.place()).iter().chain(Path::new(folder)),
+        )),
         task_folder: text(&home.task(task.id).0),
         ..adapter
     }
