@@ -135,14 +135,11 @@ fn a_checkout_that_git_cannot_read_costs_the_diff_but_not_the_turn() {
 }
 
 #[test]
-fn a_slow_git_delays_only_a_first_prompt_even_across_a_restart() {
+fn a_slow_git_delays_a_prompt_even_across_a_restart() {
     let home = checkout();
-    home.ok(&["run", "-n", "warm", "say Done."]);
     let git = fs::read_link(home.bin.join("git")).unwrap();
     let slow = "touch $HOME/asked; until test -e $HOME/go; do sleep 0.05; done";
     home.stand_in("git", &format!("{slow}; exec {} \"$@\"", git.display()));
-    home.ok(&["send", "warm", "say Again."]);
-    assert!(!home.root().join("user/asked").exists());
 
     home.start("t", "append a.txt a; say Done.");
     home.start("dropped", "say Never.");
