@@ -80,6 +80,7 @@ pub enum Refusal {
     NoCheck(Name),
     NotStarted(Name),
     NoSnapshots(Name),
+    TurnUnrecorded(Name),
     StillAtWork(Name),
     LandsElsewhere {
         task: Name,

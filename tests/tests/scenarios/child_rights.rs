@@ -86,9 +86,21 @@ fn a_call_from_a_lane_reaches_only_descendants_and_does_nothing_that_is_a_person
     delegate(&home, &["--approve", "ask"], &(kid + &script + &cli(&["ls"]) + &cli(&["presence"])));
 
     let text = said(&home, "boss", 1);
-    let (answers, (refusals, listings)) =
-        (text.split("exit=1\n"), text.rsplit_once("exit=1\n").unwrap());
-    assert_eq!(refusals.matches("exit=1\n").count() + 1, refused.len(), "{text}");
+    let (refusals, listings) = text.split_once("TASK ").unwrap();
+    let answers = refusals.split(
+        "exit=1
+",
+    );
+    assert_eq!(
+        refusals
+            .matches(
+                "exit=1
+"
+            )
+            .count(),
+        refused.len(),
+        "{text}"
+    );
     answers.zip(refused).for_each(|(answer, (_, why))| assert_has(answer, &[why]));
     assert!(listings.contains("kid") && !listings.contains("other"), "{listings}");
     assert_has(&said(&home, "kid", 1), &["kid was not started with --delegate"]);

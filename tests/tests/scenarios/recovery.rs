@@ -184,6 +184,8 @@ fn a_thousand_tasks_leak_no_slot_process_or_descriptor() {
     let home = Home::with(lanes_tests::home::Setup { lanes: Some(4), ..Default::default() });
     let descriptors = format!("/proc/{}/fd", home.scheduler_pid());
     let open = || fs::read_dir(&descriptors).map_or(0, Iterator::count);
+    // The index is opened when it is first needed.
+    home.ok(&["ls", "--grep", "anything"]);
     let before = open();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let mut client = home.client().await;

@@ -93,6 +93,9 @@ pub struct Task {
     pub check: Check,
     #[serde(default)]
     pub undos: u32,
+    /// Its last turn has no snapshots, so a bare undo would take back the one before.
+    #[serde(default)]
+    pub is_unrecorded: bool,
     #[serde(default)]
     pub notices: Vec<Notice>,
     pub landing: Option<Landing>,
@@ -242,6 +245,7 @@ impl Task {
             undecided_jobs: 0,
             check: Check::default(),
             undos: 0,
+            is_unrecorded: false,
             notices: Vec::new(),
             landing: None,
             landed_turns: 0,

@@ -76,6 +76,9 @@ impl World {
         let id = turn.key.task;
         let has_children_at_work = self.has_open_child(&self.tasks[id]);
         let task = self.tasks.edit(id);
+        if turn.is_delivered() {
+            task.is_unrecorded = after.is_none();
+        }
         let completed = task.last_completed();
         let is_futile = turn.kind == TurnKind::Repair
             && after.is_some()

@@ -21,6 +21,9 @@ impl World {
         let Some(root) = task.spec.root.as_ref().filter(|_| task.takes_snapshots()) else {
             return Err(Refusal::NoSnapshots(name));
         };
+        if to.is_none() && task.is_unrecorded {
+            return Err(Refusal::TurnUnrecorded(name));
+        }
         if let Some(seq) = to.filter(|&seq| seq > task.turns) {
             return Err(Refusal::NoSuchTurn { task: name, seq });
         }
@@ -37,6 +40,7 @@ impl World {
     pub(crate) fn undone(&mut self, id: TaskId, Undone { to, mut restored, files, .. }: Undone) {
         let task = self.tasks.edit(id);
         task.see(Some(files));
+        task.is_unrecorded = false;
         let point = if to == 0 { "before turn 1".to_owned() } else { format!("after turn {to}") };
         task.note(format!("Its files were restored to {point}"), self.now.wall);
         // The agent last saw the files before the first of several undos.

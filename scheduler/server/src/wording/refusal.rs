@@ -81,6 +81,8 @@ pub fn refusal(refusal: &Refusal) -> (Code, String) {
         NotStarted(task) => say!(FailedPrecondition, "no turn of {task} has run yet"),
         NoSnapshots(task) => say!(FailedPrecondition,
             "{task} has no snapshots to go back to; `lanes diff {task}` says why"),
+        TurnUnrecorded(task) => say!(FailedPrecondition,
+            "the last turn of {task} could not be recorded, so it cannot be undone; `lanes show {task}` says why"),
         StillAtWork(task) => say!(FailedPrecondition,
             "{task} is still at work; `lanes wait {task}`, or stop it with `lanes interrupt {task}`"),
         LandsElsewhere { task, into } => say!(FailedPrecondition,
