@@ -90,8 +90,11 @@ fn outcome(task: &Task) -> String {
         return format!("{name}: did not land: the landing was called off");
     };
     let said = output::task_colour(task).apply_to(wording::landing(landing).replace('\n', "\n  "));
-    match task.changes.filter(|_| landing.state() == LandingState::Landed) {
-        Some(changes) => format!("{name}: {said} ({})", wording::changed_files(&changes)),
-        None => format!("{name}: {said}"),
+    if landing.state() != LandingState::Landed {
+        return format!("{name}: {said}");
     }
+    let size = task.changes.map(|changes| format!(" ({})", wording::changed_files(&changes)));
+    let remarks: String =
+        text::clean(&landing.message).lines().map(|line| format!("\n  {line}")).collect();
+    format!("{name}: {said}{}{remarks}", size.unwrap_or_default())
 }

@@ -16,7 +16,7 @@ use super::screen::Screen;
 #[derive(Args)]
 #[command(after_help = "\
 It accepts `copy`, `setup` and `check` as they now read, for this repository, and prints them. \
-They run as you. When one of them changes, Lanes asks again.")]
+They run as you. Lanes asks again before it runs a command that has changed.")]
 pub struct Trust {
     /// A directory in the project [default: this one]
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]

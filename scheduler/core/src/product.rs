@@ -5,7 +5,7 @@ use crate::rows::{Candidate, Files, Landed};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Product {
     Nothing,
-    /// The prompt of a digest or a repair.
+    /// The prompt of a digest or a repair, or a remark on a worktree that is gone.
     Text(String),
     Prepared {
         /// The branch and commit that the worktree now starts from, if it was moved.

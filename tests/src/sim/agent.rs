@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
-use lanes_core::{Decision, Lane, LaneId, Policy, Task, TaskId, TurnKey, TurnKind};
+use lanes_core::{Decision, Lane, LaneId, Policy, TaskId, TurnKey, TurnKind, World};
 use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::{Launch, Opened, Outcome};
 
@@ -46,8 +46,9 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(lane: &Lane, task: &Task) -> Self {
-        let kind = if task.needs_setup { TurnKind::Setup } else { TurnKind::Check };
+    pub fn new(lane: &Lane, world: &World) -> Self {
+        let task = &world.tasks[lane.task.expect("a lane for a task")];
+        let kind = world.turns[task.id.turn(lane.first_turn)].kind.clone();
         Self {
             lane: lane.id,
             runs_job: lane.runs_job(),

@@ -105,7 +105,7 @@ impl Sim {
                     return Err("it has been edited since".to_owned());
                 }
                 run.repository.remove_worktree(root);
-                Product::Nothing
+                Product::Text(String::new())
             }
             Work::WriteDigest { .. } | Work::WriteRepair(_) => Product::Text(String::new()),
             Work::AbortRebase | Work::ImportBaseline { .. } | Work::Erase { .. } => {
@@ -135,7 +135,12 @@ impl Run {
         let target = self.repository.target.clone();
         let files = self.repository.files(root);
         if files.is_subset(&target) {
-            let landed = Landed { commit: id(&target), head: id(&files), by_hand: true };
+            let landed = Landed {
+                commit: id(&target),
+                head: id(&files),
+                by_hand: true,
+                remark: String::new(),
+            };
             return if self.chance(50) { Rebased::Merged(landed) } else { Rebased::Empty };
         }
         match self.dice.u8(..100) {

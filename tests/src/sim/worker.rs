@@ -41,7 +41,7 @@ impl Worker {
             machine,
             inputs: VecDeque::new(),
             alive: true,
-            agent: Agent::new(lane, &world.tasks[lane.task.expect("a lane for a task")]),
+            agent: Agent::new(lane, world),
             journal,
             full_until: 0,
             stored: true,

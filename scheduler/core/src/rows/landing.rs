@@ -19,6 +19,8 @@ pub struct Landing {
     pub overtaken: u32,
     /// Its repair waits for children, which may wait for landings, so others go first.
     pub stands_back: bool,
+    /// A rebase has brought changes since the set-up last ran.
+    pub setup_is_stale: bool,
     pub stage: LandingStage,
 }
 
@@ -29,6 +31,8 @@ pub enum LandingStage {
     Waiting,
     Rebasing,
     Checking(Candidate),
+    /// The check failed, perhaps only for a dependency that the rebase brought.
+    SettingUp(Candidate),
     Repairing,
     /// The one stage in which the target changes.
     Moving(Candidate),
@@ -60,6 +64,8 @@ pub struct Landed {
     /// The worktree's own.
     pub head: String,
     pub by_hand: bool,
+    /// What became of its worktree, if the person should know.
+    pub remark: String,
 }
 
 impl Landing {

@@ -123,6 +123,12 @@ impl World {
             }
             return;
         }
+        if let Some(candidate) = candidate.clone().filter(|_| !passed)
+            && let Some(landing) = &mut self.tasks.edit(id).landing
+            && std::mem::take(&mut landing.setup_is_stale)
+        {
+            return self.set_landing_stage(id, LandingStage::SettingUp(candidate));
+        }
         let failure = match (passed, is_exact) {
             (true, true) => None,
             (true, false) => Some("The files changed while it ran, twice; if it writes them itself, have git ignore them".to_owned()),

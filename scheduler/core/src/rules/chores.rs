@@ -69,7 +69,9 @@ impl World {
             (Work::Rebase { .. } | Work::MoveTarget { .. }, Err(why)) => {
                 self.fail_landing(id, why, false)
             }
-            (Work::ReleaseWorktree { .. }, Ok(_)) => self.worktree_released(history, id)?,
+            (Work::ReleaseWorktree { .. }, Ok(Product::Text(remark))) => {
+                self.worktree_released(history, id, remark)?
+            }
             (Work::ReleaseWorktree { .. }, Err(why)) => self.keep_worktree(id, &why),
             (Work::WriteRepair(defect), Ok(Product::Text(text))) => {
                 self.send_repair(id, &defect, text)

@@ -26,8 +26,11 @@ impl World {
 
     fn wanted_job(&self, task: &Task) -> Option<TurnKind> {
         if task.is_landing() {
-            let is_checking = matches!(task.landing_stage(), Some(LandingStage::Checking(_)));
-            return is_checking.then_some(TurnKind::Check);
+            return match task.landing_stage()? {
+                LandingStage::Checking(_) => Some(TurnKind::Check),
+                LandingStage::SettingUp(_) => Some(TurnKind::Setup),
+                _ => None,
+            };
         }
         match self.next_prompt(task) {
             Some(turn) => {
@@ -40,10 +43,9 @@ impl World {
     fn add_job(&mut self, id: TaskId, kind: TurnKind) {
         let task = &self.tasks[id];
         let Commands { setup, check, .. } = &task.spec.commands;
-        let (command, environment) = match self.next_prompt(task) {
-            Some(turn) if kind == TurnKind::Setup => (setup, turn.environment),
-            _ => (check, task.environment),
-        };
+        let command = if kind == TurnKind::Setup { setup } else { check };
+        let served = self.next_prompt(task).filter(|_| task.needs_setup);
+        let environment = served.map_or(task.environment, |turn| turn.environment);
         let text = command.clone().unwrap_or_default();
         let key = id.turn(FIRST_JOB + task.jobs);
         self.tasks.edit(id).jobs += 1;
@@ -62,6 +64,14 @@ impl World {
             Cause::LaneLost if self.may_run_again(id, TRIES) => {}
             Cause::User => self.job_interrupted(job),
             _ if job.kind == TurnKind::Check => self.check_ended(job, outcome, after),
+            // However a landing's set-up ends, the check decides.
+            _ if !self.tasks[id].needs_setup => {
+                if let Some(LandingStage::SettingUp(candidate)) =
+                    self.tasks[id].landing_stage().cloned()
+                {
+                    self.set_landing_stage(id, LandingStage::Checking(candidate));
+                }
+            }
             _ if outcome.state == State::Completed => {
                 let task = self.tasks.edit(id);
                 task.needs_setup = false;
@@ -81,7 +91,7 @@ impl World {
     fn job_interrupted(&mut self, job: &Turn) {
         let id = job.key.task;
         let through = job.halt().map_or(0, |halt| halt.hold_through);
-        if job.kind == TurnKind::Check {
+        if !self.tasks[id].needs_setup {
             self.hold(id, |seq| seq <= through, "its check was interrupted");
             self.call_landing_off(id);
         } else if let Some(seq) = self.next_prompt(&self.tasks[id]).map(|turn| turn.key.seq)

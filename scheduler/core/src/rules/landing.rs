@@ -55,6 +55,7 @@ impl World {
             environment: environment.file,
             overtaken: 0,
             stands_back: false,
+            setup_is_stale: false,
             stage: LandingStage::Waiting,
         });
         Ok(true)
@@ -173,6 +174,14 @@ impl World {
 
     pub(crate) fn rebased(&mut self, id: TaskId, rebased: Rebased) {
         let task = self.tasks.edit(id);
+        let seen = task.files.as_ref().map(|files| &files.tree);
+        let brought_changes = match &rebased {
+            Rebased::Ready(candidate) => seen != Some(&candidate.tree),
+            other => matches!(other, Rebased::Conflict(_)),
+        };
+        if let Some(landing) = task.landing.as_mut().filter(|_| brought_changes) {
+            landing.setup_is_stale = task.spec.commands.setup.is_some();
+        }
         if let Some(last) = &mut task.check.last {
             match &rebased {
                 Rebased::Ready(candidate) => {
@@ -200,8 +209,12 @@ impl World {
         let Some(landing) = &mut self.tasks.edit(id).landing else { return };
         if *product != Product::Overtaken {
             let Candidate { commit, .. } = candidate;
-            landing.stage =
-                LandingStage::Releasing(Landed { head: commit.clone(), commit, by_hand: false });
+            landing.stage = LandingStage::Releasing(Landed {
+                head: commit.clone(),
+                commit,
+                by_hand: false,
+                remark: String::new(),
+            });
         } else if landing.overtaken < OVERTAKE_LIMIT {
             landing.overtaken += 1;
             landing.stage = LandingStage::Rebasing;

@@ -56,7 +56,7 @@ impl World {
     /// Calls off what Lanes itself is doing for a task, or is about to. Returns whether there was any.
     fn call_off(&mut self, id: TaskId) -> bool {
         let repairs = self.turn_keys(id, |turn| turn.is_queued() && turn.kind == TurnKind::Repair);
-        let is_checking = self.job_of(id).is_some_and(|job| job.kind == TurnKind::Check)
+        let is_checking = (self.job_of(id).is_some() && !self.tasks[id].needs_setup)
             || self.has_chore(id, ChoreKind::WriteRepair)
             || !repairs.is_empty();
         let was_landing = self.call_landing_off(id);

@@ -110,16 +110,14 @@ impl World {
     }
 
     pub(crate) fn keep_worktree(&mut self, id: TaskId, why: &str) {
-        self.finish_landing(id);
-        self.tasks
-            .edit(id)
-            .note(format!("It landed, and its worktree stays: {why}"), self.now.wall);
+        self.finish_landing(id, format!("Its worktree stays: {why}"));
     }
 
     pub(crate) fn worktree_released(
         &mut self,
         history: &dyn History,
         id: TaskId,
+        remark: String,
     ) -> Result<(), Refusal> {
         let Some(target) = self.tasks[id].landing.as_ref().map(|it| it.into.clone()) else {
             return Ok(());
@@ -131,15 +129,15 @@ impl World {
             task.needs_setup = task.spec.commands.setup.is_some();
             task.notices = vec![Notice::Landed { into: target.clone() }];
         }
-        self.finish_landing(id);
+        self.finish_landing(id, remark);
         Ok(())
     }
 
-    fn finish_landing(&mut self, id: TaskId) {
+    fn finish_landing(&mut self, id: TaskId, remark: String) {
         if let Some(LandingStage::Releasing(landed)) = self.tasks[id].landing_stage().cloned() {
-            let note = format!("Its work is in commit {:.12}", landed.commit);
-            self.tasks.edit(id).note(note, self.now.wall);
-            self.set_landing_stage(id, LandingStage::Landed(landed));
+            let note = format!("Its work is in commit {:.12}. {remark}", landed.commit);
+            self.tasks.edit(id).note(note.trim_end(), self.now.wall);
+            self.set_landing_stage(id, LandingStage::Landed(Landed { remark, ..landed }));
             let first_queued = self.turns_of(id).next().map(|turn| turn.key.seq);
             let task = self.tasks.edit(id);
             task.landed_turns = first_queued.map_or(task.turns, |seq| seq - 1);

@@ -60,7 +60,7 @@ impl World {
     fn own_activity(&self, task: &Task) -> Option<State> {
         let has = |kind| self.has_chore(task.id, kind);
         match self.job_of(task.id) {
-            Some(job) if job.kind == TurnKind::Setup => job.is_active().then_some(State::SettingUp),
+            Some(job) if task.needs_setup => job.is_active().then_some(State::SettingUp),
             _ if has(ChoreKind::Undo) => Some(State::Undoing),
             _ if has(ChoreKind::AbortRebase) => Some(State::Landing),
             _ if task.is_landing() => {

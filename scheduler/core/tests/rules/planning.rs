@@ -133,3 +133,14 @@ fn a_turn_concerns_as_many_tasks_behind_a_long_line_as_behind_a_short_one() {
     };
     assert_eq!(concerned(20), concerned(2000));
 }
+
+#[test]
+fn each_ttl_of_a_task_gets_its_own_step() {
+    let mut bench = Bench::with_lanes(0);
+    bench.submit(1, "solo", None);
+    for ttl in [1000, 5000] {
+        bench.send(1, NewTurn { ttl: Some(ttl), ..NewTurn::default() });
+    }
+    bench.pass(1000);
+    assert_eq!(bench.world.deadline(), Some(Uptime(5000)));
+}

@@ -12,6 +12,9 @@ use lanes_setup::home::Home;
 
 use crate::environments;
 
+/// The keys that sign and fetch are those of whoever is there now, not those of last night.
+const OF_A_LOGIN: [&str; 2] = ["SSH_AUTH_SOCK", "GNUPGHOME"];
+
 fn settings_file(home: &Home, task: TaskId) -> PathBuf {
     home.task(task).0.join("git-environment")
 }
@@ -36,11 +39,18 @@ pub fn remember(home: &Home, task: TaskId, environment: Option<&Environment>) ->
 
 /// With the task's own settings in place of the caller's, and the caller's other variables.
 pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Result<Git> {
+    let is_present = caller.is_some();
     let mut caller = caller.unwrap_or_else(own);
-    let Some(kept) = environments::read(&settings_file(home, task))? else {
+    let Some(mut kept) = environments::read(&settings_file(home, task))? else {
         return Ok(Git::new(&caller));
     };
-    let callers_own = lanes_git::lasting(&caller);
+    let mut callers_own = lanes_git::lasting(&caller);
+    if is_present {
+        callers_own.retain(|name| !OF_A_LOGIN.iter().any(|own| name == *own));
+        kept.retain(|name| {
+            !OF_A_LOGIN.iter().any(|own| name == *own && caller.vars.contains_key(*own))
+        });
+    }
     caller.retain(|name| callers_own.pairs().all(|(own, _)| own != name));
     let pairs = caller.pairs().chain(kept.pairs());
     let merged: Environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();

@@ -34,7 +34,7 @@ impl Site<'_> {
                 Rebased::Ready(Candidate { commit, onto, tree, checkout })
             }
             Prepared::Merged { head, commit } => {
-                Rebased::Merged(Landed { commit, head, by_hand: true })
+                Rebased::Merged(Landed { commit, head, by_hand: true, remark: String::new() })
             }
             Prepared::Empty => Rebased::Empty,
             Prepared::Conflict { files } => Rebased::Conflict(files),

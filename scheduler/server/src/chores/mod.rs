@@ -135,7 +135,8 @@ impl Tools {
                 return self.site(task, environment).await?.move_target(&into, &candidate).await;
             }
             Work::ReleaseWorktree { head } => {
-                self.site(task, environment).await?.release(&head).await?
+                self.site(task, environment).await?.release(&head).await?;
+                return Ok(Product::Text(String::new()));
             }
             Work::WriteRepair(defect) => {
                 return repair::write(&self.engine, &self.home, task, defect)

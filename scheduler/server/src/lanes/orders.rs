@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lanes_core::{Directions, Lane, Task, World};
+use lanes_core::{Directions, Lane, Task, Turn, TurnKind, World};
 use lanes_proto::PORTS_OF_A_TASK;
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Launch, McpServer, Orders};
@@ -42,7 +42,7 @@ pub fn orders(
         let harness = config.harness(&lane.harness)?;
         let adapter = adapter(home, harness, lane);
         let mut launch = match task {
-            Some(task) if lane.runs_job() => for_job(home, task, adapter),
+            Some(task) if lane.runs_job() => for_job(home, task, world.lane_turn(lane), adapter),
             Some(task) => for_task(config, home, harness, task, adapter),
             None => Launch {
                 directory: world
@@ -100,9 +100,10 @@ fn adapter(home: &Home, harness: &Harness, lane: &Lane) -> Launch {
     }
 }
 
-fn for_job(home: &Home, task: &Task, adapter: Launch) -> Launch {
+fn for_job(home: &Home, task: &Task, job: Option<&Turn>, adapter: Launch) -> Launch {
     let spec = &task.spec;
-    let folder = if task.needs_setup { &spec.setup_folder } else { &spec.check_folder };
+    let is_setup = job.is_some_and(|job| job.kind == TurnKind::Setup);
+    let folder = if is_setup { &spec.setup_folder } else { &spec.check_folder };
     Launch {
         directory: text(&PathBuf::from_iter(
             Path::new(spec.place()).iter().chain(Path::new(folder)),

@@ -2,13 +2,15 @@
 
 use lanes_core::{Holder, Landing, LandingStage, Task, World};
 
-/// Empty once it has landed.
 pub fn landing(world: &World, task: &Task, landing: &Landing) -> String {
     let into = &landing.into;
     let other = world.landing_obstacle(task).filter(|holder| *holder != Holder::Task(task.id));
     match (&landing.stage, other) {
         (LandingStage::Failed { why, .. }, _) => why.clone(),
-        (LandingStage::Landed(_), _) => String::new(),
+        (LandingStage::Landed(landed), _) => landed.remark.clone(),
+        (LandingStage::SettingUp(_), _) => {
+            "its check failed after the rebase, so its set-up runs again".to_owned()
+        }
         (LandingStage::Waiting, Some(holder)) => {
             format!("{} is at work in its worktree", world.name_of(&holder))
         }

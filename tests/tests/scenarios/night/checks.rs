@@ -130,3 +130,12 @@ fn verdicts_and_landings_are_announced() {
     let events: Vec<_> = home.sh("cat ~/events").lines().map(event).collect();
     assert_eq!(events, ["turn_ended", "checked", "landing_ended"]);
 }
+
+#[test]
+fn the_files_check_runs_at_the_top_and_a_flags_where_the_task_was_started() {
+    let home = project("check = 'test -e a.txt'");
+    home.sh("mkdir sub; echo > sub/own; git add .; git commit -qm Sub");
+    home.ok(&["run", "-C", "sub", "say Done."]);
+    home.ok(&["run", "-C", "sub", "--check", "test -e own", "say Done."]);
+    home.run(&["run", "--check", "test -e own", "--repairs", "0", "say Done."]).exits(8);
+}

@@ -161,3 +161,23 @@ fn a_landing_starts_over_when_the_target_moves_and_can_be_called_off() {
     land.finish().exits(0);
     assert_eq!(home.sh("xargs < ~/checked"), "a.txt b.txt c.txt d.txt");
 }
+
+#[test]
+fn a_dependency_that_the_rebase_brings_is_set_up_before_any_repair() {
+    let home = project("setup = 'mkdir -p deps; cp b.txt deps/b'\ncheck = 'cmp b.txt deps/b'");
+    work(&home, "t", "echo one > a.txt").exits(0);
+    home.sh("echo newer > b.txt; git commit -qam 'A new dependency'");
+    home.ok(&["land", "t"]);
+    assert_eq!(home.sh("cat a.txt"), "one");
+    assert_eq!(home.states("t"), ["completed"]);
+}
+
+#[test]
+fn the_keys_are_those_of_the_login_that_lands() {
+    let home = project("");
+    hook(&home, "pre-commit", "echo $SSH_AUTH_SOCK > ~/socket");
+    home.run_with("SSH_AUTH_SOCK=/evening", &["run", "-n", "t", &does("echo one > a.txt")])
+        .exits(0);
+    home.run_with("SSH_AUTH_SOCK=/morning", &["land", "t"]).exits(0);
+    assert_eq!(home.sh("cat ~/socket"), "/morning");
+}
