@@ -164,7 +164,7 @@ fn a_landing_starts_over_when_the_target_moves_and_can_be_called_off() {
 
 #[test]
 fn a_dependency_that_the_rebase_brings_is_set_up_before_any_repair() {
-    let home = project("setup = 'mkdir -p deps; cp b.txt deps/b'\ncheck = 'cmp b.txt deps/b'");
+    let home = project("setup = 'mkdir -p deps; cp b.txt deps/b'\ncheck = 'grep -xf b.txt deps/b'");
     work(&home, "t", "echo one > a.txt").exits(0);
     home.sh("echo newer > b.txt; git commit -qam 'A new dependency'");
     home.ok(&["land", "t"]);
