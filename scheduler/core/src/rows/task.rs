@@ -63,6 +63,9 @@ pub struct Task {
     pub read_reports: Option<ReadReports>,
     /// How it had ended when it last settled, which is news to its parent only once.
     pub settled_as: Option<Ending>,
+    /// It has been given more work since then.
+    #[serde(default)]
+    pub reopened: bool,
     /// Its next settlement wakes nobody: an ancestor was interrupted, or a person only checks,
     /// undoes or lands it.
     pub silenced: bool,
@@ -230,6 +233,7 @@ impl Task {
             reports: Vec::new(),
             read_reports: None,
             settled_as: None,
+            reopened: false,
             silenced: false,
             wakes: 0,
             handoff_to: Vec::new(),

@@ -16,6 +16,9 @@ pub struct Turn {
     pub stage: Stage,
     pub request: Option<RequestId>,
     pub environment: EnvironmentRef,
+    /// It was held for differing from an adapter that cannot be replaced, and may now run in that.
+    #[serde(default)]
+    pub takes_any_environment: bool,
     pub origin: Origin,
     /// Starts that failed before the prompt was sent.
     pub tries: u32,

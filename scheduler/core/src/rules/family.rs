@@ -92,6 +92,8 @@ impl World {
         let unstarted = self.unstarted_turn(&self.tasks[id], ending, is_new);
         let task = self.tasks.edit(id);
         task.settled_as = Some(ending);
+        let was_reopened = std::mem::take(&mut task.reopened);
+        let unstarted = unstarted.filter(|_| is_new || was_reopened);
         let mut reports = std::mem::take(&mut task.reports);
         if std::mem::take(&mut task.silenced) {
             return;

@@ -72,6 +72,7 @@ impl World {
         task.closed = false;
         task.expired = None;
         task.silenced = false;
+        task.reopened = true;
         task.unseen_failure = false;
         task.landing.take_if(|landing| !landing.is_open());
         Ok(())
@@ -152,6 +153,7 @@ impl World {
             request: None,
             environment,
             origin: Origin::default(),
+            takes_any_environment: false,
             tries: 0,
             lane: None,
             created: self.now.wall,
@@ -229,6 +231,7 @@ impl World {
             let differs = |turn: &Turn| {
                 turn.stage == Stage::Queued
                     && turn.is_instruction()
+                    && !turn.takes_any_environment
                     && lane.has_other_environment(turn.environment)
             };
             for key in self.turn_keys(task, differs) {
@@ -238,7 +241,7 @@ impl World {
                 );
                 self.hold_behind(key, &reason);
                 let turn = self.turns.edit(key);
-                turn.environment.fingerprint = lane.environment.fingerprint;
+                turn.takes_any_environment = true;
                 turn.stage = Stage::Held { reason };
             }
         }
