@@ -7,7 +7,7 @@ use lanes_proto::v1::{self, GetProjectRequest, SubmitRequest};
 use lanes_setup::project::{self, DEFAULT_REPAIRS, Project};
 use tonic::Code;
 
-use super::submit::locate;
+use super::request::locate;
 use super::{Api, Call};
 use crate::error::{Error, Result, reject};
 

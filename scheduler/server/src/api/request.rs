@@ -8,7 +8,8 @@ use lanes_proto::v1::{Environment, Prompt, Timeouts};
 use prost::Message;
 
 use crate::error::{Result, reject};
-use lanes_core::{RequestId, TaskId};
+use lanes_core::{RequestId, Spec, TaskId};
+use lanes_git::{checkout_root, repository};
 use lanes_proto::Timeout;
 use lanes_setup::config::millis;
 
@@ -120,6 +121,22 @@ pub fn directory(path: &str) -> Result<String> {
         Ok((false, _)) => reject!(InvalidArgument, "{path} is not a directory"),
         Err(error) => reject!(InvalidArgument, "cannot use the directory {path}: {error}"),
     }
+}
+
+/// Fills in where the task's directory really is, and in which checkout.
+pub fn locate(mut spec: Spec) -> Result<Spec> {
+    if spec.handoff_from.is_some() && !Path::new(&spec.directory).exists() {
+        reject!(
+            InvalidArgument,
+            "{} no longer exists; say with -C where the work is now",
+            spec.directory
+        );
+    }
+    spec.directory = directory(&spec.directory)?;
+    spec.root = checkout_root(&spec.directory);
+    let repository = spec.root.as_deref().and_then(repository);
+    spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
+    Ok(spec)
 }
 
 /// A size that the client chose, or the default, up to a thousand.

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use lanes_core::{Checkout, Draft, Intent, NewTask, NewTurn, Spec, TaskId, Verb};
-use lanes_git::{checkout_root, repository};
 use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
 use lanes_setup::config::{Config, Sharing};
@@ -11,6 +10,7 @@ use lanes_setup::harness::{Asking, needs_asking};
 use lanes_setup::project::Project;
 
 use super::project::Overrides;
+use super::request::locate;
 use super::{Api, Call, request};
 use crate::environments;
 use crate::error::{Error, Result, reject};
@@ -149,22 +149,6 @@ fn intent(request: SubmitRequest, directory_is_default: bool) -> Intent {
         delegate: request.delegate,
         base: request.base,
     }
-}
-
-/// Fills in where the task's directory really is, and in which checkout.
-pub(super) fn locate(mut spec: Spec) -> Result<Spec> {
-    if spec.handoff_from.is_some() && !Path::new(&spec.directory).exists() {
-        reject!(
-            InvalidArgument,
-            "{} no longer exists; say with -C where the work is now",
-            spec.directory
-        );
-    }
-    spec.directory = request::directory(&spec.directory)?;
-    spec.root = checkout_root(&spec.directory);
-    let repository = spec.root.as_deref().and_then(repository);
-    spec.repository = repository.map(|path| path.to_string_lossy().into_owned());
-    Ok(spec)
 }
 
 /// A file that came with a clone must not turn prompts into commands.
