@@ -5,6 +5,7 @@
 
 mod commit;
 mod conflict;
+mod fork;
 mod forward;
 mod merge;
 mod replay;
@@ -18,9 +19,9 @@ use anyhow::{Context, Result, bail, ensure};
 use self::replay::{Rebased, Work};
 pub use self::target::{advance, check_target};
 use crate::command::{Git, is_ancestor};
-use crate::worktrees::shift::{REBASED_ONTO, Shift, shift};
+use crate::worktrees::shift::{Shift, rebase_reason, shift};
 use crate::worktrees::site::Site;
-use crate::worktrees::{Tree, kept, remove_landed, unsaved_beyond};
+use crate::worktrees::{Tree, kept, lineage, remove_landed, unsaved_beyond};
 use crate::{Snapshots, disk};
 
 #[derive(Clone, Debug, Default)]
@@ -90,19 +91,19 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
         for task in tasks {
             is_empty &= snapshots.look(git, &tree.path, task).await?.totals.files == 0;
         }
-        return Ok(if is_empty {
-            Prepared::Empty
+        return if is_empty {
+            Ok(Prepared::Empty)
         } else {
-            Prepared::Merged { commit: head.clone(), head }
-        });
+            merged(&site, head.clone(), head).await
+        };
     }
-    let work = Work::read(&site, into, &head, &onto).await?;
+    let mut work = Work::read(&site, into, &head, &onto).await?;
     if let Some(output) = commit::stray_repositories(&site, &work.fork, &work.tree).await? {
         return Ok(Prepared::Rejected { output });
     }
     let (commit, files, outcome) = match work.rebase(&site).await? {
         Rebased::Empty => return Ok(Prepared::Empty),
-        Rebased::Merged(commit) => return Ok(Prepared::Merged { head, commit }),
+        Rebased::Merged(commit) => return merged(&site, head, commit).await,
         Rebased::Commit(commit) => (commit.clone(), site.tree_of(&commit).await?, None),
         Rebased::Conflict(merge) if !may_repair => {
             return Ok(conflict::report(merge.conflicts.keys()));
@@ -124,7 +125,8 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
         site.hold.run(kept::keep(git, &site.root, &tree.branch, &head)).await?;
         site.notes.rebased_on.insert(into.clone(), onto.clone());
         let (heads, trees) = ([head, commit.clone()], [work.tree, files]);
-        shift(&mut site, Shift { heads, trees, reason: format!("{REBASED_ONTO}{onto}") }).await?;
+        let reason = rebase_reason(&onto, work.leaves.as_deref());
+        shift(&mut site, Shift { heads, trees, reason }).await?;
     }
     if let Some(conflict) = outcome {
         return Ok(conflict);
@@ -133,6 +135,11 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
     let checkout = checkout.map(|path| path.to_string_lossy().into_owned());
     let look = snapshots.look(git, &tree.path, tasks.first().context("no task is named")?).await?;
     Ok(Prepared::Ready { commit, onto, tree: look.tree, checkout })
+}
+
+async fn merged(site: &Site, head: String, commit: String) -> Result<Prepared> {
+    lineage::announce_landing(&site.tree, &site.repository).await?;
+    Ok(Prepared::Merged { head, commit })
 }
 
 /// Tidies up after a [`prepare`] that was dropped. What it had committed or rebased stays so.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::fork::Fork;
 use super::merge::{self, Merge, merge};
 use crate::command::resolve;
 use crate::disk;
@@ -33,6 +34,8 @@ pub struct Work {
     onto: String,
     /// The tree that it started from.
     pub fork: String,
+    /// The commit of that tree, if the target lacks it.
+    pub leaves: Option<String>,
     /// Its own tree, less what must not land.
     pub tree: String,
     head: String,
@@ -52,21 +55,8 @@ struct Commit {
 
 impl Work {
     pub async fn read(site: &Site, into: &str, head: &str, onto: &str) -> Result<Self> {
-        // What the target once had is not the task's, though the target has since been rewritten.
-        let mut upstream = vec![onto.to_owned()];
-        let (branch, start) = site.tree.start();
-        let earlier = site.notes.rebased_on.get(into).map(String::as_str);
-        if let Some(earlier) = earlier.or((branch == Some(into)).then_some(start)) {
-            let earlier = site.git(&resolve(&format!("{earlier}^{{commit}}"))).answer().await?;
-            upstream.extend(earlier);
-        }
-        let fork = site.git(&["merge-base", head]).args(&upstream).answer().await?;
-        let fork = fork.with_context(|| {
-            format!(
-                "{} and {into} have no history in common; name another branch with --into",
-                site.tree.branch
-            )
-        })?;
+        let Fork { upstream, commit: fork, is_off_target } =
+            Fork::find(site, into, head, onto).await?;
         let format = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%B%x00";
         let list = [
             "rev-list",
@@ -87,6 +77,7 @@ impl Work {
         let mut work = Self {
             onto: onto.to_owned(),
             fork: site.tree_of(&fork).await?,
+            leaves: is_off_target.then_some(fork),
             tree: String::new(),
             head: head.to_owned(),
             commits: commits.context("git printed a commit that is too short")?,
@@ -98,20 +89,16 @@ impl Work {
     }
 
     /// Keeps the commits apart where that can be done, and otherwise makes one of them.
-    pub async fn rebase(&self, site: &Site) -> Result<Rebased> {
-        if self.tree == self.fork {
-            return Ok(Rebased::Empty);
-        }
+    pub async fn rebase(&mut self, site: &Site) -> Result<Rebased> {
         let target = site.tree_of(&self.onto).await?;
-        let whole = merge(site, &self.fork, &target, &self.tree).await?;
-        if whole.is_clean && whole.tree == target {
-            return Ok(Rebased::Merged(self.arrival(site).await?.unwrap_or(self.onto.clone())));
-        }
-        // Picks would drop whatever a merge commit itself changed.
+        let (base, arrival) = self.drop_arrived(site, &target).await?;
+        let whole = merge(site, &base, &target, &self.tree).await?;
+        // Picks would drop whatever a merge commit itself changed. Without one they know better than the
+        // whole, which is blind to a change that the target has taken and a later commit takes back.
         let has_merges = self.commits.iter().any(|commit| commit.parents.len() > 1);
         let picks = self.pick(site, &target).await?.filter(|picks| {
             let result = picks.last().map_or(&target, |(_, tree)| tree);
-            if whole.is_clean { *result == whole.tree } else { !has_merges }
+            !has_merges || whole.is_clean && *result == whole.tree
         });
         let signs = site.git(&["config", "--type=bool", "commit.gpgSign"]).answer().await?;
         let signs = signs.is_some_and(|value| value == "true");
@@ -123,14 +110,15 @@ impl Work {
                 }
                 Ok(Rebased::Commit(tip))
             }
-            Some(_) => Ok(Rebased::Merged(self.arrival(site).await?.unwrap_or(self.onto.clone()))),
-            None if whole.is_clean => {
+            None if !whole.is_clean => Ok(Rebased::Conflict(whole)),
+            None if whole.tree != target => {
                 let command = site
                     .git(&["commit-tree", &whole.tree, "-p", &self.onto])
                     .args(signs.then_some("-S"));
                 Ok(Rebased::Commit(command.input(self.message()).text().await?))
             }
-            None => Ok(self.arrival(site).await?.map_or(Rebased::Conflict(whole), Rebased::Merged)),
+            _ if arrival.is_none() && self.tree == self.fork => Ok(Rebased::Empty),
+            _ => Ok(Rebased::Merged(arrival.unwrap_or(self.onto.clone()))),
         }
     }
 
@@ -172,17 +160,53 @@ impl Work {
         Ok(Some(picks))
     }
 
-    /// The first of the target's commits that has all of the work.
-    async fn arrival(&self, site: &Site) -> Result<Option<String>> {
-        let changes = Change::between(&site.git, &site.root, &self.fork, &self.tree).await?;
+    /// Forgets the commits up to the last whose changes the target has taken, in whatever form. Returns the
+    /// tree from which the rest goes on, and the target's commit that took them.
+    async fn drop_arrived(
+        &mut self,
+        site: &Site,
+        target: &str,
+    ) -> Result<(String, Option<String>)> {
+        let (mut base, mut arrival, mut count) = (self.fork.clone(), None, 0);
+        for index in 0..self.commits.len() {
+            let tree = self.cleaned(site, &self.commits[index].tree).await?;
+            let merged = merge(site, &base, target, &tree).await?;
+            if tree == base || merged.is_clean && merged.tree != target {
+                continue;
+            }
+            // After a conflict, the target may have taken them and then changed the same lines.
+            let found = self.arrival(site, [&base, &tree], arrival.as_deref()).await?;
+            if found.is_some() || merged.is_clean {
+                (base, arrival, count) = (tree, found.or(Some(self.onto.clone())), index + 1);
+            }
+        }
+        self.commits.drain(..count);
+        Ok((base, arrival))
+    }
+
+    /// The first of the target's commits, from `since` on, that brought it the changes between two trees.
+    async fn arrival(
+        &self,
+        site: &Site,
+        [base, tree]: [&str; 2],
+        since: Option<&str>,
+    ) -> Result<Option<String>> {
+        let changes = Change::between(&site.git, &site.root, base, tree).await?;
         let paths = changes.iter().map(|change| &change.path).filter(|_| changes.len() <= NARROWED);
-        let list = ["rev-list", "--reverse", "--topo-order", &self.onto, "--not", &self.head, "--"];
-        let commits = site.git(&list).env("GIT_LITERAL_PATHSPECS", "1").args(paths).text().await?;
+        let list = ["rev-list", "--reverse", "--topo-order", &self.onto, "--not", &self.head];
+        let list = site.git(&list).args(since.map(|commit| format!("{commit}^@"))).args(["--"]);
+        let commits = list.env("GIT_LITERAL_PATHSPECS", "1").args(paths).text().await?;
         for commit in commits.lines().take(SEARCHED) {
-            let tree = site.tree_of(commit).await?;
-            let merged = merge(site, &self.fork, &tree, &self.tree).await?;
-            if merged.is_clean && merged.tree == tree {
-                return Ok(Some(commit.to_owned()));
+            if !holds(site, commit, [base, tree]).await? {
+                continue;
+            }
+            // A commit from before a change also seems to hold its reversal.
+            let parent = site.git(&resolve(&format!("{commit}^"))).answer().await?;
+            match parent {
+                Some(parent) if !holds(site, &parent, [base, tree]).await? => {
+                    return Ok(Some(commit.to_owned()));
+                }
+                _ => {}
             }
         }
         Ok(None)
@@ -204,6 +228,13 @@ impl Work {
         )
         .await
     }
+}
+
+/// Whether a commit has the changes between two trees.
+async fn holds(site: &Site, commit: &str, [base, tree]: [&str; 2]) -> Result<bool> {
+    let own = site.tree_of(commit).await?;
+    let merged = merge(site, base, &own, tree).await?;
+    Ok(merged.is_clean && merged.tree == own)
 }
 
 impl Commit {

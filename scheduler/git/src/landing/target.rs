@@ -9,8 +9,8 @@ use super::Advanced;
 use super::forward::fast_forward;
 use crate::command::{Git, is_ancestor, records};
 use crate::hold::Hold;
-use crate::worktrees::Tree;
 use crate::worktrees::registry::{self, Registry};
+use crate::worktrees::{Tree, lineage};
 use crate::{disk, layout, names};
 
 /// Files in a checkout's git folder that name the branches that an operation will move or return to.
@@ -40,6 +40,8 @@ pub async fn advance(
     let settled = || async {
         let now = tip(git, &repository, into).await?;
         if is_ancestor(git, &repository, commit, &now).await? {
+            // The work has landed whether or not this can be written.
+            let _ = lineage::announce_landing(tree, &repository).await;
             return anyhow::Ok(Some(Advanced::Moved));
         }
         Ok((now != onto).then_some(Advanced::Outdated))

@@ -13,7 +13,7 @@ use super::trees::{self, Edits};
 use super::workspace::Workspace;
 use crate::disk;
 use crate::status::{Change, Entry};
-use crate::worktrees::shift::REBASED_ONTO;
+use crate::worktrees::shift::{LEAVING, REBASED_ONTO};
 
 const REFLOG: &[&str] =
     &["log", "--walk-reflogs", "--no-show-signature", "--date=raw", "--format=%H %P%x09%gd%x09%gs"];
@@ -23,6 +23,8 @@ enum Step {
     Made(String),
     /// `HEAD` moved to a commit that existed, or merged it.
     Took(String),
+    /// A landing took the work off one commit, and put it on another that lacks it.
+    Swapped { left: String, onto: String },
 }
 
 /// The newest entry in the reflog of `HEAD`.
@@ -58,6 +60,19 @@ pub async fn absorb(
                     last = Some(commit.clone());
                 }
                 known.push(commit);
+            }
+            Step::Swapped { left, onto } => {
+                // The agent may since have gone back to it.
+                let is_back = workspace.git(&["merge-base", "--is-ancestor", &left, head]);
+                let base = workspace.git(&["merge-base", &left]).args(&known);
+                if workspace.resolve(&format!("{left}^{{commit}}")).await?.is_some()
+                    && !known.is_empty()
+                    && is_back.answer().await?.is_none()
+                    && let Some(base) = base.answer().await?
+                {
+                    tree = merge(workspace, &base, &tree, &onto).await?;
+                    (last, known) = (Some(onto.clone()), vec![onto]);
+                }
             }
         }
     }
@@ -95,7 +110,10 @@ async fn steps(workspace: &Workspace, start: &Start, head: &str) -> Result<Vec<S
     steps.extend(merging.map(Step::Took));
     // What was tried and abandoned does not count.
     let gained: HashSet<_> = gained.lines().collect();
-    steps.retain(|(Step::Made(commit) | Step::Took(commit))| gained.contains(commit.as_str()));
+    steps.retain(|step| match step {
+        Step::Made(commit) | Step::Took(commit) => gained.contains(commit.as_str()),
+        Step::Swapped { .. } => true,
+    });
     Ok(steps)
 }
 
@@ -105,7 +123,14 @@ fn parse(entry: &str) -> Vec<Step> {
     let Some(commit) = commits.next() else { return Vec::new() };
     let message = parts.nth(1).unwrap_or_default();
     if let Some(onto) = message.strip_prefix(REBASED_ONTO) {
-        return vec![Step::Took(onto.to_owned()), Step::Made(commit)];
+        let (onto, left) =
+            onto.split_once(LEAVING).map_or((onto, None), |(onto, left)| (onto, Some(left)));
+        let swapped =
+            left.map(|left| Step::Swapped { left: left.to_owned(), onto: onto.to_owned() });
+        return swapped
+            .into_iter()
+            .chain([Step::Took(onto.to_owned()), Step::Made(commit)])
+            .collect();
     }
     if is_move(message) {
         return vec![Step::Took(commit)];

@@ -3,6 +3,7 @@
 mod copy;
 mod create;
 pub(crate) mod kept;
+pub(crate) mod lineage;
 pub(crate) mod notes;
 mod plan;
 mod prepare;

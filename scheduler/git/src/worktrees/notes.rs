@@ -14,6 +14,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
+use super::lineage::Loan;
 use super::shift::Shift;
 use crate::names::{Name, covers};
 use crate::status::{Change, Entry, Status};
@@ -28,6 +29,11 @@ pub struct Notes {
     pub base: Option<String>,
     /// It has been got ready once, and is not to be moved again.
     pub is_prepared: bool,
+    pub prepared_at: Option<SystemTime>,
+    /// If it was moved to a base, the commits there whose history is no task's work.
+    pub foundation: Option<Vec<String>>,
+    /// The work of other tasks that it started from.
+    pub loans: Vec<Loan>,
     /// What set-up left uncommitted and unignored.
     left: BTreeMap<Name, Left>,
     /// What was ignored when set-up ended, or it had made too large to record; and when that was.
@@ -57,7 +63,10 @@ struct Left {
 impl Notes {
     /// Empty for a checkout that Lanes did not make.
     pub fn of_checkout(root: &Path) -> Result<Self> {
-        let Some(folder) = layout::git_folder(root) else { return Ok(Self::default()) };
+        layout::git_folder(root).map_or(Ok(Self::default()), |folder| Self::in_git_folder(&folder))
+    }
+
+    pub fn in_git_folder(folder: &Path) -> Result<Self> {
         Ok(disk::read_json(&folder.join(FILE))?.unwrap_or_default())
     }
 

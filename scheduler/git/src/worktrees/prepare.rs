@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::slice;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
+use super::lineage::{self, Loan};
 use super::notes::Notes;
 use super::plan::Start;
 use super::shift::{Shift, shift};
@@ -24,6 +26,8 @@ pub enum Base {
     /// A checkout's `HEAD`, and its uncommitted work less the `copied` files as a commit with `message`.
     Work {
         root: String,
+        /// If the checkout is a worktree of Lanes'.
+        tree: Option<Tree>,
         message: String,
         copied: Vec<String>,
     },
@@ -62,6 +66,7 @@ pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Re
             }
         }
         site.notes.is_prepared = true;
+        site.notes.prepared_at = Some(SystemTime::now());
         site.save().await?;
     }
     let copied = copy::copy(&mut site, copy, &mut remarks).await?;
@@ -87,11 +92,20 @@ async fn move_to(site: &mut Site, base: &Base) -> Result<()> {
             // Its origin may have been a worktree, and be gone.
             let has_origin = disk::exists(Path::new(&site.tree.origin).join(".git")).await?;
             let checkout = if has_origin { &site.tree.origin } else { &site.tree.path };
-            Start::require(&site.git, checkout, revision).await?
+            let start = Start::require(&site.git, checkout, revision).await?;
+            site.notes.foundation = Some(vec![start.commit.clone()]);
+            start
         }
-        Base::Work { root, message, copied } => {
+        Base::Work { root, tree, message, copied } => {
             let start = commit_work(site, root, message, copied).await;
-            start.with_context(|| format!("cannot start from the work in {root}"))?
+            let start = start.with_context(|| format!("cannot start from the work in {root}"))?;
+            if let Some(lender) = tree {
+                let notes = disk::with(root, Notes::of_checkout).await?;
+                site.notes.foundation = Some(lineage::foundation(lender, &notes));
+                let loan = Loan::new(lender, &notes, &start.commit);
+                site.notes.loans = [notes.loans, vec![loan]].concat();
+            }
+            start
         }
     };
     let head = site.head().await?;
@@ -129,6 +143,7 @@ async fn commit_work(
     let tree = on_index(&["write-tree"]).text().await?;
     // If the other task committed them, they are in this branch's history too.
     site.notes.copied.extend(secret);
+    site.notes.foundation = Some(vec![start.commit.clone()]);
     if tree == site.tree_of(&start.commit).await? {
         return Ok(start);
     }
@@ -136,7 +151,5 @@ async fn commit_work(
     let commit = commit.input(format!("{}\n", message.trim_end())).text().await?;
     let short = site.git(&["rev-parse", "--short", &commit]).text().await?;
     let base = start.branch.as_ref().map_or(short.clone(), |branch| format!("{branch} at {short}"));
-    // It is on no other branch, so a landing must not take it for one of the target's.
-    site.notes.rebased_on.extend(start.branch.clone().map(|branch| (branch, start.commit)));
     Ok(Start { commit, branch: start.branch, base })
 }

@@ -14,6 +14,13 @@ use crate::{disk, names};
 
 /// With a commit, the reflog's message for a rebase. A diff goes by it to leave the target's work out.
 pub const REBASED_ONTO: &str = "lanes: rebased onto ";
+/// With a commit, follows that if the work stood on one that the target lacks.
+pub const LEAVING: &str = ", leaving ";
+
+pub fn rebase_reason(onto: &str, left: Option<&str>) -> String {
+    let left = left.map(|commit| format!("{LEAVING}{commit}")).unwrap_or_default();
+    format!("{REBASED_ONTO}{onto}{left}")
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Shift {

@@ -5,6 +5,7 @@ mod conflicts;
 mod cost;
 mod history;
 mod landing;
+mod lineage;
 mod preparing;
 mod round_trip;
 mod scratch;

@@ -50,6 +50,7 @@ async fn a_worktree_starts_from_anothers_work_as_it_is_then_and_both_land() {
     let before = state();
     let base = Base::Work {
         root: scratch.root.clone(),
+        tree: Some(parent.request.tree.clone()),
         message: "Parent".into(),
         copied: vec![".env".into()],
     };

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use lanes_git::{Diff, Git, Look, Snapshots, Undone};
@@ -18,7 +19,7 @@ pub struct Scratch {
     pub root: String,
     pub environment: Environment,
     pub snapshots: Snapshots,
-    _folder: TempDir,
+    _folder: Arc<TempDir>,
 }
 
 impl Scratch {
@@ -39,7 +40,7 @@ impl Scratch {
             environment: variables.map(|(name, value)| (name.into(), value)).into_iter().collect(),
             snapshots: Snapshots::new(&top.join("state")),
             top,
-            _folder: folder,
+            _folder: Arc::new(folder),
         };
         scratch.sh_in(&scratch.top, "mkdir state; git init -q project");
         scratch
@@ -50,6 +51,17 @@ impl Scratch {
         let scratch = Self::empty();
         scratch.sh(&format!("seq 30 > notes\n{script}\ngit add -A; git commit -qm Start"));
         scratch
+    }
+
+    /// Another checkout, with snapshots of its own so that its task can be `t` too.
+    pub fn beside(&self, root: &str, name: &str) -> Self {
+        Self {
+            top: self.top.clone(),
+            root: root.to_owned(),
+            environment: self.environment.clone(),
+            snapshots: Snapshots::new(&self.top.join(format!("state-{name}"))),
+            _folder: self._folder.clone(),
+        }
     }
 
     pub fn git(&self) -> Git {

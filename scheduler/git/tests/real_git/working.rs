@@ -41,6 +41,22 @@ impl Working {
         Self { scratch, request }
     }
 
+    /// A task in a new worktree `name` that starts from `base`, and gets `.env`.
+    pub async fn beside(&self, name: &str, base: &Base) -> Self {
+        let mut tree = worktree(&self.scratch, name).await;
+        let prepared = worktrees::prepare(&self.scratch.git(), &tree, base, &[".env".into()]).await;
+        let prepared = prepared.unwrap();
+        tree.base = prepared.base.unwrap_or(tree.base);
+        let scratch = self.scratch.beside(&tree.path, name);
+        let request = Request { tree, copied: prepared.copied, ..self.request.clone() };
+        Self { scratch, request }
+    }
+
+    pub fn work(&self) -> Base {
+        let Request { tree, copied, .. } = self.request.clone();
+        Base::Work { root: tree.path.clone(), tree: Some(tree), message: "Lent".into(), copied }
+    }
+
     /// Runs a script in the person's checkout. `change FROM TO` replaces a line of `notes`.
     #[track_caller]
     pub fn person(&self, script: &str) -> String {

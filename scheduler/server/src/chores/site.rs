@@ -59,6 +59,9 @@ impl Site<'_> {
             Workspace::Released { target } => worktrees::Base::Revision(target.clone()),
             _ => worktrees::Base::Work {
                 root: sharers[0].spec.place().to_owned(),
+                tree: (sharers[0].spec.worktree.clone())
+                    .filter(|_| sharers[0].has_own_worktree())
+                    .map(git::tree),
                 message: self.commit_message(&sharers[0]).await?,
                 copied: sharers.into_iter().flat_map(|task| task.copied).collect(),
             },

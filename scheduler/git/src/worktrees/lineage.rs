@@ -1,0 +1,69 @@
+//! Which commits in a worktree's history are not for it to land.
+//!
+//! Those that it started from are not, unless they are another task's work. That is a loan: it lands with
+//! the borrower, until the lender lands and so has the last word on it.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::notes::Notes;
+use super::{Tree, registry};
+use crate::{disk, layout};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Loan {
+    /// The lender's worktree.
+    path: String,
+    /// Tells it from a later one at that path.
+    prepared_at: Option<SystemTime>,
+    commit: String,
+}
+
+impl Loan {
+    pub fn new(lender: &Tree, notes: &Notes, commit: &str) -> Self {
+        Self {
+            path: lender.path.clone(),
+            prepared_at: notes.prepared_at,
+            commit: commit.to_owned(),
+        }
+    }
+
+    /// A file of its own, since the lender writes it without a hold on the borrower's notes.
+    fn sign(&self, borrower: &Path) -> PathBuf {
+        borrower.join(format!("lanes-landed-{}", self.commit))
+    }
+}
+
+/// The commits whose history is not the worktree's work. Some may be abbreviated, or gone.
+pub fn foundation(tree: &Tree, notes: &Notes) -> Vec<String> {
+    let mut commits = notes.foundation.clone().unwrap_or_else(|| vec![tree.start().1.to_owned()]);
+    commits.extend(notes.rebased_on.values().cloned());
+    if let Some(folder) = layout::git_folder(Path::new(&tree.path)) {
+        let landed = notes.loans.iter().filter(|loan| loan.sign(&folder).exists());
+        commits.extend(landed.map(|loan| loan.commit.clone()));
+    }
+    commits
+}
+
+/// Tells the worktrees that started from this one's work that it has landed.
+pub async fn announce_landing(lender: &Tree, repository: &Path) -> Result<()> {
+    let path = lender.path.clone();
+    let signs = disk::with(repository, move |repository| {
+        let prepared_at = Notes::of_checkout(Path::new(&path))?.prepared_at;
+        let mut signs = Vec::new();
+        for record in registry::records(repository)? {
+            // Damage to one borrower must not keep the news from the others.
+            let loans = Notes::in_git_folder(&record.folder).unwrap_or_default().loans;
+            let ours = loans.iter().filter(|it| it.path == path && it.prepared_at == prepared_at);
+            signs.extend(ours.map(|loan| loan.sign(&record.folder)));
+        }
+        Ok(signs)
+    });
+    for sign in signs.await? {
+        disk::save(sign, Vec::new()).await?;
+    }
+    Ok(())
+}
