@@ -80,7 +80,9 @@ impl Snapshot {
         for Change { path, before, after } in changes {
             let is_new_file =
                 before.is_none() && after.is_some_and(|entry| entry.mode != SUBMODULE);
-            if is_new_file && covers(unrecorded, &path) {
+            if covers(&self.survey.copied, &path) {
+                edits.insert(path, before);
+            } else if is_new_file && covers(unrecorded, &path) {
                 not_new.push(path.clone());
                 edits.insert(path, None);
             } else if covers(&self.survey.state, &path) || left_out.contains(&path) {

@@ -18,6 +18,7 @@ use crate::command::records;
 use crate::disk;
 use crate::names::{Name, covers};
 use crate::status::{self, Status};
+use crate::worktrees::notes::Notes;
 
 pub struct Survey {
     pub time: SystemTime,
@@ -26,7 +27,10 @@ pub struct Survey {
     pub committed: Option<String>,
     /// Those that may differ from `head`.
     pub files: Files,
+    /// With the untracked copies, whatever the checkout's own rules say of them.
     pub ignored: Vec<PathBuf>,
+    /// The files and folders that were copied into a worktree. They may hold secrets.
+    pub copied: BTreeSet<PathBuf>,
     /// The untracked files that it was told to pass over.
     pub passed_over: Vec<PathBuf>,
     /// The state folder's path in the checkout, if it is there.
@@ -73,6 +77,8 @@ impl Survey {
             tracked.extend(changed);
             tracked.retain(|file| !covers(&state, &file.path));
             untracked.retain(|path| !covers(&state, path));
+            let notes = Notes::of_checkout(root)?;
+            ignored.extend(untracked.extract_if(.., |path| covers(&notes.copied, path)));
             // Git does not say that a folder is ignored if it has the name of a tracked file.
             let deleted = tracked.iter().filter(|file| file.entry.is_none());
             let replaced = deleted.filter(|file| is_folder(&root.join(&file.path)));
@@ -112,6 +118,7 @@ impl Survey {
                 head,
                 files: Files::sort(root, tracked, untracked)?,
                 ignored,
+                copied: notes.copied,
                 passed_over,
                 state,
                 permissions,

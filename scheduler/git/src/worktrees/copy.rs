@@ -60,12 +60,13 @@ pub async fn copy(
     let blocked: Vec<_> = paths.extract_if(.., is_blocked).collect();
     if !blocked.is_empty() {
         remarks.push(format!(
-            "Not copied, since the worktree's own files are in the way: {}.",
-            some_of(blocked)
+            "Not copied, since the worktree's own files are in the way, and edits to these do not land: {}.",
+            some_of(&blocked)
         ));
     }
-    // Noted first, so that no copy is ever taken for the task's work.
-    site.notes.copied.extend(paths.iter().cloned());
+    // Noted first, so that no copy is ever taken for the task's work. Nor is one that its base has committed.
+    let committed = blocked.into_iter().filter(|path| taken.contains(path.as_path()));
+    site.notes.copied.extend(paths.iter().cloned().chain(committed));
     site.save().await?;
 
     let arriving = root.with_extension("copying");

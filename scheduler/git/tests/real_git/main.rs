@@ -2,6 +2,7 @@
 
 mod advance;
 mod conflicts;
+mod copies;
 mod cost;
 mod history;
 mod landing;
