@@ -1,6 +1,6 @@
 //! Working out the commits that a task's branch becomes on top of the target.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -42,6 +42,7 @@ pub struct Work {
     /// Oldest first.
     commits: Vec<Commit>,
     leftovers: BTreeMap<PathBuf, Option<Entry>>,
+    litter: BTreeSet<PathBuf>,
 }
 
 struct Commit {
@@ -74,6 +75,11 @@ impl Work {
             .map(<[u8]>::trim_ascii_start)
             .filter(|record| !record.is_empty());
         let commits = records.map(Commit::parse).collect::<Option<_>>();
+        let left = disk::with(&site.root, |root| {
+            let notes = Notes::of_checkout(root)?;
+            Ok((notes.leftovers(root), notes.litter.untouched(root)))
+        });
+        let (leftovers, litter) = left.await?;
         let mut work = Self {
             onto: onto.to_owned(),
             fork: site.tree_of(&fork).await?,
@@ -81,8 +87,8 @@ impl Work {
             tree: String::new(),
             head: head.to_owned(),
             commits: commits.context("git printed a commit that is too short")?,
-            leftovers: disk::with(&site.root, |root| Ok(Notes::of_checkout(root)?.leftovers(root)))
-                .await?,
+            leftovers,
+            litter,
         };
         work.tree = work.cleaned(site, &site.tree_of(head).await?).await?;
         Ok(work)
@@ -212,14 +218,16 @@ impl Work {
         Ok(None)
     }
 
-    /// A tree without the copied files and the leftovers of set-up that an agent committed.
+    /// A tree without the copied files and the leftovers of set-up and checks that an agent committed.
     async fn cleaned(&self, site: &Site, tree: &str) -> Result<String> {
-        if site.notes.copied.is_empty() && self.leftovers.is_empty() {
+        if site.notes.copied.is_empty() && self.leftovers.is_empty() && self.litter.is_empty() {
             return Ok(tree.to_owned());
         }
         let mut changes = Change::between(&site.git, &site.root, &self.fork, tree).await?;
         changes.retain(|Change { path, after, .. }| {
-            covers(&site.notes.copied, path) || self.leftovers.get(path) == Some(after)
+            covers(&site.notes.copied, path)
+                || self.litter.contains(path)
+                || self.leftovers.get(path) == Some(after)
         });
         merge::edit(
             site,

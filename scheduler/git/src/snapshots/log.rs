@@ -13,6 +13,7 @@ use super::{Look, Totals};
 use crate::disk;
 use crate::names::Name;
 use crate::status::Change;
+use crate::worktrees::notes::Litter;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Log {
@@ -28,6 +29,9 @@ pub struct Log {
     pub seen: Option<Seen>,
     /// The whole diff, from when the checkout was given up until there is a new baseline.
     pub closed: Option<Closed>,
+    /// In a checkout that has no notes to hold it.
+    #[serde(default)]
+    pub litter: Litter,
 }
 
 /// The last snapshot that was kept.
@@ -54,6 +58,9 @@ pub struct Open {
     pub tree: String,
     pub start: Start,
     pub permissions: BTreeMap<Name, u32>,
+    /// As in the survey at its start.
+    #[serde(default)]
+    pub litter: Vec<Name>,
 }
 
 #[derive(Serialize, Deserialize)]

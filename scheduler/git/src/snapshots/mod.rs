@@ -13,6 +13,7 @@ mod files;
 mod folders;
 mod import;
 mod lfs;
+mod litter;
 mod log;
 mod patch;
 mod restore;
@@ -74,7 +75,8 @@ impl Totals {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Look {
-    /// The same for two looks just if no file differs, other than ignored ones. It is not for git.
+    /// The same for two looks just if no file differs, other than ignored ones and those that checks
+    /// made. It is not for git.
     pub tree: String,
     pub totals: Totals,
 }

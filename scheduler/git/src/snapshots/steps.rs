@@ -38,6 +38,10 @@ impl Task {
         self.log.events.retain(|event| event.seq() != Some(seq));
         self.log.past = self.log.past.min(self.log.events.len());
         let survey = self.survey().await?;
+        if survey.has_edited_litter {
+            self.keep_litter(survey.litter.clone()).await?;
+        }
+        let litter = survey.litter.iter().cloned().map(Name).collect();
         let root = &self.workspace.checkout.root;
         let unrecorded = unrecorded::list(root, survey.hidden().collect()).await?;
         let (time, head) = (survey.time, survey.head.clone());
@@ -56,7 +60,7 @@ impl Task {
         let store = &self.workspace.store;
         store.save_unrecorded_by_step(&unrecorded).await?;
         let start = Start { time, head, last_move: seen.last_move.clone() };
-        self.log.open = Some(Open { seq, tree: seen.tree.clone(), start, permissions });
+        self.log.open = Some(Open { seq, tree: seen.tree.clone(), start, permissions, litter });
         self.log.repository = Some(Name(self.workspace.checkout.repository.clone()));
         let identity = self.log.seen.insert(seen).identity.clone();
         self.log.save(store).await?;
@@ -80,8 +84,11 @@ impl Task {
             return Ok(look);
         }
 
+        let mut now = Snapshot::take(&self.workspace, survey).await?;
+        if seq >= FIRST_JOB && self.note_litter(&open, &now).await? {
+            now = self.snapshot().await?;
+        }
         let workspace = &self.workspace;
-        let now = Snapshot::take(workspace, survey).await?;
         let mut seen = self.keep(&now).await?;
         let comparison = self.since_step(&open, &now).await?;
         let totals = self.totals(&now).await?;
@@ -191,8 +198,7 @@ impl Task {
     }
 
     async fn survey(&self) -> Result<Survey> {
-        Survey::take(&self.workspace, &self.state, self.unrecorded.clone(), self.log.seen.as_ref())
-            .await
+        Survey::take(&self.workspace, &self.state, self.unrecorded.clone(), &self.log).await
     }
 
     async fn snapshot(&self) -> Result<Snapshot> {

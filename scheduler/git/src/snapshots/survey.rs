@@ -11,13 +11,13 @@ use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::files::Files;
-use super::log::Seen;
+use super::log::Log;
 use super::unrecorded::may_be_newer;
 use super::workspace::Workspace;
 use crate::command::records;
 use crate::disk;
 use crate::names::{Name, covers};
-use crate::status::{self, Status};
+use crate::status::{self, Status, Tracked};
 use crate::worktrees::notes::Notes;
 
 pub struct Survey {
@@ -31,6 +31,11 @@ pub struct Survey {
     pub ignored: Vec<PathBuf>,
     /// The files and folders that were copied into a worktree. They may hold secrets.
     pub copied: BTreeSet<PathBuf>,
+    /// The untracked ones among `files`.
+    pub untracked: BTreeSet<PathBuf>,
+    /// What checks made and nobody has edited. It counts as absent, even if it has been committed.
+    pub litter: BTreeSet<PathBuf>,
+    pub has_edited_litter: bool,
     /// The untracked files that it was told to pass over.
     pub passed_over: Vec<PathBuf>,
     /// The state folder's path in the checkout, if it is there.
@@ -49,8 +54,9 @@ impl Survey {
         workspace: &Workspace,
         state: &Path,
         pass_over: Arc<BTreeSet<PathBuf>>,
-        last: Option<&Seen>,
+        log: &Log,
     ) -> Result<Self> {
+        let (last, own_litter) = (log.seen.as_ref(), log.litter.clone());
         ensure!(
             !workspace.checkout.is_gone(),
             "the task's checkout is gone, or is no longer one of git's"
@@ -85,6 +91,14 @@ impl Survey {
             ignored.extend(replaced.map(|file| file.path.join("")));
             ignored.retain(|path| !covers(&state, path));
 
+            let noted = if notes.litter.is_empty() { &own_litter } else { &notes.litter };
+            let litter = noted.untouched(root);
+            let mut committed_litter = litter.clone();
+            untracked.retain(|path| !committed_litter.remove(path));
+            tracked.retain(|file| !litter.contains(&file.path));
+            let absent = committed_litter.into_iter().filter(|path| !is_folder(&root.join(path)));
+            tracked.extend(absent.map(|path| Tracked { path, entry: None }));
+
             let mut stamp = Stamp::new(time);
             (&head, &ignored, stamp_of(&git_folder.join("logs/HEAD"))).hash(&mut stamp.hasher);
             stamp_of(&git_folder.join("MERGE_HEAD")).hash(&mut stamp.hasher);
@@ -108,7 +122,7 @@ impl Survey {
                 .iter()
                 .flat_map(|file| &file.entry)
                 .any(|entry| entry.mode == status::SUBMODULE);
-            let (passed_over, untracked) =
+            let (passed_over, untracked): (_, Vec<_>) =
                 untracked.into_iter().partition(|path| covers(&pass_over, path));
             Ok(Self {
                 time,
@@ -116,6 +130,9 @@ impl Survey {
                     .filter(|[commit, _]| Some(commit) == head.as_ref())
                     .map(|[_, tree]| tree),
                 head,
+                untracked: untracked.iter().cloned().collect(),
+                has_edited_litter: litter.len() < noted.len(),
+                litter,
                 files: Files::sort(root, tracked, untracked)?,
                 ignored,
                 copied: notes.copied,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::registry::Registry;
-use super::{Tree, released};
+use super::{Tree, notes, released};
 use crate::command::Git;
 use crate::{disk, layout, locks};
 
@@ -68,6 +68,8 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
         Ok(own)
     });
     let own = own.await?;
+    // Snapshots tell a worktree of Lanes' by its having notes.
+    disk::save_json(own.join(notes::FILE), &notes::Notes::default()).await?;
     pin(git, path).await?;
     git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]).run().await?;
     disk::with(own.join("locked"), |lock| Ok(fs::remove_file(lock)?)).await

@@ -36,6 +36,7 @@ pub struct Notes {
     pub loans: Vec<Loan>,
     /// What set-up left uncommitted and unignored.
     left: BTreeMap<Name, Left>,
+    pub litter: Litter,
     /// What was ignored when set-up ended, or it had made too large to record; and when that was.
     hidden: Option<(Vec<Name>, SystemTime)>,
     /// The files and folders that were copied in.
@@ -60,6 +61,39 @@ struct Left {
     digest: Option<String>,
 }
 
+/// The untracked files that checks made, each with its digest as the last one left it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Litter(BTreeMap<Name, String>);
+
+impl Litter {
+    pub fn add(&mut self, root: &Path, paths: BTreeSet<PathBuf>) {
+        for path in paths {
+            match digest(&root.join(&path)) {
+                Some(digest) => self.0.insert(Name(path), digest),
+                None => self.0.remove(&Name(path)),
+            };
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Path) -> bool) {
+        self.0.retain(|name, _| keep(&name.0));
+    }
+
+    pub fn untouched(&self, root: &Path) -> BTreeSet<PathBuf> {
+        let same =
+            self.0.iter().filter(|(name, old)| digest(&root.join(&name.0)).as_ref() == Some(old));
+        same.map(|(name, _)| name.0.clone()).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 impl Notes {
     /// Empty for a checkout that Lanes did not make.
     pub fn of_checkout(root: &Path) -> Result<Self> {
@@ -78,11 +112,11 @@ impl Notes {
     }
 
     /// Those of the changed and untracked files that are no part of anybody's work: copies, leftovers,
-    /// and what was ignored after set-up and has not been touched.
+    /// litter, and what was ignored after set-up and has not been touched.
     pub fn extras(&self, root: &Path, status: &Status) -> BTreeSet<PathBuf> {
-        let leftovers = self.leftovers(root);
-        let is_extra =
-            |path: &&PathBuf| covers(&self.copied, path) || leftovers.contains_key(*path);
+        let mut left = self.litter.untouched(root);
+        left.extend(self.leftovers(root).into_keys());
+        let is_extra = |path: &&PathBuf| covers(&self.copied, path) || left.contains(*path);
         let mut extras: BTreeSet<_> = status.paths().filter(is_extra).cloned().collect();
         if let Some((hidden, time)) = &self.hidden {
             let hidden = hidden.iter().map(|name| name.0.clone()).collect();

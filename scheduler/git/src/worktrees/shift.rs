@@ -97,6 +97,11 @@ async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) ->
         ))?;
     }
     site.hold.run(site.git(&["update-ref", "-m", reason, "HEAD", new, old])).await?;
+    if !site.notes.litter.is_empty() {
+        // The target's own version is none, even if it reads the same.
+        let changed = changed(site, shift).await?;
+        site.notes.litter.retain(|path| !changed.contains(path));
+    }
     site.notes.shift = None;
     site.save().await
 }

@@ -7,6 +7,7 @@ mod cost;
 mod history;
 mod landing;
 mod lineage;
+mod litter;
 mod preparing;
 mod round_trip;
 mod scratch;
