@@ -9,6 +9,7 @@ mod fork;
 mod forward;
 mod merge;
 mod replay;
+mod salvage;
 mod target;
 mod unfinished;
 
@@ -152,25 +153,35 @@ pub async fn abort(git: &Git, tree: &Tree) -> Result<()> {
 
 /// Closes the snapshots of `tasks` and removes the worktree and its branch, if all that these have is the
 /// commit `head`, which has landed. The worktree's name stays reserved until it is removed or made again.
+/// Returns remarks on the files in it that did not land.
 pub async fn release(
     git: &Git,
     snapshots: &Snapshots,
     tree: &Tree,
     head: &str,
     tasks: &[String],
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let released = async {
+        let task = tasks.first().context("no task is named")?;
+        let folder = snapshots.salvage_folder(git, &tree.path, task, head).await?;
+        let Some(folder) = folder else {
+            return remove_landed(git, tree, head).await.map(|()| Vec::new());
+        };
         if disk::exists(Path::new(&tree.path).join(".git")).await? {
-            let now = Site::enter(git, tree).await?.head().await?;
+            let site = Site::enter(git, tree).await?;
+            let now = site.head().await?;
             ensure!(now == head, "it has moved on to {now:.7}, from the {head:.7} that landed");
             if let Some(work) = unsaved_beyond(git, tree, &[], Some(head)).await? {
                 bail!("it has {work}");
             }
+            salvage::save(&site, &folder).await?;
             for task in tasks {
                 snapshots.close(git, &tree.path, task).await?;
             }
         }
-        remove_landed(git, tree, head).await
+        let remarks = salvage::remarks(&folder).await?;
+        remove_landed(git, tree, head).await?;
+        Ok(remarks)
     };
     released
         .await

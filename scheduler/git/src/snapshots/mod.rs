@@ -246,6 +246,23 @@ impl Snapshots {
         .await
     }
 
+    /// A path for files of the commit `head`'s worktree that are to go with the task. `None` if it has no
+    /// store, and no checkout to make one for.
+    pub(crate) async fn salvage_folder(
+        &self,
+        git: &Git,
+        root: &str,
+        task: &str,
+        head: &str,
+    ) -> Result<Option<PathBuf>> {
+        let mut store = Store::find(&self.state, task).await?;
+        if store.is_none() && disk::exists(Path::new(root).join(".git")).await? {
+            let name = Checkout::open(git, root, None).await?.store_name();
+            store = Some(Store::create(&self.state, &name, task).await?);
+        }
+        Ok(store.map(|store| store.task.join(format!("unlanded-{head:.10}"))))
+    }
+
     /// Deletes a task's snapshots, and a repository's committed files with its last task.
     pub async fn forget(&self, task: &str) -> Result<()> {
         locks::holding(self.state.join(task), async {

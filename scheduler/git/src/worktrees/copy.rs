@@ -164,7 +164,7 @@ fn place(from: &Path, to: &Path, arriving: &Path, folder_mode: u32) -> Result<()
 }
 
 /// Sockets, pipes and devices are passed over.
-fn duplicate(from: &Path, to: &Path) -> Result<()> {
+pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
     let Some(found) = disk::optional(from.symlink_metadata())? else { return Ok(()) };
     if found.is_symlink() {
         symlink(fs::read_link(from)?, to)?;

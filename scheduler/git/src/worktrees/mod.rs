@@ -1,6 +1,6 @@
 //! Making a task's worktree, getting it ready, and removing it without losing work.
 
-mod copy;
+pub(crate) mod copy;
 mod create;
 pub(crate) mod kept;
 pub(crate) mod lineage;

@@ -111,6 +111,19 @@ impl Notes {
         untouched.map(|(name, left)| (name.0.clone(), left.entry.clone())).collect()
     }
 
+    /// Tells the files that are as set-up left them, ignored or not.
+    pub fn made_by_set_up(&self, root: &Path) -> impl Fn(&Path) -> bool {
+        let leftovers = self.leftovers(root);
+        let hidden = self.hidden.as_ref().map(|(names, time)| {
+            (names.iter().map(|name| name.0.clone()).collect::<BTreeSet<_>>(), *time)
+        });
+        move |path| {
+            let is_hidden =
+                |(hidden, time): &(_, _)| covers(hidden, path) && is_older(&root.join(path), *time);
+            leftovers.contains_key(path) || hidden.as_ref().is_some_and(is_hidden)
+        }
+    }
+
     /// Those of the changed and untracked files that are no part of anybody's work: copies, leftovers,
     /// litter, and what was ignored after set-up and has not been touched.
     pub fn extras(&self, root: &Path, status: &Status) -> BTreeSet<PathBuf> {
@@ -167,7 +180,7 @@ fn is_older(file: &Path, time: SystemTime) -> bool {
 }
 
 /// Of a file's kind and content. `None` if there is no file.
-fn digest(file: &Path) -> Option<String> {
+pub fn digest(file: &Path) -> Option<String> {
     let found = file.symlink_metadata().ok()?;
     if !found.is_file() {
         let target = fs::read_link(file).unwrap_or_default();

@@ -10,6 +10,7 @@ mod lineage;
 mod litter;
 mod preparing;
 mod round_trip;
+mod salvage;
 mod scratch;
 mod snapshots;
 mod steps;

@@ -90,7 +90,7 @@ impl Working {
         landing::advance(&self.scratch.git(), tree, into, onto, commit).await
     }
 
-    pub async fn release(&self, head: &str) -> Result<()> {
+    pub async fn release(&self, head: &str) -> Result<Vec<String>> {
         let Request { tree, tasks, .. } = &self.request;
         landing::release(&self.scratch.git(), &self.scratch.snapshots, tree, head, tasks).await
     }

@@ -59,9 +59,11 @@ impl Site<'_> {
         })
     }
 
-    pub async fn release(&self, head: &str) -> Result<()> {
+    pub async fn release(&self, head: &str) -> Result<Product> {
         let sharers = self.sharers(self.task.id).await?;
         let tasks: Vec<_> = sharers.iter().map(|task| task.id.to_string()).collect();
-        Ok(landing::release(&self.git, self.snapshots, &self.tree()?, head, &tasks).await?)
+        let remarks =
+            landing::release(&self.git, self.snapshots, &self.tree()?, head, &tasks).await?;
+        Ok(Product::Text(remarks.join(" ")))
     }
 }

@@ -135,8 +135,7 @@ impl Tools {
                 return self.site(task, environment).await?.move_target(&into, &candidate).await;
             }
             Work::ReleaseWorktree { head } => {
-                self.site(task, environment).await?.release(&head).await?;
-                return Ok(Product::Text(String::new()));
+                return self.site(task, environment).await?.release(&head).await;
             }
             Work::WriteRepair(defect) => {
                 return repair::write(&self.engine, &self.home, task, defect)
