@@ -6,7 +6,7 @@ use std::slice;
 
 use anyhow::{Result, ensure};
 
-use super::{Prepared, conflict, target, unfinished};
+use super::{Prepared, conflict, hooks, target, unfinished};
 use crate::command::{CURRENT_BRANCH, records, resolve};
 use crate::status::{self, Change, SUBMODULE};
 use crate::worktrees::site::Site;
@@ -96,7 +96,8 @@ async fn commit(site: &mut Site, message: &str) -> Result<Option<String>> {
     site.notes.is_committing = true;
     site.save().await?;
     let command = site.git(&["commit", "--quiet", "--cleanup=whitespace", "--file"]).args([file]);
-    let outcome = site.hold.run_interruptibly(command.with_hooks().env("LANGUAGE", "en")).await?;
+    let command = hooks::enable(&site.git, &site.tree, &site.root, command).await?;
+    let outcome = site.hold.run_interruptibly(command.env("LANGUAGE", "en")).await?;
     site.notes.is_committing = false;
     site.save().await?;
     let is_gits_own = outcome.output.ends_with("fatal: failed to write commit object");

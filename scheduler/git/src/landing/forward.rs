@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::hooks;
 use crate::command::{CURRENT_BRANCH, Git};
 use crate::hold::Hold;
 use crate::status::{self, Change, SUBMODULE};
+use crate::worktrees::Tree;
 use crate::{disk, layout, names};
 
 pub async fn fast_forward(
     git: &Git,
+    tree: &Tree,
     hold: &Hold,
     root: &Path,
     into: &str,
@@ -34,7 +37,7 @@ pub async fn fast_forward(
         "--no-stat",
         commit,
     ];
-    let mut command = git.at(root, &args).with_hooks();
+    let mut command = hooks::enable(git, tree, root, git.at(root, &args)).await?;
     command = command.set(&format!("branch.{into}.mergeOptions"), "");
     // Its hooks would inherit the variable, and be misled in any other folder.
     if layout::is_found_unaided(git, root).await {

@@ -7,6 +7,7 @@ mod commit;
 mod conflict;
 mod fork;
 mod forward;
+mod hooks;
 mod merge;
 mod replay;
 mod salvage;
@@ -117,7 +118,8 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
     };
     if commit != head {
         let hook = site.git(&["hook", "run", "--ignore-missing", "pre-rebase", "--", into]);
-        let asked = site.hold.run_interruptibly(hook.with_hooks()).await?;
+        let hook = hooks::enable(git, tree, &site.root, hook).await?;
+        let asked = site.hold.run_interruptibly(hook).await?;
         if !asked.succeeded {
             return Ok(Prepared::Rejected {
                 output: format!("The pre-rebase hook refused.\n{}", asked.output),

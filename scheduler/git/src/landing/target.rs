@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Advanced;
 use super::forward::fast_forward;
+use super::{Advanced, hooks};
 use crate::command::{Git, is_ancestor, records};
 use crate::hold::Hold;
 use crate::worktrees::registry::{self, Registry};
@@ -56,14 +56,17 @@ pub async fn advance(
     refuse_if_busy(&repository, into).await?;
     let reason = format!("lanes: land {}", tree.branch);
     let moved = match checkout_on(git, tree, &repository, into).await? {
-        Some(root) => fast_forward(git, &hold, &root, into, [onto, commit]).await,
+        Some(root) => fast_forward(git, tree, &hold, &root, into, [onto, commit]).await,
         None => {
             let swap = ["update-ref", "-m", &reason, &format!("refs/heads/{into}"), commit, onto];
             // A relative `core.hooksPath` starts at the top of a checkout.
             let is_there = disk::exists(Path::new(&tree.path).join(".git")).await?;
-            let command =
-                if is_there { git.at(&tree.path, &swap) } else { git.inside(&repository, &swap) };
-            hold.run_regardless(command.with_hooks()).await?.require(&format!("cannot move {into}"))
+            let command = if is_there {
+                hooks::enable(git, tree, Path::new(&tree.path), git.at(&tree.path, &swap)).await?
+            } else {
+                git.inside(&repository, &swap).with_hooks()
+            };
+            hold.run_regardless(command).await?.require(&format!("cannot move {into}"))
         }
     };
     match settled().await? {

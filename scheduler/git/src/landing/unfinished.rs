@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::Prepared;
 use super::commit::stage_all;
+use super::{Prepared, hooks};
 use crate::disk;
 use crate::worktrees::site::Site;
 
@@ -33,8 +33,9 @@ pub async fn finish(site: &Site) -> Result<Option<Prepared>> {
                 site.tree.path
             );
         }
-        let outcome =
-            site.hold.run_regardless(site.git(&[verb, "--continue"]).with_hooks()).await?;
+        let command = site.git(&[verb, "--continue"]);
+        let command = hooks::enable(&site.git, &site.tree, &site.root, command).await?;
+        let outcome = site.hold.run_regardless(command).await?;
         stuck = Some((place, outcome.output));
     }
     Ok(None)

@@ -144,6 +144,17 @@ async fn the_persons_hooks_identity_and_signing_are_used() {
 }
 
 #[tokio::test]
+async fn hooks_in_an_ignored_folder_of_the_persons_checkout_run_in_the_worktree() {
+    let task = Working::on("").await;
+    task.turn(1, "echo bad > b").await;
+    task.person(
+        r#"mkdir -p out/_; printf '#!/bin/sh\n! grep bad b' > out/_/pre-commit
+        chmod +x out/_/pre-commit; git config core.hooksPath out/_"#,
+    );
+    assert_eq!(task.prepare().await.unwrap(), Prepared::Rejected { output: "bad".into() });
+}
+
+#[tokio::test]
 async fn what_no_commit_can_hold_is_refused() {
     for script in [
         "git init -q in; cd in; commit a",
