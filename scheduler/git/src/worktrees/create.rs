@@ -58,7 +58,8 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
         // Git fails if it reads the record of another worktree that is being added.
         let _lock = locks::lock(&registry.repository).await;
         let add = ["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", &mark];
-        git.at(origin, &add).args([path, branch]).run().await?;
+        // One that is killed as it starts leaves a record that nothing marks as ours.
+        git.at(origin, &add).args([path, branch]).run_to_end().await?;
     }
     let origin = PathBuf::from(origin);
     let own = disk::with(path, move |path| {
