@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 
 use crate::command::{is_ancestor, resolve};
-use crate::worktrees::lineage;
+use crate::disk;
+use crate::worktrees::lineage::{self, Delivery};
 use crate::worktrees::site::Site;
 
 pub struct Fork {
@@ -40,6 +41,30 @@ impl Fork {
         let commit = bases.into_iter().next().with_context(unrelated)?;
         Ok(Self { upstream, commit, is_off_target: false })
     }
+}
+
+/// The last work that a borrower has brought to the target, if the branch still goes on from it. Its
+/// `lent` commit may lie beside the branch, holding what was uncommitted.
+pub async fn delivered(
+    site: &Site,
+    fork: &str,
+    head: &str,
+    onto: &str,
+) -> Result<Option<Delivery>> {
+    let Site { git, repository, git_folder, .. } = site;
+    for delivery in disk::with(git_folder, lineage::deliveries).await?.into_iter().rev() {
+        let Delivery { lent, landed } = &delivery;
+        // Git fails if it has pruned one, which then does not count.
+        let parent = format!("{lent}^");
+        if lent != fork
+            && is_ancestor(git, repository, landed, onto).await.unwrap_or(false)
+            && is_ancestor(git, repository, fork, lent).await.unwrap_or(false)
+            && is_ancestor(git, repository, &parent, head).await.unwrap_or(false)
+        {
+            return Ok(Some(delivery));
+        }
+    }
+    Ok(None)
 }
 
 /// The newest commit that the agent has merged or rebased on from the branch that it started on, unless

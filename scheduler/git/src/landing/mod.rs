@@ -141,7 +141,7 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
 }
 
 async fn merged(site: &Site, head: String, commit: String) -> Result<Prepared> {
-    lineage::announce_landing(&site.tree, &site.repository).await?;
+    lineage::announce_landing(&site.tree, &site.repository, &commit).await?;
     Ok(Prepared::Merged { head, commit })
 }
 

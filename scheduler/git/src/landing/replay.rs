@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::fork::Fork;
+use super::fork::{Fork, delivered};
 use super::merge::{self, Merge, merge};
 use crate::command::resolve;
 use crate::disk;
@@ -39,6 +39,8 @@ pub struct Work {
     /// Its own tree, less what must not land.
     pub tree: String,
     head: String,
+    /// The tree that a borrower has landed, if one has, and the target's commit for that.
+    delivered: Option<(String, String)>,
     /// Oldest first.
     commits: Vec<Commit>,
     leftovers: BTreeMap<PathBuf, Option<Entry>>,
@@ -56,8 +58,10 @@ struct Commit {
 
 impl Work {
     pub async fn read(site: &Site, into: &str, head: &str, onto: &str) -> Result<Self> {
-        let Fork { upstream, commit: fork, is_off_target } =
+        let Fork { mut upstream, commit: fork, is_off_target } =
             Fork::find(site, into, head, onto).await?;
+        let delivery = delivered(site, &fork, head, onto).await?;
+        upstream.extend(delivery.as_ref().map(|delivery| delivery.lent.clone()));
         let format = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%B%x00";
         let list = [
             "rev-list",
@@ -86,11 +90,16 @@ impl Work {
             leaves: is_off_target.then_some(fork),
             tree: String::new(),
             head: head.to_owned(),
+            delivered: None,
             commits: commits.context("git printed a commit that is too short")?,
             leftovers,
             litter,
         };
         work.tree = work.cleaned(site, &site.tree_of(head).await?).await?;
+        if let Some(delivery) = delivery {
+            let tree = work.cleaned(site, &site.tree_of(&delivery.lent).await?).await?;
+            work.delivered = Some((tree, delivery.landed));
+        }
         Ok(work)
     }
 
@@ -102,7 +111,7 @@ impl Work {
         // Picks would drop whatever a merge commit itself changed. Without one they know better than the
         // whole, which is blind to a change that the target has taken and a later commit takes back.
         let has_merges = self.commits.iter().any(|commit| commit.parents.len() > 1);
-        let picks = self.pick(site, &target).await?.filter(|picks| {
+        let picks = self.pick(site, &base, &target).await?.filter(|picks| {
             let result = picks.last().map_or(&target, |(_, tree)| tree);
             !has_merges || whole.is_clean && *result == whole.tree
         });
@@ -142,12 +151,22 @@ impl Work {
     }
 
     /// Each commit that still changes something, with its tree on the target. `None` after a conflict.
-    async fn pick(&self, site: &Site, target: &str) -> Result<Option<Vec<(&Commit, String)>>> {
+    async fn pick(
+        &self,
+        site: &Site,
+        base: &str,
+        target: &str,
+    ) -> Result<Option<Vec<(&Commit, String)>>> {
         let mut picks = Vec::new();
         let mut current = target.to_owned();
+        // The first commit may repeat what was uncommitted when it was lent.
+        let mut lent = self.delivered.as_ref().map(|_| base.to_owned());
         for commit in self.commits.iter().filter(|commit| commit.parents.len() < 2) {
             let Some(parent) = commit.parents.first() else { return Ok(None) };
-            let before = self.cleaned(site, &site.tree_of(parent).await?).await?;
+            let before = match lent.take() {
+                Some(tree) => tree,
+                None => self.cleaned(site, &site.tree_of(parent).await?).await?,
+            };
             let after = self.cleaned(site, &commit.tree).await?;
             let merged = merge(site, &before, &current, &after).await?;
             if !merged.is_clean {
@@ -174,6 +193,9 @@ impl Work {
         target: &str,
     ) -> Result<(String, Option<String>)> {
         let (mut base, mut arrival, mut count) = (self.fork.clone(), None, 0);
+        if let Some((tree, commit)) = self.delivered.clone() {
+            (base, arrival) = (tree, Some(commit));
+        }
         for index in 0..self.commits.len() {
             let tree = self.cleaned(site, &self.commits[index].tree).await?;
             let merged = merge(site, &base, target, &tree).await?;

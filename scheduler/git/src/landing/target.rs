@@ -41,7 +41,7 @@ pub async fn advance(
         let now = tip(git, &repository, into).await?;
         if is_ancestor(git, &repository, commit, &now).await? {
             // The work has landed whether or not this can be written.
-            let _ = lineage::announce_landing(tree, &repository).await;
+            let _ = lineage::announce_landing(tree, &repository, commit).await;
             return anyhow::Ok(Some(Advanced::Moved));
         }
         Ok((now != onto).then_some(Advanced::Outdated))

@@ -1,7 +1,8 @@
 //! Which commits in a worktree's history are not for it to land.
 //!
 //! Those that it started from are not, unless they are another task's work. That is a loan: it lands with
-//! the borrower, until the lender lands and so has the last word on it.
+//! the borrower, until the lender lands and so has the last word on it. If the borrower lands first, the
+//! lender has only what it has done since left to land.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,6 +14,9 @@ use super::notes::Notes;
 use super::{Tree, registry};
 use crate::{disk, layout};
 
+/// In a lender's git folder, holds its [`Delivery`]s.
+const DELIVERIES: &str = "lanes-delivered";
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Loan {
     /// The lender's worktree.
@@ -20,6 +24,19 @@ pub struct Loan {
     /// Tells it from a later one at that path.
     prepared_at: Option<SystemTime>,
     commit: String,
+}
+
+/// Lent work that has landed with a borrower.
+#[derive(Serialize, Deserialize)]
+pub struct Delivery {
+    pub lent: String,
+    /// The target's commit.
+    pub landed: String,
+}
+
+/// Oldest first.
+pub fn deliveries(git_folder: &Path) -> Result<Vec<Delivery>> {
+    Ok(disk::read_json(&git_folder.join(DELIVERIES))?.unwrap_or_default())
 }
 
 impl Loan {
@@ -48,8 +65,30 @@ pub fn foundation(tree: &Tree, notes: &Notes) -> Vec<String> {
     commits
 }
 
-/// Tells the worktrees that started from this one's work that it has landed.
-pub async fn announce_landing(lender: &Tree, repository: &Path) -> Result<()> {
+/// Tells the worktrees that borrowed from this one, or lent to it, that it has landed as `commit`.
+pub async fn announce_landing(tree: &Tree, repository: &Path, commit: &str) -> Result<()> {
+    tell_borrowers(tree, repository).await?;
+    let notes = disk::with(&tree.path, Notes::of_checkout).await?;
+    for loan in notes.loans {
+        let delivery = Delivery { lent: loan.commit, landed: commit.to_owned() };
+        let news = disk::with(loan.path, move |root| {
+            let Some(folder) = layout::git_folder(root) else { return Ok(None) };
+            let mut all = deliveries(&folder)?;
+            let is_lender = Notes::in_git_folder(&folder)?.prepared_at == loan.prepared_at;
+            if !is_lender || all.iter().any(|earlier| earlier.lent == delivery.lent) {
+                return Ok(None);
+            }
+            all.push(delivery);
+            Ok(Some((folder.join(DELIVERIES), all)))
+        });
+        if let Some((file, all)) = news.await? {
+            disk::save_json(file, &all).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn tell_borrowers(lender: &Tree, repository: &Path) -> Result<()> {
     let path = lender.path.clone();
     let signs = disk::with(repository, move |repository| {
         let prepared_at = Notes::of_checkout(Path::new(&path))?.prepared_at;

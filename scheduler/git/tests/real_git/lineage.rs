@@ -1,5 +1,6 @@
 //! Just a task's own work lands, and all of it, whatever it started from and the target has taken.
 
+use lanes_git::landing::Prepared;
 use lanes_git::worktrees::Base;
 
 use crate::working::Working;
@@ -80,4 +81,21 @@ async fn what_the_lender_undid_before_it_landed_lands_with_no_borrower() {
     third.land().await;
     assert_eq!(first.person(FILES), "good notes second third");
     assert_eq!(third.scratch.changed("t").await, ["third"]);
+}
+
+#[tokio::test]
+async fn a_lender_that_lands_second_does_not_bring_back_what_its_borrower_took_out() {
+    for (later, files) in [("true", "notes x y"), ("echo > z", "notes x y z")] {
+        let first = Working::on("").await;
+        first.turn(1, "commit x; echo > debug").await;
+        let second = first.beside("u", &first.work()).await;
+        second.turn(1, "rm debug; echo > y").await;
+        first.turn(2, later).await;
+        second.land().await;
+        match first.prepare().await.unwrap() {
+            Prepared::Merged { .. } => {}
+            _ => first.land().await,
+        }
+        assert_eq!(first.person(FILES), files);
+    }
 }
