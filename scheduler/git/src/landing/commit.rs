@@ -1,16 +1,15 @@
 //! Getting all of a worktree's work into commits on the task's branch, as the person would.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::slice;
 
 use anyhow::{Result, ensure};
 
-use super::{Prepared, conflict, hooks, target, unfinished};
+use super::staging::{refusal, stage_all};
+use super::{Prepared, hooks, target, unfinished};
 use crate::command::{CURRENT_BRANCH, records, resolve};
-use crate::status::{self, Change, SUBMODULE};
+use crate::status::{Change, SUBMODULE};
 use crate::worktrees::site::Site;
-use crate::worktrees::stage::{is_repository, stage};
 use crate::worktrees::unheld;
 use crate::{disk, names};
 
@@ -56,32 +55,6 @@ pub async fn commit_all(site: &mut Site, message: &str) -> Result<Option<Prepare
         names::some_of(&left)
     );
     Ok((!left.is_empty()).then_some(Prepared::Rejected { output }))
-}
-
-pub async fn stage_all(site: &Site) -> Result<Option<Prepared>> {
-    let (status, extras) = site.status().await?;
-    let unsettled = conflict::unsettled(site, &status).await?;
-    if !unsettled.is_empty() {
-        return Ok(Some(conflict::report(unsettled)));
-    }
-    let nested =
-        status.untracked.iter().filter(|path| is_repository(path) && !extras.contains(*path));
-    if let Some(output) = refusal(nested.cloned().collect()) {
-        return Ok(Some(Prepared::Rejected { output }));
-    }
-    let listing = site.git(status::LIST_INDEX).bytes().await?;
-    if let Some(folder) =
-        disk::with(&site.root, move |root| status::filled_submodule(root, &listing)).await?
-    {
-        let output = format!(
-            "The files in {} cannot land: it is a submodule that is not checked out. Move or delete them.",
-            folder.display()
-        );
-        return Ok(Some(Prepared::Rejected { output }));
-    }
-    let index = site.git_folder.join("index");
-    stage(&site.git, &site.root, &index, &site.hold, &status, &extras).await?;
-    Ok(None)
 }
 
 /// Returns what a hook printed if it refused.
@@ -157,9 +130,4 @@ pub async fn stray_repositories(site: &Site, before: &str, after: &str) -> Resul
         }
     }
     Ok(refusal(added))
-}
-
-fn refusal(repositories: BTreeSet<PathBuf>) -> Option<String> {
-    let what = "A repository within the worktree cannot land. Delete its .git, have git ignore it, or make it a submodule";
-    names::remark(what, &repositories)
 }

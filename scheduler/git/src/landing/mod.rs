@@ -11,6 +11,7 @@ mod hooks;
 mod merge;
 mod replay;
 mod salvage;
+mod staging;
 mod target;
 mod unfinished;
 
@@ -21,7 +22,8 @@ use anyhow::{Context, Result, bail, ensure};
 use self::replay::{Rebased, Work};
 pub use self::target::{advance, check_target};
 use crate::command::{Git, is_ancestor};
-use crate::worktrees::shift::{Shift, rebase_reason, shift};
+use crate::worktrees::notes::Shift;
+use crate::worktrees::shift::{enter, rebase_reason, shift};
 use crate::worktrees::site::Site;
 use crate::worktrees::{Tree, kept, lineage, remove_landed, unsaved_beyond};
 use crate::{Snapshots, disk};
@@ -78,7 +80,7 @@ pub enum Advanced {
 pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Result<Prepared> {
     let Request { tree, tasks, into, message, copied, may_repair } = request;
     merge::check_version(git, Path::new(&tree.path)).await?;
-    let mut site = Site::enter(git, tree).await?;
+    let mut site = enter(git, tree).await?;
     check_target(git, tree, into).await?;
     site.notes.copied.extend(copied.iter().map(PathBuf::from));
     site.save().await?;
@@ -148,7 +150,7 @@ async fn merged(site: &Site, head: String, commit: String) -> Result<Prepared> {
 /// Tidies up after a [`prepare`] that was dropped. What it had committed or rebased stays so.
 pub async fn abort(git: &Git, tree: &Tree) -> Result<()> {
     if disk::exists(Path::new(&tree.path).join(".git")).await? {
-        Site::enter(git, tree).await?;
+        enter(git, tree).await?;
     }
     Ok(())
 }
@@ -170,7 +172,7 @@ pub async fn release(
             return remove_landed(git, tree, head).await.map(|()| Vec::new());
         };
         if disk::exists(Path::new(&tree.path).join(".git")).await? {
-            let site = Site::enter(git, tree).await?;
+            let site = enter(git, tree).await?;
             let now = site.head().await?;
             ensure!(now == head, "it has moved on to {now:.7}, from the {head:.7} that landed");
             if let Some(work) = unsaved_beyond(git, tree, &[], Some(head)).await? {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::commit::stage_all;
+use super::staging::stage_all;
 use super::{Prepared, hooks};
 use crate::disk;
 use crate::worktrees::site::Site;

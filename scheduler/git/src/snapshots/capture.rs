@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::files::{FILE_LIMIT, Files, is_unfit};
+use super::folders;
 use super::survey::Survey;
-use super::trees::{self, Edits};
+use super::trees::{self, Comparison, Edits};
 use super::unrecorded::is_touched_since;
 use super::workspace::Workspace;
 use crate::disk;
@@ -23,14 +23,6 @@ pub struct Snapshot {
     pub committed: String,
 }
 
-/// Two trees that differ in just what a diff holds.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Comparison {
-    pub before: String,
-    pub after: String,
-    pub remarks: Vec<String>,
-}
-
 impl Snapshot {
     pub async fn take(workspace: &Workspace, survey: Survey) -> Result<Self> {
         let committed = async {
@@ -40,7 +32,7 @@ impl Snapshot {
             }
         };
         let (committed, edits) = tokio::try_join!(committed, survey.files.read(workspace))?;
-        let tree = trees::edit(workspace, &committed, &edits).await?;
+        let tree = folders::edit(workspace, &committed, &edits).await?;
         Ok(Self { survey, tree, committed })
     }
 
@@ -57,7 +49,7 @@ impl Snapshot {
     ) -> Result<(String, Vec<PathBuf>)> {
         let changes = trees::changes(workspace, earlier, &self.tree).await?;
         let edits = self.hidden_among(workspace, &changes).await?.read(workspace).await?;
-        Ok((trees::edit(workspace, &self.tree, &edits).await?, edits.into_keys().collect()))
+        Ok((folders::edit(workspace, &self.tree, &edits).await?, edits.into_keys().collect()))
     }
 
     /// Compares it with the tree `before`, which was taken at `since` and lacks the `unrecorded` files.
@@ -89,7 +81,7 @@ impl Snapshot {
                 edits.insert(path, before);
             }
         }
-        let after = trees::edit(workspace, &self.tree, &edits).await?;
+        let after = folders::edit(workspace, &self.tree, &edits).await?;
 
         let remarks = disk::with(&workspace.checkout.root, move |root| {
             left_out.extend(not_new.extract_if(.., |path| is_unfit(root, path)));

@@ -7,8 +7,8 @@ use anyhow::Result;
 use lanes_proto::FIRST_JOB;
 use serde::{Deserialize, Serialize};
 
-use super::capture::Comparison;
 use super::store::{Start, Store};
+use super::trees::Comparison;
 use super::{Look, Totals};
 use crate::disk;
 use crate::names::Name;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use lanes_proto::v1::FileChange;
 use tokio::task::spawn_blocking;
 
-use super::capture::Comparison;
+use super::trees::Comparison;
 use super::workspace::Workspace;
 use super::{Diff, lfs, trees};
 use crate::command::Command;

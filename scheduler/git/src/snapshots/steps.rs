@@ -8,10 +8,12 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 use lanes_proto::FIRST_JOB;
 
-use super::capture::{Comparison, Snapshot};
+use super::capture::Snapshot;
+use super::folders;
 use super::log::{Closed, Edit, Event, Kind, Log, Open, Seen};
 use super::store::{Baseline, Start};
 use super::survey::Survey;
+use super::trees::Comparison;
 use super::workspace::Workspace;
 use super::{Look, MISSING, Totals, patch, trees, unrecorded, upstream};
 use crate::names::{Name, covers};
@@ -127,7 +129,7 @@ impl Task {
 
         let mut baseline = self.baseline.take().context(MISSING)?;
         let edits = changes.iter().map(|change| (change.path.clone(), change.after.clone()));
-        let tree = trees::edit(workspace, &baseline.tree, &edits.collect()).await?;
+        let tree = folders::edit(workspace, &baseline.tree, &edits.collect()).await?;
         trees::keep(workspace, &baseline.tree, &tree).await?;
         baseline.tree = tree;
         let ended = SystemTime::now();

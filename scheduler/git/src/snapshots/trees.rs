@@ -5,13 +5,21 @@ use std::io::BufRead;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-pub use super::folders::edit;
 use super::workspace::Workspace;
 use crate::status::{Change, Entry, FOLDER, SUBMODULE};
 
 /// What each path is to hold. `None` deletes a file.
 pub type Edits = BTreeMap<PathBuf, Option<Entry>>;
+
+/// Two trees that differ in just what a diff holds.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Comparison {
+    pub before: String,
+    pub after: String,
+    pub remarks: Vec<String>,
+}
 
 /// The files that differ between two trees or commits.
 pub async fn changes(workspace: &Workspace, before: &str, after: &str) -> Result<Vec<Change>> {

@@ -8,6 +8,7 @@ use std::fs;
 
 use anyhow::Result;
 
+use super::folders;
 use super::store::Start;
 use super::trees::{self, Edits};
 use super::workspace::Workspace;
@@ -184,7 +185,7 @@ async fn merge(workspace: &Workspace, base: &str, ours: &str, theirs: &str) -> R
         };
         edits.insert(path, merged.or(after));
     }
-    trees::edit(workspace, ours, &edits).await
+    folders::edit(workspace, ours, &edits).await
 }
 
 /// `None` unless all three are text files.

@@ -5,26 +5,16 @@
 //! lender has only what it has done since left to land.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::notes::Notes;
+use super::notes::{Loan, Notes};
 use super::{Tree, registry};
 use crate::{disk, layout};
 
 /// In a lender's git folder, holds its [`Delivery`]s.
 const DELIVERIES: &str = "lanes-delivered";
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Loan {
-    /// The lender's worktree.
-    path: String,
-    /// Tells it from a later one at that path.
-    prepared_at: Option<SystemTime>,
-    commit: String,
-}
 
 /// Lent work that has landed with a borrower.
 #[derive(Serialize, Deserialize)]

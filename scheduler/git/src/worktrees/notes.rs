@@ -14,8 +14,6 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::lineage::Loan;
-use super::shift::Shift;
 use crate::names::{Name, covers};
 use crate::status::{Change, Entry, Status};
 use crate::{disk, layout};
@@ -52,6 +50,24 @@ pub struct Notes {
     pub conflicts: BTreeSet<Name>,
     /// The message for the commit that replaces those that had a conflict.
     pub message: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shift {
+    /// The commits that the branch moves between.
+    pub heads: [String; 2],
+    /// The trees that the files move between. Files that neither holds stay.
+    pub trees: [String; 2],
+    pub reason: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Loan {
+    /// The lender's worktree.
+    pub path: String,
+    /// Tells it from a later one at that path.
+    pub prepared_at: Option<SystemTime>,
+    pub commit: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,10 +7,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::lineage::{self, Loan};
+use super::lineage;
 use super::notes::Notes;
+use super::notes::{Loan, Shift};
 use super::plan::Start;
-use super::shift::{Shift, shift};
+use super::shift::{enter, shift};
 use super::site::{Site, status_of};
 use super::stage::stage;
 use super::{Tree, copy, create, unheld};
@@ -52,7 +53,7 @@ pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Re
         start = Start::require(git, &tree.origin, revision).await?.commit;
     }
     create(git, tree, &start).await?;
-    let mut site = Site::enter(git, tree).await?;
+    let mut site = enter(git, tree).await?;
     let mut remarks = Vec::new();
     if !site.notes.is_prepared {
         if *base != Base::AsItIs && site.notes.base.is_none() {

@@ -6,9 +6,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
 
+use super::Tree;
+use super::notes::Shift;
 use super::site::Site;
+use crate::command::Git;
 use crate::status::{self, Change};
 use crate::{disk, names};
 
@@ -20,15 +22,6 @@ pub const LEAVING: &str = ", leaving ";
 pub fn rebase_reason(onto: &str, left: Option<&str>) -> String {
     let left = left.map(|commit| format!("{LEAVING}{commit}")).unwrap_or_default();
     format!("{REBASED_ONTO}{onto}{left}")
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Shift {
-    /// The commits that the branch moves between.
-    pub heads: [String; 2],
-    /// The trees that the files move between. Files that neither holds stay.
-    pub trees: [String; 2],
-    pub reason: String,
 }
 
 /// Saves the site's notes with the move, so that both happen or neither does.
@@ -48,7 +41,14 @@ pub async fn shift(site: &mut Site, shift: Shift) -> Result<()> {
     finish(site, &shift, BTreeSet::new()).await
 }
 
-pub async fn resume(site: &mut Site) -> Result<()> {
+/// Opens a worktree, and finishes a move that an earlier call left half done.
+pub async fn enter(git: &Git, tree: &Tree) -> Result<Site> {
+    let mut site = Site::open(git, tree).await?;
+    resume(&mut site).await?;
+    Ok(site)
+}
+
+async fn resume(site: &mut Site) -> Result<()> {
     let Some(shift) = site.notes.shift.clone() else { return Ok(()) };
     if site.head().await? != shift.heads[0] {
         site.notes.shift = None;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Tree;
 use super::notes::{self, Notes};
-use super::{Tree, shift};
 use crate::command::{Command, Git, resolve};
 use crate::hold::Hold;
 use crate::status::{self, Status};
@@ -24,8 +24,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// Waits for what an earlier call left running, and finishes what it left half done.
-    pub async fn enter(git: &Git, tree: &Tree) -> Result<Self> {
+    /// Waits for what an earlier call left running.
+    pub(super) async fn open(git: &Git, tree: &Tree) -> Result<Self> {
         let root = PathBuf::from(&tree.path);
         let folders = disk::with(&root, |root| {
             let own = layout::git_folder(root).context("the task's worktree is gone or damaged")?;
@@ -48,7 +48,6 @@ impl Site {
         if site.notes.is_committing {
             site.clear_locks().await?;
         }
-        shift::resume(&mut site).await?;
         Ok(site)
     }
 
