@@ -32,6 +32,7 @@ use self::{adapter::Adapter, census::Census, service::Link, store::Store};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
 use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
+use lane_shared::tree::Mark;
 use lane_shared::{inherited, log, rpc, tree};
 
 /// The least time before a health message that only shows other activity, or only a later time of it.
@@ -47,6 +48,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     listener.local_addr().context("stdout is no socket; only `lanes` can start a lane")?;
     let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     ensure!(!has_left(&lock, &folder.lock()), "stdin is not the lock of {}", folder.0.display());
+    Mark::read(&folder).and_then(Mark::take_up).context("cannot take up the lane's mark")?;
     inherited::close_descriptors();
     SigSet::empty().thread_set_mask()?;
     let signals = Signals {

@@ -93,6 +93,8 @@ async fn past_the_queue(plan: &Plan, queued: usize, obstacle: &str) -> Result<f6
 }
 
 fn expect_queued(home: &Home, expected: usize) -> Result<()> {
+    // Indexing the prompts that filled the queue is the cost of their submits, not of a turn.
+    home.ok(&["ls", "--grep", "nothing"]);
     let queued = &home.json(&["status"])["queued_turns"];
     ensure!(*queued == expected, "{queued} turns are queued, not {expected}");
     Ok(())

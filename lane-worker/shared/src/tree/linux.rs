@@ -3,30 +3,42 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Duration;
 use std::{fs, io, ptr};
 
 use nix::libc;
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SIGINT;
 use nix::time::{ClockId, clock_gettime};
 use procfs::FromRead;
 use procfs::process::Stat;
 use rustix::io::Errno;
-use rustix::process::{self, Pid, PidfdFlags};
+use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit};
 
 use super::{Mark, Process, Signal};
 
 #[allow(unsafe_code)]
 pub(super) fn mark(mark: Mark, command: &mut Command) {
-    let set = move || {
-        let (_, hard) = getrlimit(Resource::RLIMIT_LOCKS)?;
-        Ok(setrlimit(Resource::RLIMIT_LOCKS, mark.0, hard)?)
-    };
+    let set = move || set_mark(mark, None);
     // SAFETY: the closure makes two plain system calls and allocates nothing.
     unsafe { command.pre_exec(set) };
+}
+
+pub(super) fn spawn(mark: Mark, command: &mut Command) -> io::Result<Child> {
+    let child = command.spawn()?;
+    // It may have exited, or have marked itself.
+    let _ = set_mark(mark, Some(Pid::from_child(&child)));
+    Ok(child)
+}
+
+pub(super) fn take_up(mark: Mark) -> io::Result<()> {
+    set_mark(mark, None)
+}
+
+fn set_mark(mark: Mark, pid: Option<Pid>) -> io::Result<()> {
+    let limit = Rlimit { current: Some(mark.0), ..process::getrlimit(Resource::Locks) };
+    Ok(process::prlimit(pid, Resource::Locks, limit).map(drop)?)
 }
 
 #[allow(unsafe_code)]

@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use nix::sys::signal;
@@ -13,6 +13,16 @@ use super::{MARK_VARIABLE, Mark, Process, Signal};
 
 pub(super) fn mark(mark: Mark, command: &mut Command) {
     command.env(MARK_VARIABLE, mark.0.to_string());
+}
+
+pub(super) fn spawn(own: Mark, command: &mut Command) -> io::Result<Child> {
+    mark(own, command);
+    command.spawn()
+}
+
+/// It was born with it.
+pub(super) fn take_up(_: Mark) -> io::Result<()> {
+    Ok(())
 }
 
 pub(super) fn bears(mark: Mark, pid: u32) -> bool {

@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::{Duration, SystemTime};
 
 pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, memory};
@@ -58,6 +58,19 @@ impl Mark {
     pub fn apply(self, command: &mut Command) {
         os::mark(self, command);
         in_own_session(command);
+    }
+
+    /// Starts a worker, which calls [`Self::take_up`] first. Unlike [`Self::apply`] it needs no
+    /// `fork`, whose cost grows with the memory of the process that calls it.
+    pub fn spawn(self, command: &mut Command) -> io::Result<Child> {
+        os::spawn(self, command)
+    }
+
+    /// Gives this process a process session, and the mark in case its parent did not live to.
+    pub fn take_up(self) -> io::Result<()> {
+        // It fails only for a process that has one already.
+        let _ = nix::unistd::setsid();
+        os::take_up(self)
     }
 
     /// The live processes that bear it, the worker included.

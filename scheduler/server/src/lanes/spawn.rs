@@ -22,8 +22,7 @@ pub fn spawn(folder: &LaneFolder) -> Result<Mark> {
     let mut command = Command::new(&program);
     command.arg("hold").arg(&folder.0).current_dir("/").env_remove("NOTIFY_SOCKET");
     command.stdin(lock.try_clone()?).stdout(OwnedFd::from(listener)).stderr(Stdio::null());
-    mark.apply(&mut command);
-    let worker = command.spawn().with_context(|| cannot_start(&program))?;
+    let worker = mark.spawn(&mut command).with_context(|| cannot_start(&program))?;
     // A full disk that refuses it costs no more than a zombie, and a further try for the turn.
     let _ = write!(lock, "{}", worker.id());
     Ok(mark)
