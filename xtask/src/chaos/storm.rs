@@ -151,7 +151,8 @@ impl<'a> Storm<'a> {
             };
             deck = Fault::ALL.iter().flat_map(|&fault| [fault].repeat(owed(fault))).collect();
         }
-        Ok(())
+        // A client that fails ends the storm at once.
+        self.full_until.map_or(Ok(()), |_| self.rig.disk()?.free())
     }
 
     /// Spreads the faults out so that the last falls once there have been so many turns.

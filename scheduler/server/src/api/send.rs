@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::anyhow;
 use lanes_core::{Ability, EnvironmentRef, Lane, NewTurn, Refusal, RequestId, TurnKey, Verb};
 use lanes_proto::v1::{Environment, SendRequest, SubmitResponse};
 use lanes_proto::worker::GetEnvironmentRequest;
@@ -115,7 +116,13 @@ impl Api {
                 remarks: if repeated { Vec::new() } else { remarks },
             })
         });
-        read.await
+        read.await.map_err(|error| match error {
+            Error::Refused(Refusal::Removed(_)) => {
+                anyhow!("the task was taken back, as when its worktree cannot be made; try again")
+                    .into()
+            }
+            error => error,
+        })
     }
 
     /// What a lane's adapter was started with. Once no turn needs its file, only the worker knows.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::anyhow;
+use futures_util::FutureExt;
 use lanes_core::{Checkout, Draft, Intent, NewTask, NewTurn, Spec, TaskId, Verb};
 use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
@@ -124,12 +126,20 @@ impl Api {
             place_is_default,
             must_not_queue,
         };
+        let failure = match worktree {
+            Some(_) => Some(self.worktree_failure(id).await?),
+            None => None,
+        };
         let reply =
             self.engine.call_with(caller, Verb::Submit(Box::new(task)), environment).await?;
         if let Some(planned) = worktree.filter(|_| !reply.changed_nothing) {
             remarks.splice(..0, planned.taken_up());
         }
-        self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await
+        let acknowledged = self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await;
+        match failure.and_then(FutureExt::now_or_never) {
+            Some(Ok(why)) => Err(anyhow!(why).into()),
+            _ => acknowledged,
+        }
     }
 }
 

@@ -120,6 +120,18 @@ impl Api {
         Ok(planned)
     }
 
+    /// Starts to listen for why a task's worktree cannot be made, which may be known at once.
+    pub(super) async fn worktree_failure(
+        &self,
+        task: TaskId,
+    ) -> Result<impl Future<Output = Result<String>> + use<>> {
+        let key = task.chore(ChoreKind::MakeWorktree);
+        let failure = move |_: &Reader, events: &[Event]| {
+            Ok(events.iter().find_map(|event| event.product_of(key)?.clone().err()))
+        };
+        self.engine.listen(failure).await
+    }
+
     /// Resolves at once for a task that has its worktree, or needs none.
     pub(super) async fn worktree_made(&self, task: TaskId) -> Result<()> {
         let key = task.chore(ChoreKind::MakeWorktree);
