@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ::lanes_client::Client as Stub;
@@ -32,6 +32,7 @@ pub struct Night<'a> {
     /// A frozen worker must be left in peace to be noticed.
     pub spares_scheduler: AtomicBool,
     landed: Mutex<Vec<String>>,
+    undone: AtomicUsize,
     crashes: Mutex<BTreeMap<&'static str, usize>>,
 }
 
@@ -61,6 +62,7 @@ impl<'a> Night<'a> {
             rig,
             spares_scheduler: AtomicBool::new(false),
             landed: Mutex::default(),
+            undone: AtomicUsize::new(0),
             crashes,
         })
     }
@@ -167,6 +169,8 @@ impl<'a> Night<'a> {
             let refusal = undo.finish();
             ensure!(refusal.code != 0, "{name} was undone, and {regret} is still there");
             self.until_completed(client, name, &format!("rm -f regret-{name}"))?;
+        } else {
+            self.undone.fetch_add(1, Relaxed);
         }
         Ok(())
     }
@@ -207,9 +211,10 @@ impl<'a> Night<'a> {
         let lines = |text: String| Vec::from_iter(text.lines().map(String::from));
         let landed = self.landed.lock().expect("no thread has panicked").clone();
         let crashes = self.crashes.lock().expect("no thread has panicked").clone();
+        let undone = self.undone.load(Relaxed);
         let hits: Vec<_> = crashes.iter().map(|(step, count)| format!("{step} {count}")).collect();
         say(format!(
-            "{} tasks landed. The scheduler was killed during: {}.",
+            "{} tasks landed, {undone} of them after an undo. The scheduler was killed during: {}.",
             landed.len(),
             hits.join(", ")
         ));
@@ -253,6 +258,7 @@ impl<'a> Night<'a> {
             ),
         ];
         super::verdict::report(&rows)?;
+        ensure!(self.rig.plan.brief || 2 * undone > landed.len(), "most undos failed");
         ensure!(
             self.rig.plan.brief || !crashes.values().any(|&count| count == 0),
             "a step was never hit"
