@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::check::Defect;
 use super::ids::EnvironmentId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub enum LandingStage {
     Checking(Candidate),
     /// The check failed, perhaps only for a dependency that the rebase brought.
     SettingUp(Candidate),
-    Repairing,
+    Repairing(Defect),
     /// The one stage in which the target changes.
     Moving(Candidate),
     /// The target has the work, and the worktree is to go.

@@ -314,6 +314,10 @@ impl Task {
         self.landing.as_ref().is_some_and(Landing::is_open)
     }
 
+    pub(crate) fn repairs_for_landing(&self) -> bool {
+        matches!(self.landing_stage(), Some(LandingStage::Repairing(_)))
+    }
+
     pub fn did_not_land(&self) -> bool {
         matches!(self.landing_stage(), Some(LandingStage::Failed { .. }))
     }

@@ -1,6 +1,6 @@
 //! A check's verdict, and the repairs that follow a failure.
 
-use lanes_proto::v1::{CheckState, Prompt};
+use lanes_proto::v1::Prompt;
 
 use crate::refusal::Refusal;
 use crate::rows::*;
@@ -85,14 +85,14 @@ impl World {
             && after == turn.tree.as_deref()
             && !has_children_at_work;
         task.undecided_jobs = 0;
-        let verdict = task.check.last.as_ref().filter(|last| !last.stale);
-        let is_known = verdict.is_some_and(|last| last.failure.is_none() || is_futile);
+        let is_known = task
+            .check
+            .last
+            .as_ref()
+            .is_some_and(|last| is_futile || (last.failure.is_none() && !last.stale));
         task.check.due = task.spec.commands.check.is_some() && completed && !is_known;
         if !completed {
-            if task.is_landing() {
-                self.fail_landing(id, format!("turn {} did not complete", turn.key.seq), false);
-            }
-            return;
+            return self.repair_failed(id, &format!("turn {} did not complete", turn.key.seq));
         }
         task.notices.clear();
         if is_futile {
@@ -100,10 +100,7 @@ impl World {
             task.note(format!("No further repair is tried: {why}"), self.now.wall);
             task.check.repairs_off = true;
             task.unseen_failure = true;
-            if task.is_landing() {
-                let by_check = self.check_state(&self.tasks[id]) == CheckState::Failed;
-                self.fail_landing(id, why, by_check);
-            }
+            self.repair_failed(id, "a repair changed nothing");
         }
     }
 
@@ -165,7 +162,7 @@ impl World {
             return self.give_up(id, defect);
         }
         if self.tasks[id].is_landing() {
-            self.set_landing_stage(id, LandingStage::Repairing);
+            self.set_landing_stage(id, LandingStage::Repairing(defect.clone()));
         }
         self.add_chore(Chore { task: id, work: Work::WriteRepair(defect), environment: None });
     }
@@ -199,19 +196,16 @@ impl World {
 
     pub(crate) fn give_up(&mut self, id: TaskId, defect: Defect) {
         self.tasks.edit(id).unseen_failure = true;
-        if !self.tasks[id].is_landing() {
-            return;
+        if self.tasks[id].is_landing() {
+            self.fail_landing(id, defect.clause(), matches!(defect, Defect::Check { .. }));
         }
-        match defect {
-            Defect::Check { failure, .. } => {
-                self.fail_landing(id, format!("its check failed: {failure}"), true)
-            }
-            Defect::Conflict { files } => {
-                self.fail_landing(id, format!("it conflicts in {}", some_of(&files)), false);
-            }
-            Defect::Rejected { output } => {
-                self.fail_landing(id, format!("its commit was refused: {}", output.trim()), false);
-            }
+    }
+
+    /// Ends a landing that waited for a repair, with what was to be repaired.
+    fn repair_failed(&mut self, id: TaskId, how: &str) {
+        if let Some(LandingStage::Repairing(defect)) = self.tasks[id].landing_stage() {
+            let by_check = matches!(defect, Defect::Check { .. });
+            self.fail_landing(id, format!("{}; {how}", defect.clause()), by_check);
         }
     }
 
@@ -228,11 +222,21 @@ impl World {
     }
 }
 
-fn some_of(files: &[String]) -> String {
-    const NAMED: usize = 5;
-    match files.len().checked_sub(NAMED) {
-        Some(more @ 1..) => format!("{} and {more} more", files[..NAMED].join(", ")),
-        _ => files.join(", "),
+impl Defect {
+    fn clause(&self) -> String {
+        const NAMED: usize = 5;
+        match self {
+            Self::Check { failure, .. } => format!("its check failed: {failure}"),
+            Self::Rejected { output } => format!("its commit was refused: {}", output.trim()),
+            Self::Conflict { files } if files.len() > NAMED => {
+                format!(
+                    "it conflicts in {} and {} more",
+                    files[..NAMED].join(", "),
+                    files.len() - NAMED
+                )
+            }
+            Self::Conflict { files } => format!("it conflicts in {}", files.join(", ")),
+        }
     }
 }
 

@@ -82,7 +82,7 @@ impl World {
             LandingStage::Waiting => {
                 return !busy.contains(&task.spec.repository) && self.begin_landing(id, force);
             }
-            LandingStage::Repairing => return self.resume_landing(id, stands_back, busy),
+            LandingStage::Repairing(_) => return self.resume_landing(id, stands_back, busy),
             LandingStage::Rebasing if !has(ChoreKind::Rebase) => {
                 Work::Rebase { into, message, may_repair: task.may_repair() }
             }

@@ -74,7 +74,15 @@ impl World {
         task.silenced = false;
         task.reopened = true;
         task.unseen_failure = false;
-        task.landing.take_if(|landing| !landing.is_open());
+        if let Some(Landing { into, stage: LandingStage::Landed(landed), .. }) =
+            task.landing.take_if(|landing| !landing.is_open())
+        {
+            let note = format!(
+                "Its earlier work is on {into} as {:.10}. {}",
+                landed.commit, landed.remark
+            );
+            task.note(note.trim_end(), self.now.wall);
+        }
         Ok(())
     }
 

@@ -135,8 +135,6 @@ impl World {
 
     fn finish_landing(&mut self, id: TaskId, remark: String) {
         if let Some(LandingStage::Releasing(landed)) = self.tasks[id].landing_stage().cloned() {
-            let note = format!("Its work is in commit {:.12}. {remark}", landed.commit);
-            self.tasks.edit(id).note(note.trim_end(), self.now.wall);
             self.set_landing_stage(id, LandingStage::Landed(Landed { remark, ..landed }));
             let first_queued = self.turns_of(id).next().map(|turn| turn.key.seq);
             let task = self.tasks.edit(id);

@@ -95,7 +95,7 @@ impl World {
             return Some(Wait::Turn { seq: active.key.seq, approval: None });
         }
         let has = |kind| self.has_chore(task.id, kind);
-        let is_repairing = task.landing_stage() == Some(&LandingStage::Repairing);
+        let is_repairing = task.repairs_for_landing();
         let serves_landing = turn.is_job() || (is_repairing && !turn.is_instruction());
         match turn.stage {
             Stage::Gated(approval) => Some(Wait::Gate(approval)),

@@ -68,8 +68,7 @@ impl World {
     fn laneless_holds(&self, task: &Task) -> Vec<String> {
         let has = |kind| self.has_chore(task.id, kind);
         let mut holds = Vec::new();
-        let is_landing =
-            task.is_landing() && task.landing_stage() != Some(&LandingStage::Repairing);
+        let is_landing = task.is_landing() && !task.repairs_for_landing();
         if is_landing || has(ChoreKind::Undo) || has(ChoreKind::AbortRebase) {
             holds.extend(task.spec.root.clone());
         } else if has(ChoreKind::SnapshotAfter) || has(ChoreKind::WriteRepair) {

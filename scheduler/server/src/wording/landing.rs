@@ -19,7 +19,7 @@ pub fn landing(world: &World, task: &Task, landing: &Landing) -> String {
         }
         (LandingStage::Rebasing, _) => format!("it is being committed and rebased on {into}"),
         (LandingStage::Checking(_), _) => format!("it is being checked on top of {into}"),
-        (LandingStage::Repairing, _) => "it has gone back to its agent".to_owned(),
+        (LandingStage::Repairing(_), _) => "it has gone back to its agent".to_owned(),
         (LandingStage::Moving(_), Some(holder)) => {
             format!("{} is at work in the checkout of {into}", world.name_of(&holder))
         }

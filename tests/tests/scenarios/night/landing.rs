@@ -181,3 +181,14 @@ fn the_keys_are_those_of_the_login_that_lands() {
     home.run_with("SSH_AUTH_SOCK=/morning", &["land", "t"]).exits(0);
     assert_eq!(home.sh("cat ~/socket"), "/morning");
 }
+
+#[test]
+fn a_conflict_that_the_agent_leaves_is_named_and_has_not_passed() {
+    let home = checked("true");
+    work(&home, "t", "echo one > a.txt").exits(0);
+    home.sh("echo two > a.txt; git commit -qam Two");
+    home.run(&["land", "t"]).exits(1);
+    let task = home.show("t");
+    assert_eq!(task["landing"]["message"], "it conflicts in a.txt; a repair changed nothing");
+    assert_eq!(task["check"]["state"], "stale");
+}
