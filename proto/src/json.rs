@@ -28,7 +28,7 @@ pub fn dynamic_to_json(message: &DynamicMessage) -> Json {
     }
     let fields = descriptor.fields().filter_map(|field| {
         let value = match field.supports_presence() && !message.has_field(&field) {
-            true if field.containing_oneof().is_some() => return None,
+            true if field.containing_oneof().is_some_and(|it| !it.is_synthetic()) => return None,
             true => Json::Null,
             false => value_to_json(&message.get_field(&field), &field.kind()),
         };

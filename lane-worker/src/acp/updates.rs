@@ -42,10 +42,10 @@ impl Updates {
             }
             "usage_update" => {
                 let mut usage = self.usage.clone();
-                usage.context_used = update["used"].as_u64().unwrap_or(usage.context_used);
-                usage.context_size = update["size"].as_u64().unwrap_or(usage.context_size);
+                usage.context_used = update["used"].as_u64().or(usage.context_used);
+                usage.context_size = update["size"].as_u64().or(usage.context_size);
                 if let Some(cost) = update["cost"]["amount"].as_f64() {
-                    usage.cost = cost;
+                    usage.cost = Some(cost);
                     usage.currency = label(&update["cost"]["currency"]);
                 }
                 Item::Usage(changed(&mut self.usage, usage)?)
@@ -58,8 +58,8 @@ impl Updates {
     /// Takes the counts in a prompt's response.
     pub fn tokens(&mut self, counts: &Value) -> Option<Event> {
         let usage = Usage {
-            input_tokens: counts["inputTokens"].as_u64().unwrap_or(0),
-            output_tokens: counts["outputTokens"].as_u64().unwrap_or(0),
+            input_tokens: counts["inputTokens"].as_u64(),
+            output_tokens: counts["outputTokens"].as_u64(),
             ..self.usage.clone()
         };
         changed(&mut self.usage, usage).map(Item::Usage).map(Event::Output)

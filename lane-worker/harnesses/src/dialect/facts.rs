@@ -32,6 +32,12 @@ pub struct Facts {
     pub works_in_child: bool,
     /// The types of file, beside text and images, that reach its model when embedded.
     pub embeds: &'static [&'static str],
+    /// Lanes can count its tokens, and its cost in dollars, so a task may be bounded by them.
+    pub reports_tokens: bool,
+    pub reports_cost: bool,
+    /// The variables that decide whose account it uses, beside `HOME`. A `*` at either end stands
+    /// for anything.
+    pub login_variables: &'static [&'static str],
     pub dialect: fn(&Setting) -> Box<dyn Dialect>,
 }
 
@@ -70,6 +76,9 @@ impl Facts {
         ignores_mcp: false,
         works_in_child: false,
         embeds: &[],
+        reports_tokens: false,
+        reports_cost: false,
+        login_variables: &["*_API_KEY", "*_BASE_URL"],
         dialect: |setting| Box::new(Plain(setting.facts)),
     };
 

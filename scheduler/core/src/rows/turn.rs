@@ -202,6 +202,6 @@ impl From<worker::Outcome> for Outcome {
 
 impl From<Outcome> for worker::Outcome {
     fn from(Outcome { state, cause, detail, stderr_tail, exit_status }: Outcome) -> Self {
-        Self { state: state.into(), cause: cause.into(), detail, stderr_tail, exit_status }
+        Self { stderr_tail, exit_status, ..Self::new(state.wire(), cause.wire(), detail) }
     }
 }

@@ -164,7 +164,7 @@ impl World {
                 task.spec.never_asks = changed.acts_unasked.unwrap_or(task.spec.never_asks);
             }
             Fact::Note(text) => self.tasks.edit(task).note(text, self.now.wall),
-            Fact::Hello(_) | Fact::Stopping(_) => {}
+            Fact::Hello(_) | Fact::Stopping(_) | Fact::Spent(_) | Fact::Quota(_) => {}
         }
     }
 

@@ -35,6 +35,7 @@ pub fn orders(
             seq,
             prompt,
             traced,
+            request: None,
             briefing: if lane.runs_job() { String::new() } else { briefing(task, seq) },
         })
     };
