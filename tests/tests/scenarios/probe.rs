@@ -57,7 +57,8 @@ fn a_sound_agent_earns_concurrency_and_keeps_it_through_a_bad_login_or_start() {
     let costs = report["costs"].as_array().unwrap();
     let column = |key| Vec::from_iter(costs.iter().map(|cost| cost[key].as_u64().unwrap()));
     assert_eq!(column("tasks"), [0, 1, 2, 4]);
-    assert!(column("memory_bytes").is_sorted() && column("memory_bytes")[0] > 0, "{report:#}");
+    // Its size depends on how many other tests share the agent's pages just then.
+    assert!(!column("memory_bytes").contains(&0) && column("processes").is_sorted(), "{report:#}");
     assert!(column("processes")[0] == 1 && column("processes")[3] >= 8, "{report:#}");
     assert_eq!(home.json(&["ls"]), serde_json::json!([]));
     assert!(home.ok(&["harness", "ls", "scripted"]).contains(env!("CARGO_PKG_VERSION")));
