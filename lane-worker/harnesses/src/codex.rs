@@ -44,8 +44,10 @@ impl Dialect for Codex {
         &FACTS
     }
 
-    fn request(&mut self, _method: &str, _params: &mut Value) {
-        self.failure = None;
+    fn request(&mut self, method: &str, _params: &mut Value) {
+        if method == "session/prompt" {
+            self.failure = None;
+        }
     }
 
     fn update(&mut self, update: &mut Value) {
@@ -56,8 +58,8 @@ impl Dialect for Codex {
         }
     }
 
-    fn response(&mut self, _method: &str, frame: &mut Value) {
-        if let Some(reason) = self.failure.take()
+    fn response(&mut self, method: &str, frame: &mut Value) {
+        if let Some(reason) = self.failure.take_if(|_| method == "session/prompt")
             && frame["result"]["stopReason"] == "end_turn"
         {
             fail(frame, reason.trim());

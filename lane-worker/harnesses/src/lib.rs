@@ -4,7 +4,9 @@
 mod dialect;
 mod failure;
 mod listing;
+pub mod provider;
 mod records;
+pub mod spending;
 pub mod wire;
 
 mod claude;

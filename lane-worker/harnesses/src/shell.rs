@@ -16,6 +16,7 @@ pub const FACTS: Facts = Facts {
     runs_commands: true,
     replays_first: true,
     trust_load: true,
+    login_variables: &[],
     dialect: |_| Box::new(Shell),
     ..Facts::PLAIN
 };

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 pub const AUTH_REQUIRED: i64 = -32000;
+pub const QUOTA_EXCEEDED: i64 = -32003;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;

@@ -43,6 +43,11 @@ impl TaskFolder {
         self.0.join("sessions")
     }
 
+    /// The running cost of the task's session.
+    pub fn cost(&self) -> PathBuf {
+        self.0.join("cost")
+    }
+
     /// Holds the copies of attachments that went to the agent as links.
     pub fn attachments(&self) -> PathBuf {
         self.0.join("attachments")

@@ -14,14 +14,19 @@ mod opening;
 mod options;
 mod outbox;
 mod permissions;
+mod requests;
+mod spending;
 mod tools;
 mod updates;
 
 use std::collections::BTreeMap;
+use std::time::{Duration, UNIX_EPOCH};
 
 use agent_client_protocol_schema::v1 as schema;
-use lane_harnesses::wire::{AUTH_REQUIRED, LABEL_BYTES, MESSAGE_BYTES, cut, explain, list, text};
-use lane_harnesses::{Dialect, Interjection};
+use lane_harnesses::wire::{
+    AUTH_REQUIRED, LABEL_BYTES, MESSAGE_BYTES, QUOTA_EXCEEDED, cut, explain, list, text,
+};
+use lane_harnesses::{Dialect, Interjection, provider};
 use lanes_proto::v1::{Cause, File, Prompt, entry::Item};
 use lanes_proto::worker::{Launch, Outcome};
 use serde::Serialize;
@@ -32,6 +37,7 @@ pub use errors::cause_in;
 pub use frame::frames;
 pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
+pub use spending::RunningCost;
 
 use crate::machine::{Event, Stop};
 
@@ -44,6 +50,9 @@ const EARLY_NOTICES: usize = 16;
 /// One adapter's connection, and the one session on it.
 pub struct Session {
     pub outbox: Outbox,
+    /// The Unix time in milliseconds at which the clock read 0.
+    pub epoch: u64,
+    pub cost: Option<RunningCost>,
     events: Vec<Event>,
     lines: Lines,
     log_line: Vec<u8>,
@@ -63,6 +72,9 @@ pub struct Session {
     /// Until the first prompt, every update is a replay or a banner.
     prompted: bool,
     early_notices: Vec<String>,
+    latest_request: requests::LatestRequest,
+    /// The agent has sent more than words since its usage was last counted.
+    may_have_spent: bool,
     updates: updates::Updates,
     permissions: permissions::Permissions,
 
@@ -81,6 +93,7 @@ struct Request {
 enum Purpose {
     Opening,
     Prompt,
+    Quota,
     /// It undoes the agent's own change of this option.
     SetBack(String),
 }
@@ -90,6 +103,8 @@ impl Session {
     pub fn new(launch: Launch, dialect: Box<dyn Dialect>) -> Self {
         let mut session = Self {
             outbox: Outbox::default(),
+            epoch: 0,
+            cost: None,
             events: Vec::new(),
             lines: Lines::new(LINE_LIMIT),
             log_line: Vec::new(),
@@ -105,6 +120,8 @@ impl Session {
             changes: None,
             prompted: false,
             early_notices: Vec::new(),
+            latest_request: requests::LatestRequest::default(),
+            may_have_spent: false,
             updates: updates::Updates::default(),
             permissions: permissions::Permissions::default(),
             requests_sent: 0,
@@ -130,6 +147,19 @@ impl Session {
             }
         });
         self.lines = lines;
+        self.take_events()
+    }
+
+    /// The adapter has exited, and may have left figures that it never sent.
+    pub fn closed(&mut self) -> Vec<Event> {
+        self.may_have_spent = true;
+        self.take_events()
+    }
+
+    fn take_events(&mut self) -> Vec<Event> {
+        if std::mem::take(&mut self.may_have_spent) {
+            self.count(&Value::Null);
+        }
         std::mem::take(&mut self.events)
     }
 
@@ -161,7 +191,7 @@ impl Session {
                 self.interject(interjection);
             }
         }
-        std::mem::take(&mut self.events)
+        self.take_events()
     }
 
     pub fn deadline(&self) -> Option<u64> {
@@ -184,8 +214,16 @@ impl Session {
         self.intake().copies(files)
     }
 
+    /// Sends Lanes' own `words`, and the `request` that they go on with if the session has lost it.
+    pub fn continue_with(&mut self, words: Prompt, request: Prompt, briefing: &str) {
+        self.prompt(&self.latest_request.continuation(words, request), briefing);
+    }
+
     pub fn prompt(&mut self, prompt: &Prompt, briefing: &str) {
-        self.prompted = true;
+        let is_first = !std::mem::replace(&mut self.prompted, true);
+        // An adapter that lives on is taken to keep what it is sent.
+        self.latest_request.answered();
+        self.latest_request.asked(&prompt.text);
         self.updates = updates::Updates::default();
         self.permissions.begin_turn();
         self.changes.iter_mut().for_each(changes::Changes::begin_turn);
@@ -198,6 +236,10 @@ impl Session {
         blocks.extend(words(briefing));
         let request = schema::PromptRequest::new(self.id.clone(), blocks);
         self.request("session/prompt", request, Purpose::Prompt);
+        // Behind the prompt, which it must not delay.
+        if is_first && self.capability("/quota") {
+            self.request("quota/status", json!({}), Purpose::Quota);
+        }
     }
 
     pub fn cancel(&mut self) {
@@ -250,6 +292,7 @@ impl Session {
                 None => self.skip(b"a response with no usable id"),
             };
         }
+        self.may_have_spent |= !is_words(&frame["params"]["update"]);
         self.dialect.incoming(&mut frame);
         let mut params = frame.get_mut("params").map(Value::take).unwrap_or_default();
         let id = &frame["id"];
@@ -273,12 +316,16 @@ impl Session {
                     self.updated(update);
                 }
             }
+            "quota/status_update" => self.quota_told(params),
             "$/cancel_request" => self.withdrawn(&params["requestId"]),
             _ => {}
         }
     }
 
     fn updated(&mut self, update: &mut Value) {
+        if update["sessionUpdate"] == "usage_update" {
+            self.cost_told(&update["cost"]);
+        }
         match text(&update["sessionUpdate"]) {
             "current_mode_update" | "config_option_update" => self.options_updated(update),
             _ if self.prompted => {
@@ -299,6 +346,9 @@ impl Session {
             return self.skip(b"a response to no open request");
         };
         self.dialect.response(method, &mut frame);
+        if purpose == Purpose::Prompt {
+            self.count(&frame["result"]["usage"]);
+        }
         let answer = match frame["error"].take() {
             Value::Null => Ok(frame["result"].take()),
             error => Err(errors::AgentError::new(error)),
@@ -307,8 +357,8 @@ impl Session {
             (Purpose::Opening, Ok(result)) => self.open_further(method, result),
             (Purpose::Opening, Err(error)) => self.refused(method, error),
             (Purpose::SetBack(option), answer) => self.set_back_answered(&option, answer),
+            (Purpose::Quota, answer) => self.quota_told(&answer.unwrap_or_default()),
             (Purpose::Prompt, Ok(result)) => {
-                self.events.extend(self.updates.tokens(&result["usage"]));
                 let stop = match stop_of(&result) {
                     Stop::EndTurn if self.permissions.ended_on_denial() => Stop::Cancelled,
                     stop => stop,
@@ -326,11 +376,17 @@ impl Session {
         }
     }
 
-    /// The outcome of an error that means the same whatever was asked.
+    /// The outcome of an error that has a cause of its own.
     fn known_error(&mut self, method: &str, error: &Value) -> Option<Outcome> {
-        self.dialect.error(method, error).or_else(|| {
-            (error["code"] == AUTH_REQUIRED).then(|| self.login_needed(&explain(error)))
-        })
+        if let Some(outcome) = self.dialect.error(method, error) {
+            Some(outcome)
+        } else if error["code"] == AUTH_REQUIRED {
+            Some(Outcome { models: provider::models(error), ..self.login_needed(&explain(error)) })
+        } else if method == "session/prompt" || error["code"] == QUOTA_EXCEEDED {
+            provider::outcome(error, UNIX_EPOCH + Duration::from_millis(self.epoch + self.now))
+        } else {
+            None
+        }
     }
 
     fn login_needed(&self, reason: &str) -> Outcome {
@@ -362,6 +418,11 @@ impl Session {
             tracing::warn!(count = self.skipped, %start, "skipped output that is not ACP");
         }
     }
+}
+
+/// Such updates come in floods, and no call of the model ends with one.
+fn is_words(update: &Value) -> bool {
+    matches!(text(&update["sessionUpdate"]), "agent_message_chunk" | "agent_thought_chunk")
 }
 
 /// Reads the answer to a prompt. A dialect may have added what it knows of the cause.

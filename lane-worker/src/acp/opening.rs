@@ -10,9 +10,10 @@ use lanes_proto::worker::{McpServer, Opened, Outcome};
 use serde_json::Value;
 
 use super::changes::Changes;
+use super::content::block_text;
 use super::errors::AgentError;
 use super::options::{MODEL, Setting};
-use super::{Purpose, Session};
+use super::{Purpose, RunningCost, Session};
 use crate::machine::Event;
 
 /// A replay that follows the load's answer is over after this much quiet.
@@ -60,6 +61,8 @@ impl Session {
             "session/list" => self.take_page(&result),
             "session/new" => {
                 self.id = text(&result["sessionId"]).to_owned();
+                self.cost = Some(RunningCost { session: self.id.clone(), amount: 0.0 });
+                self.latest_request = Default::default();
                 self.take_offer(result);
                 if self.id.is_empty() || self.id.len() > LABEL_BYTES {
                     let detail = "The agent gave its new session no usable id.";
@@ -187,6 +190,10 @@ impl Session {
                     | "tool_call_update"
             )
         {
+            match text(&update["sessionUpdate"]) {
+                "user_message_chunk" => self.latest_request.asked(&block_text(&update["content"])),
+                _ => self.latest_request.answered(),
+            }
             let opening = &mut self.opening;
             opening.replayed = true;
             opening.replay_deadline = opening.replay_deadline.and(Some(self.now + REPLAY_QUIET));
@@ -207,6 +214,7 @@ impl Session {
 
     pub(super) fn replay_ended(&mut self) {
         self.opening.replay_deadline = None;
+        self.latest_request.is_unseen = self.launch.trust_load && !self.opening.replayed;
         if self.lacks_history() {
             self.lose_session(Cause::HistoryMissing, "The agent loaded it without its history.");
         } else {

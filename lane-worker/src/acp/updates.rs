@@ -14,7 +14,7 @@ const PLAN_STEPS: usize = 200;
 pub struct Updates {
     pub tools: Tools,
     plan: Plan,
-    usage: Usage,
+    context: Usage,
     message_id: String,
 }
 
@@ -41,28 +41,16 @@ impl Updates {
                 Item::Plan(changed(&mut self.plan, Plan { steps: steps.collect() })?)
             }
             "usage_update" => {
-                let mut usage = self.usage.clone();
-                usage.context_used = update["used"].as_u64().or(usage.context_used);
-                usage.context_size = update["size"].as_u64().or(usage.context_size);
-                if let Some(cost) = update["cost"]["amount"].as_f64() {
-                    usage.cost = Some(cost);
-                    usage.currency = label(&update["cost"]["currency"]);
-                }
-                Item::Usage(changed(&mut self.usage, usage)?)
+                let context = Usage {
+                    context_used: update["used"].as_u64().or(self.context.context_used),
+                    context_size: update["size"].as_u64().or(self.context.context_size),
+                    ..Usage::default()
+                };
+                Item::Usage(changed(&mut self.context, context)?)
             }
             _ => return None,
         };
         Some(Event::Output(item))
-    }
-
-    /// Takes the counts in a prompt's response.
-    pub fn tokens(&mut self, counts: &Value) -> Option<Event> {
-        let usage = Usage {
-            input_tokens: counts["inputTokens"].as_u64(),
-            output_tokens: counts["outputTokens"].as_u64(),
-            ..self.usage.clone()
-        };
-        changed(&mut self.usage, usage).map(Item::Usage).map(Event::Output)
     }
 }
 

@@ -209,6 +209,7 @@ impl Adapter {
             inputs.extend(self.take_output(now, count).into_iter().map(Input::Agent));
         }
         inputs.extend(self.session.receive(now, b"\n").into_iter().map(Input::Agent));
+        inputs.extend(self.session.closed().into_iter().map(Input::Agent));
         let not_runnable = matches!(status.code(), Some(126 | 127));
         let mut detail = format!("The adapter {}.", ending(status));
         if not_runnable {

@@ -20,7 +20,7 @@ use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
 use lanes_proto::Word;
 use lanes_proto::v1::{Cause, State};
-use lanes_proto::worker::{Health, Launch, Outcome, Phase, record::Fact};
+use lanes_proto::worker::{Assignment, Health, Launch, Outcome, Phase, record::Fact};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::SigSet;
@@ -193,6 +193,7 @@ impl Driver {
     fn read_agent(&mut self) {
         let Some(adapter) = &mut self.adapter else { return };
         let now = self.clock.now();
+        adapter.session.epoch = self.machine.epoch;
         let mut bytes = adapter.read_stderr();
         // While the disk refuses, the full pipe holds the agent back.
         if self.stored {
@@ -281,9 +282,12 @@ impl Driver {
             }
             (Effect::Prompt(assignment), Some(adapter)) => {
                 tracing::info!(turn = assignment.seq, "prompt sent");
-                adapter
-                    .session
-                    .prompt(&assignment.prompt.unwrap_or_default(), &assignment.briefing);
+                let Assignment { prompt, request, briefing, .. } = assignment;
+                let prompt = prompt.unwrap_or_default();
+                match request {
+                    Some(request) => adapter.session.continue_with(prompt, request, &briefing),
+                    None => adapter.session.prompt(&prompt, &briefing),
+                }
             }
             (Effect::Cancel, Some(adapter)) => adapter.session.cancel(),
             (Effect::Answer { ask, choice }, Some(adapter)) => {
@@ -295,10 +299,11 @@ impl Driver {
 
     /// The error is a sentence for the turn's outcome.
     fn spawn(&mut self, launch: Launch) -> Result<Adapter, String> {
-        self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
+        let cost = self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
         let submitted = environment::submitted(&launch)
             .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
-        let adapter = Adapter::spawn(launch, self.link.environment.get_or_init(|| submitted))?;
+        let mut adapter = Adapter::spawn(launch, self.link.environment.get_or_init(|| submitted))?;
+        adapter.session.cost = cost;
         tracing::info!(pid = adapter.pid, "adapter started");
         Ok(adapter)
     }
@@ -315,6 +320,9 @@ impl Driver {
             {
                 adapter.explain(outcome);
             }
+        }
+        if let (Fact::Opened(_) | Fact::Spent(_), Some(adapter)) = (&fact, &self.adapter) {
+            self.store.keep_cost(&adapter.session.cost);
         }
         self.store.journal(fact);
     }
@@ -351,7 +359,8 @@ impl Driver {
         let old = self.link.health.borrow().clone();
         let state = |health: &Health| {
             let Health { pulse, journal_bytes, phase, turn, background_processes, .. } = *health;
-            (pulse, journal_bytes, phase, turn, background_processes, health.storage_error.len())
+            let others = (health.served, health.storage_error.len());
+            (pulse, journal_bytes, phase, turn, background_processes, others)
         };
         let urgent = asked || state(&new) != state(&old);
         let Health { elapsed, silence, last_activity_time, .. } = old;

@@ -10,7 +10,7 @@ use lanes_proto::v1::{ListSessionsResponse, Session, State, entry::Item};
 use lanes_proto::worker::{Ability, record::Fact};
 use prost::Message;
 
-use crate::acp::KeptCopy;
+use crate::acp::{KeptCopy, RunningCost};
 
 pub struct Store {
     folder: LaneFolder,
@@ -27,6 +27,7 @@ struct TaskFiles {
     folder: TaskFolder,
     transcript: transcript::Writer,
     copies: Vec<KeptCopy>,
+    cost: Option<RunningCost>,
 }
 
 struct Ending {
@@ -41,9 +42,12 @@ impl Store {
         Ok(Self { folder, lock, journal, task: None, ending: None, is_gone: false })
     }
 
-    pub fn open_task(&mut self, folder: TaskFolder) {
+    /// Returns the running cost that an earlier lane kept.
+    pub fn open_task(&mut self, folder: TaskFolder) -> Option<RunningCost> {
+        let cost = fs::read(folder.cost()).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let transcript = transcript::Writer::new(folder.clone());
-        self.task = Some(TaskFiles { folder, transcript, copies: Vec::new() });
+        self.task = Some(TaskFiles { folder, transcript, copies: Vec::new(), cost: cost.clone() });
+        cost
     }
 
     /// True once, when the lane's folder is first found gone. From then on no path is written to,
@@ -82,11 +86,22 @@ impl Store {
         }
     }
 
+    /// A cost that cannot be kept holds no turn up. With no file, the next lane counts it unknown.
+    pub fn keep_cost(&mut self, cost: &Option<RunningCost>) {
+        let Some(task) = self.task.as_mut().filter(|task| task.cost != *cost) else { return };
+        task.cost.clone_from(cost);
+        let file = task.folder.cost();
+        if let Err(error) = write_private(&file, serde_json::json!(cost).to_string().as_bytes()) {
+            tracing::warn!(%error, "cannot keep the session's cost");
+            let _ = fs::remove_file(file);
+        }
+    }
+
     /// Whoever reads `ended` must find the whole transcript, even after a power cut. Returns
     /// whether the transcript grew.
     pub fn flush(&mut self) -> Result<bool, String> {
         let mut grown = false;
-        if let Some(TaskFiles { folder, transcript, copies }) = &mut self.task {
+        if let Some(TaskFiles { folder, transcript, copies, .. }) = &mut self.task {
             while let Some(copy) = copies.last() {
                 write_private(&copy.path, &copy.data)
                     .map_err(|error| format!("cannot keep an attachment: {error}"))?;

@@ -23,7 +23,7 @@ impl Machine {
         Health {
             protocol: WORKER_PROTOCOL,
             pid: 0,
-            served: self.work.called_tool,
+            served: self.work.served && self.work.seq == self.last_seq,
             pulse: self.pulse,
             journal_bytes: 0,
             phase: self.phase.into(),

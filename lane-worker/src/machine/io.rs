@@ -1,6 +1,6 @@
 //! What goes into the machine, and what comes out.
 
-use lanes_proto::v1::{self, Choice, File, ToolCall, entry::Item};
+use lanes_proto::v1::{self, Choice, File, Quota, ToolCall, Usage, entry::Item};
 use lanes_proto::worker::{
     Assignment, Launch, Opened, OptionChanged, Orders, Outcome, record::Fact,
 };
@@ -89,11 +89,18 @@ pub enum Event {
     Failed(Outcome),
     /// Something for the task's history.
     Note(String),
-    /// New content. A tool call carries a status only when that changed.
+    /// New content. A tool call carries a status only when that changed, and usage only the context.
     Output(Item),
     /// The text that follows is another message than the text before.
     NewMessage,
     OptionChanged(OptionChanged),
+    /// Tokens and cost, beyond those told before.
+    Spent {
+        usage: Usage,
+        /// Some of it has no known price.
+        unpriced: bool,
+    },
+    Quota(Quota),
     /// The adapter can take no prompt after the one that is open.
     LastTurn,
     /// Progress with nothing to keep.

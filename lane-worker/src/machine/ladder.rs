@@ -110,6 +110,7 @@ impl Machine {
 
     pub(super) fn tree_empty(&mut self) {
         if matches!(self.rung(), Some(Rung::CloseStdin | Rung::Term | Rung::Kill { .. })) {
+            self.report();
             self.end_turn();
             self.stage = Stage::Gone;
             self.presumed_dead_at = None;

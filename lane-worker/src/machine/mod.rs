@@ -8,11 +8,13 @@ mod io;
 mod ladder;
 mod looping;
 mod output;
+mod spending;
 mod state;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lane_harnesses::spending::Spend;
 use lanes_proto::v1::{Cause, Policy, State};
 use lanes_proto::worker::{Launch, Limits, Orders, Outcome, Phase, record::Fact};
 
@@ -53,6 +55,7 @@ pub struct Machine {
     /// The turn that was admitted last.
     last_seq: u32,
     work: Work,
+    meter: spending::Meter,
     asks: BTreeMap<AskId, Pending>,
     background: Vec<String>,
 
@@ -124,7 +127,13 @@ impl Machine {
     pub fn deadline(&self) -> u64 {
         let ladder = self.ladder().map(|ladder| ladder.deadline);
         let turn = self.turn.as_ref().and_then(Turn::deadline);
-        let others = [ladder, turn, self.presumed_dead_at, self.after_turn_deadline()];
+        let others = [
+            ladder,
+            turn,
+            self.presumed_dead_at,
+            self.after_turn_deadline(),
+            self.report_deadline(),
+        ];
         others.into_iter().flatten().fold(self.next_pulse(), u64::min)
     }
 
@@ -162,6 +171,9 @@ impl Machine {
     fn meet_deadlines(&mut self) {
         let now = self.now;
         let due = |deadline: Option<u64>| deadline.is_some_and(|deadline| deadline <= now);
+        if due(self.report_deadline()) {
+            self.report();
+        }
         if due(self.presumed_dead_at) {
             self.lose_adapter("The adapter closed its output.".into(), true);
         }
@@ -236,6 +248,8 @@ impl Machine {
             Event::Output(item) => self.output(item),
             Event::NewMessage => self.new_message(),
             Event::OptionChanged(changed) => self.journal(Fact::OptionChanged(changed)),
+            Event::Spent { usage, unpriced } => self.spent(Spend { usage, unpriced }),
+            Event::Quota(quota) => self.quota_told(quota),
             Event::LastTurn => self.is_last_turn = true,
             Event::Progress => self.progress(),
             Event::Asked { ask, tool, choices } => self.asked(ask, tool, choices),

@@ -13,9 +13,12 @@ const AFTER_TURN_QUIET: u64 = 30_000;
 const OPEN_TOOLS: usize = 256;
 
 impl Machine {
-    pub(super) fn output(&mut self, item: Item) {
+    pub(super) fn output(&mut self, mut item: Item) {
         if self.work.seq == 0 {
             return;
+        }
+        if let Item::Usage(usage) = &mut item {
+            *usage = self.with_context(usage);
         }
         let content = match &item {
             Item::Text(text) | Item::Thought(text) => !text.trim().is_empty(),
@@ -88,6 +91,7 @@ impl Machine {
             }
             _ => {}
         }
+        self.work.served = true;
         if !self.work.called_tool {
             self.work.called_tool = true;
             self.effects.push(Effect::Survey(Moment::FirstTool));

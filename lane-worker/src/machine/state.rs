@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use lane_harnesses::spending::Spend;
 use lanes_proto::v1::{Activity, Cause, Choice, OpenTool, State};
 use lanes_proto::worker::{Assignment, Outcome};
 use prost_types::Timestamp;
@@ -91,6 +92,9 @@ pub struct Work {
     /// It did so in a way that a later load must replay.
     pub produced: bool,
     pub called_tool: bool,
+    /// The model has answered. Text is no proof, since harnesses send their errors as text.
+    pub served: bool,
+    pub used: Spend,
     /// Oldest first.
     pub tools: Vec<Tool>,
     pub activity: Activity,

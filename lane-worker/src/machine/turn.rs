@@ -36,9 +36,9 @@ impl Machine {
         }
         let seq = *seq;
         let assignment = std::mem::take(assignment);
-        if let Some(prompt) = assignment.prompt.as_ref().filter(|prompt| !prompt.files.is_empty()) {
-            self.effects.push(Effect::KeepFiles(prompt.files.clone()));
-        }
+        let prompts = assignment.prompt.iter().chain(&assignment.request);
+        let files = prompts.map(|prompt| prompt.files.clone()).filter(|files| !files.is_empty());
+        self.effects.extend(files.map(Effect::KeepFiles));
         self.set_step(Step::Journalling(assignment));
         self.journal(Fact::Delivering(seq));
     }
@@ -47,6 +47,7 @@ impl Machine {
         let Some(Step::Journalling(assignment)) = self.step() else { return };
         let assignment = std::mem::take(assignment);
         self.set_step(Step::Sent);
+        self.report();
         self.work = Work::after(std::mem::take(&mut self.work), assignment.seq);
         self.elapsed = 0;
         self.stop_ordered_at = None;
@@ -171,6 +172,7 @@ impl Machine {
         else {
             return;
         };
+        self.report();
         if self.work.seq == seq {
             if self.forgets_failed_turns && outcome.state() == State::Completed {
                 self.journal(Fact::Produced(seq));

@@ -42,7 +42,7 @@ fn an_error_of_pi_is_found_with_no_index_and_fails_only_its_own_turn() {
     fs::create_dir_all(&project).unwrap();
     fs::write(project.join("today_old.jsonl"), format!("{entry}\n")).unwrap();
     let ended = json!({"stopReason": "end_turn"});
-    assert_failed(&pi.answer("session/prompt", ended.clone()), Cause::AgentError, "slow down");
+    assert_failed(&pi.answer("session/prompt", ended.clone()), Cause::RateLimited, "slow down");
 
     pi.session.prompt(&Prompt::default(), "");
     assert_eq!(pi.answer("session/prompt", ended), [Event::Finished(Stop::EndTurn)]);

@@ -12,9 +12,9 @@ const MINUTE: u64 = 60_000;
 const WARM: u64 = 20_001;
 
 pub struct Story {
-    machine: Machine,
+    pub machine: Machine,
     pub now: u64,
-    effects: Vec<Effect>,
+    pub effects: Vec<Effect>,
 }
 
 pub fn opened(reloadable: bool) -> Input {

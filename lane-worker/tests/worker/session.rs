@@ -28,7 +28,7 @@ impl Agent {
         agent
     }
 
-    fn loading(has_history: bool) -> Self {
+    pub fn loading(has_history: bool) -> Self {
         let launch = Launch { session: "old".into(), has_history, ..Launch::default() };
         Self::initialized(launch, json!({"loadSession": true}))
     }

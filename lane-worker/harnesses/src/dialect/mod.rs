@@ -12,6 +12,7 @@ use serde_json::Value;
 pub use facts::{Asking, Facts};
 
 use crate::records::Records;
+use crate::spending::Spend;
 
 /// What a dialect is made from.
 pub struct Setting<'a> {
@@ -131,6 +132,12 @@ pub trait Dialect {
 
     fn tick(&mut self) -> Vec<Interjection> {
         Vec::new()
+    }
+
+    /// What the model's calls have used since this was last asked, which is whenever the agent has
+    /// sent more than words, and when it has gone. `None` takes the `usage` in a prompt's answer.
+    fn spent(&mut self) -> Option<Spend> {
+        None
     }
 
     /// The outcome of a JSON-RPC error, where the usual reading would be wrong.
