@@ -32,7 +32,10 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
         _ if reply.call.is_some() => "tool_calls",
         _ => "stop",
     };
-    let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
+    let usage = json!({
+        "prompt_tokens": 100 + reply.cached, "prompt_tokens_details": {"cached_tokens": reply.cached},
+        "completion_tokens": 10, "total_tokens": 110 + reply.cached,
+    });
     let id = super::id("chatcmpl");
     let body = |object: &str, choice: Value, usage: &Value| {
         json!({

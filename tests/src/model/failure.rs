@@ -3,15 +3,19 @@
 use anyhow::Result;
 use axum::Json;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use serde_json::{Value, json};
 
 use super::gemini;
+use super::limit::Limit;
 use super::request::Api;
+use crate::words::Words;
 
 #[derive(Clone, Debug)]
 pub enum Failure {
     Status(StatusCode),
+    /// A 429 that says when it ends.
+    Limit(Limit),
     Overloaded,
     /// The request does not fit the context window.
     Overflow,
@@ -20,8 +24,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn parse(word: &str) -> Result<Self> {
-        Ok(match word {
+    pub fn parse(words: &mut Words) -> Result<Self> {
+        Ok(match words.word("an HTTP status")?.as_str() {
+            "limit" => Self::Limit(Limit::parse(words)?),
             "overloaded" => Self::Overloaded,
             "overflow" => Self::Overflow,
             status => Self::Status(status.parse()?),
@@ -29,9 +34,18 @@ impl Failure {
     }
 
     pub fn response(&self, api: Api) -> Response {
+        let mut body = self.body(api);
+        let headers = match self {
+            Self::Limit(limit) => limit.tell(api, &mut body["error"]),
+            _ => Vec::new(),
+        };
+        (self.status(api), AppendHeaders(headers), Json(body)).into_response()
+    }
+
+    fn body(&self, api: Api) -> Value {
         let (status, message) = (self.status(api), self.message(api));
         if api == Api::Gemini {
-            return (status, Json(gemini::error(status.as_u16(), &message))).into_response();
+            return gemini::error(status.as_u16(), &message);
         }
         let kind = match status.as_u16() {
             401 => "authentication_error",
@@ -46,14 +60,15 @@ impl Failure {
             _ if api == Api::Messages => {}
             Self::Overloaded => error["code"] = "server_is_overloaded".into(),
             Self::Overflow => error["code"] = "context_length_exceeded".into(),
-            Self::Status(_) | Self::Mistake(_) => {}
+            Self::Status(_) | Self::Limit(_) | Self::Mistake(_) => {}
         }
-        (status, Json(json!({"type": "error", "error": error}))).into_response()
+        json!({"type": "error", "error": error})
     }
 
     fn status(&self, api: Api) -> StatusCode {
         match self {
             Self::Status(status) => *status,
+            Self::Limit(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Overloaded if api == Api::Messages => {
                 StatusCode::from_u16(529).expect("a status of three digits")
             }
@@ -66,6 +81,7 @@ impl Failure {
     fn message(&self, api: Api) -> String {
         match self {
             Self::Status(status) => format!("scripted failure {}", status.as_u16()),
+            Self::Limit(_) => "scripted failure 429".into(),
             Self::Overloaded => "Overloaded".into(),
             Self::Overflow if api == Api::Messages => {
                 "prompt is too long: 2500000 tokens > 200000 maximum".into()

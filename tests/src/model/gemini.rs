@@ -50,8 +50,10 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
     };
     if let Some(finish) = finish {
         body["candidates"][0]["finishReason"] = finish.into();
-        body["usageMetadata"] =
-            json!({"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110});
+        body["usageMetadata"] = json!({
+            "promptTokenCount": 100 + reply.cached, "cachedContentTokenCount": reply.cached,
+            "candidatesTokenCount": 10, "totalTokenCount": 110 + reply.cached,
+        });
     }
     (body.clone(), vec![body])
 }

@@ -34,7 +34,8 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
         let delta = json!({"type": "input_json_delta", "partial_json": call.arguments.to_string()});
         (block(&call.arguments), block(&json!({})), delta)
     });
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+    let usage =
+        json!({"input_tokens": 100, "cache_read_input_tokens": reply.cached, "output_tokens": 10});
     let mut message = json!({
         "id": super::id("msg"), "type": "message", "role": "assistant", "model": "scripted",
         "content": [], "stop_reason": null, "stop_sequence": null, "usage": usage,

@@ -6,6 +6,7 @@
 mod chat;
 mod failure;
 mod gemini;
+mod limit;
 mod messages;
 mod request;
 mod responses;
@@ -45,7 +46,13 @@ struct Shared {
 pub struct Model {
     url: String,
     shared: Arc<Mutex<Shared>>,
-    server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    port: u16,
+    server: Mutex<Option<Server>>,
+}
+
+struct Server {
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Model {
@@ -54,31 +61,22 @@ impl Model {
     }
 
     pub fn on_port(port: u16) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .with_context(|| format!("cannot listen on port {port}"))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
+        let listener = listen(port)?;
+        let address = listener.local_addr()?;
         let shared = Arc::<Mutex<Shared>>::default();
-        let speaking = |api| post(move |shared, body| answer(api, shared, body));
-        let router = Router::new()
-            .route("/v1/chat/completions", speaking(Api::Chat))
-            .route("/v1/messages", speaking(Api::Messages))
-            .route("/v1/responses", speaking(Api::Responses))
-            .route("/v1beta/models/{model_and_verb}", post(answer_gemini))
-            .layer(DefaultBodyLimit::disable())
-            .with_state(shared.clone());
+        let server = Mutex::new(Some(Server::start(listener, shared.clone())?));
+        Ok(Self { url: format!("http://{address}"), shared, port: address.port(), server })
+    }
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, stopped) = oneshot::channel::<()>();
-        let thread = thread::spawn(move || {
-            runtime.block_on(async {
-                let listener =
-                    tokio::net::TcpListener::from_std(listener).expect("inside a runtime");
-                tokio::spawn(axum::serve(listener, router).into_future());
-                let _ = stopped.await;
-            });
-        });
-        Ok(Self { url, shared, server: Some((stop, thread)) })
+    /// Closes its connections and refuses new ones, or takes them again.
+    pub fn refuse_connections(&self, refuses: bool) -> Result<()> {
+        let mut server = self.server.lock().unwrap();
+        if refuses {
+            *server = None;
+        } else if server.is_none() {
+            *server = Some(Server::start(listen(self.port)?, self.shared.clone())?);
+        }
+        Ok(())
     }
 
     /// Without the `/v1`.
@@ -129,10 +127,42 @@ impl Model {
     }
 }
 
-impl Drop for Model {
+fn listen(port: u16) -> Result<TcpListener> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .with_context(|| format!("cannot listen on port {port}"))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+impl Server {
+    fn start(listener: TcpListener, shared: Arc<Mutex<Shared>>) -> Result<Self> {
+        let speaking = |api| post(move |shared, body| answer(api, shared, body));
+        let router = Router::new()
+            .route("/v1/chat/completions", speaking(Api::Chat))
+            .route("/v1/messages", speaking(Api::Messages))
+            .route("/v1/responses", speaking(Api::Responses))
+            .route("/v1beta/models/{model_and_verb}", post(answer_gemini))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(shared);
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel::<()>();
+        let thread = thread::spawn(move || {
+            runtime.block_on(async {
+                let listener =
+                    tokio::net::TcpListener::from_std(listener).expect("inside a runtime");
+                tokio::spawn(axum::serve(listener, router).into_future());
+                let _ = stopped.await;
+            });
+        });
+        Ok(Self { stop: Some(stop), thread: Some(thread) })
+    }
+}
+
+impl Drop for Server {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.server.take() {
-            drop(stop);
+        self.stop = None;
+        if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
     }

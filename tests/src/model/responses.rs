@@ -39,7 +39,10 @@ pub fn write(reply: &Reply) -> (Value, Vec<Value>) {
     }));
     let unfinished = events.clone();
     events.extend(output.iter().map(|it| json!({"type": "response.output_item.done", "item": it})));
-    let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+    let usage = json!({
+        "input_tokens": 100 + reply.cached, "input_tokens_details": {"cached_tokens": reply.cached},
+        "output_tokens": 10, "total_tokens": 110 + reply.cached,
+    });
     let mut response = json!({"id": id, "status": "completed", "output": output, "usage": usage});
     let reason = match reply.ending {
         Ending::Cut => return (response, unfinished),

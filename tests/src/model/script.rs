@@ -18,6 +18,7 @@ enum Step {
     Sleep(Duration),
     Fail(Failure),
     End(Ending),
+    Cached(u64),
     /// Starts the script over.
     Again,
     Shell {
@@ -39,6 +40,8 @@ pub struct Reply {
     pub text: Option<String>,
     pub call: Option<Call>,
     pub ending: Ending,
+    /// Input tokens that were read from a cache, beside the 100 that were not.
+    pub cached: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,13 +67,14 @@ fn step(words: &mut Words) -> Result<Step> {
         "echo" => Step::Echo,
         "gate" => Step::Gate(words.word("a file")?.into()),
         "sleep" => Step::Sleep(humantime::parse_duration(&words.word("a duration")?)?),
-        "fail" => Step::Fail(Failure::parse(&words.word("an HTTP status")?)?),
+        "fail" => Step::Fail(Failure::parse(words)?),
         "end" => Step::End(match words.word("an ending")?.as_str() {
             "limit" => Ending::Limit,
             "filtered" => Ending::Filtered,
             "cut" => Ending::Cut,
             _ => bail!("there is no such ending"),
         }),
+        "cached" => Step::Cached(words.word("a count of tokens")?.parse()?),
         "again" => Step::Again,
         verb @ ("sh" | "ask") => Step::Shell { command: words.text(), ask: verb == "ask" },
         "tool" => Step::Tool { name: words.word("a tool")?, arguments: words.json()? },
@@ -85,6 +89,7 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
     let is_call = |step: &Step| matches!(step, Step::Shell { .. } | Step::Tool { .. });
     let (mut text, mut call) = (None::<String>, None);
     let mut ending = Ending::Normal;
+    let mut cached = 0;
     let calls = steps.iter().filter(|step| is_call(step)).count();
     let repeats = calls > 0 && matches!(steps.last(), Some(Step::Again));
     let done = if repeats { results.len() % calls } else { results.len() };
@@ -102,8 +107,12 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
             Step::Sleep(duration) => tokio::time::sleep(*duration).await,
             Step::Fail(failure) => return Ok(Played::Fail(failure.clone())),
             Step::End(chosen) => ending = *chosen,
+            Step::Cached(tokens) => cached = *tokens,
             Step::Again => bail!("`again` comes last, right after a tool call"),
-            Step::Shell { command, ask } => call = Some(shell(request, harnesses, command, *ask)?),
+            Step::Shell { command, ask } => {
+                let command = command.replace("{n}", &results.len().to_string());
+                call = Some(shell(request, harnesses, &command, *ask)?);
+            }
             Step::Tool { name, arguments } => {
                 call = Some((named(request, name)?, arguments.clone()))
             }
@@ -112,7 +121,7 @@ pub async fn play(script: &str, request: &Request, harnesses: &[Harness]) -> Res
     let call = call.map(|(tool, arguments)| Call { id: super::id("call"), tool, arguments });
     let text = text.or_else(|| call.is_none().then(|| "Done.".into()));
     let text = text.filter(|text| !text.is_empty());
-    Ok(Played::Reply(Reply { text, call, ending }))
+    Ok(Played::Reply(Reply { text, call, ending, cached }))
 }
 
 /// A call of the shell tool of the first of `harnesses` whose tool is on offer.
