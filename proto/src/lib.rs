@@ -83,6 +83,12 @@ impl worker::Outcome {
     }
 }
 
+/// `$5.00`, and `$0.0042` where cents would hide it.
+pub fn dollars(amount: f64) -> String {
+    let places = if amount > 0.0 && amount < 0.1 { 4 } else { 2 };
+    format!("${amount:.places$}")
+}
+
 /// Whether a message holds a report as whole lines. "Not safe" does not repeat "safe".
 pub fn repeats(message: &str, report: &str) -> bool {
     format!("\n{}\n", message.trim()).contains(&format!("\n{}\n", report.trim()))

@@ -43,6 +43,11 @@ macro_rules! timeouts {
             pub fn is_per_task(self) -> bool {
                 matches!(self, $(Self::$task)|*)
             }
+
+            /// Whether not even a harness may.
+            pub fn is_global(self) -> bool {
+                matches!(self, $(Self::$global)|*)
+            }
         }
 
         impl Timeouts {
@@ -94,5 +99,6 @@ timeouts! {
     }
     global {
         Stale stale = 5 * MINUTE,
+        Backoff backoff = 30 * SECOND,
     }
 }

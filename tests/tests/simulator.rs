@@ -1,12 +1,15 @@
 //! The real scheduler core and worker machine on a simulated clock.
 
 use anyhow::{Context, Result};
-use lanes_core::{LandingStage, Stage, State, TaskId, TurnKey, TurnKind};
+use lanes_core::{
+    CONTINUATION_LIMIT, Cause, LandingStage, OUTAGE_LIMIT, Stage, State, TaskId, TurnKey, TurnKind,
+};
 use lanes_proto::FIRST_JOB;
 use lanes_tests::sim::{Act, Fault, MINUTE, Mishap, NewTask, Request, SECOND, Setup, Sim};
-use lanes_tests::sim::{Tally, simulate};
+use lanes_tests::sim::{Tally, Trouble, simulate};
 
-const DAY: u64 = 24 * 60 * MINUTE;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
 
 #[test]
 fn the_promises_hold_under_random_work_and_faults() -> Result<()> {
@@ -60,6 +63,88 @@ fn a_turn_queued_for_two_days_runs_under_its_first_id() -> Result<()> {
     sim.settle()?;
     assert!(is_completed(&sim, queued));
     assert_eq!(sim.prompts(queued.task), 1);
+    Ok(())
+}
+
+const NIGHT: [TaskId; 3] = [TaskId(1), TaskId(2), TaskId(3)];
+
+/// Three tasks with a follow-up each, a minute after the first has met this trouble.
+fn refused(cause: Cause, until: u64, is_announced: bool) -> Result<Sim> {
+    let mut sim = Sim::new(0, Setup::with_lanes(4), false);
+    sim.trouble("solo", Trouble { cause, until, is_announced });
+    for task in NIGHT {
+        assert!(sim.ask(Request::Submit(NewTask::plain(task))));
+        assert!(sim.ask(Request::Send {
+            task,
+            now: false,
+            ttl: None,
+            environment: 0,
+            caller: None
+        }));
+    }
+    sim.run_for(MINUTE)?;
+    Ok(sim)
+}
+
+fn is_all_done(sim: &Sim) -> bool {
+    let is_done = |task: &TaskId| sim.task(*task).settled && is_completed(sim, task.turn(2));
+    NIGHT.iter().all(is_done)
+}
+
+#[test]
+fn a_five_hour_limit_is_slept_through_and_the_work_ends_after_it() -> Result<()> {
+    let mut sim = refused(Cause::RateLimited, 5 * HOUR, true)?;
+    let wakes = sim.tally().of("lanes.woke");
+    sim.run_for(5 * HOUR - MINUTE - 1)?;
+    assert_eq!(sim.tally().of("lanes.woke"), wakes);
+    sim.run_for(MINUTE)?;
+    assert!(is_all_done(&sim));
+    assert_eq!(NIGHT.map(|task| sim.prompts(task)), [3, 2, 2]);
+    Ok(())
+}
+
+#[test]
+fn a_suspend_across_the_reset_delays_nothing_after_it() -> Result<()> {
+    let mut sim = refused(Cause::RateLimited, 5 * HOUR, true)?;
+    sim.suspend(6 * HOUR);
+    sim.run_for(MINUTE)?;
+    assert!(is_all_done(&sim));
+    Ok(())
+}
+
+#[test]
+fn a_pause_outlives_a_reboot() -> Result<()> {
+    let mut sim = refused(Cause::RateLimited, 5 * HOUR, true)?;
+    sim.strike(Fault::Reboot);
+    sim.run_for(4 * HOUR)?;
+    assert_eq!(sim.tally().of("agent.refused"), 1);
+    sim.run_for(HOUR)?;
+    assert!(is_all_done(&sim));
+    Ok(())
+}
+
+#[test]
+fn a_limit_with_no_reset_is_tried_by_one_turn_less_and_less_often() -> Result<()> {
+    let mut sim = refused(Cause::RateLimited, 5 * HOUR, false)?;
+    sim.run_for(5 * HOUR + 33 * MINUTE)?;
+    assert!(is_all_done(&sim));
+    assert_eq!(NIGHT.map(|task| sim.prompts(task)), [17, 2, 2]);
+    Ok(())
+}
+
+#[test]
+fn trouble_with_no_end_is_continued_only_so_often() -> Result<()> {
+    let bounds =
+        [(Cause::RateLimited, CONTINUATION_LIMIT), (Cause::ProviderUnavailable, OUTAGE_LIMIT)];
+    for (cause, continuations) in bounds {
+        let mut sim = refused(cause, u64::MAX, false)?;
+        sim.run_for(7 * DAY)?;
+        for task in NIGHT {
+            assert_eq!(sim.prompts(task), 1 + continuations as usize);
+            assert_eq!(sim.task(task).last.map(|last| last.cause), Some(cause));
+            assert!(sim.task(task).settled && sim.turn(task.turn(2)).is_held());
+        }
+    }
     Ok(())
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
+use lanes_proto::v1::Budget;
+use lanes_setup::bounds::{self, Cost, Tokens};
 use lanes_setup::config::parse_duration;
 
 use super::completions;
@@ -14,6 +16,22 @@ pub struct TaskArg {
     /// A name, an id or a unique id prefix
     #[arg(value_name = "TASK", add = ArgValueCandidates::new(completions::tasks))]
     pub task: String,
+}
+
+#[derive(Args)]
+pub struct BudgetFlags {
+    /// Stop the task when it has cost this many dollars, with its children; or `none`
+    #[arg(long, value_name = "DOLLARS", value_parser = bounds::parse_cost)]
+    max_cost: Option<Cost>,
+    /// Stop the task when it has used this many tokens, such as 2M, cached ones included; or `none`
+    #[arg(long, value_name = "COUNT", value_parser = bounds::parse_tokens)]
+    max_tokens: Option<Tokens>,
+}
+
+impl BudgetFlags {
+    pub fn given(&self) -> Option<Budget> {
+        Some(bounds::budget(self.max_cost, self.max_tokens)).filter(|it| *it != Budget::default())
+    }
 }
 
 pub fn duration(text: &str) -> Result<prost_types::Duration, String> {

@@ -28,7 +28,7 @@ pub struct Interrupt {
     detach: bool,
 }
 
-/// Release the turns that are held behind one that did not complete
+/// Skip a turn that did not complete, and release those that are held behind it
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]

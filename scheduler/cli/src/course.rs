@@ -63,8 +63,8 @@ impl Course {
         self.has_outcome.then_some(&self.task)
     }
 
-    /// As [`follow::follow`], with any set-up that comes first.
-    pub async fn follow_turn(&mut self, cx: &mut Context, seq: u32) -> Result<Turn> {
+    /// As [`follow::follow`], with any set-up that comes first. Gives the last of its continuations.
+    pub async fn follow_turn(&mut self, cx: &mut Context, mut seq: u32) -> Result<Turn> {
         if !self.task.setup.is_empty() && !cx.home.is_inside_lane() {
             let waits = |turn: &Turn| {
                 turn.state() == State::Queued && turn.waiting_for() != WaitingFor::Held
@@ -72,8 +72,15 @@ impl Course {
             let is_over = |task: &Task| !task.turns.iter().any(|it| it.seq == seq && waits(it));
             self.go_on(cx, |step| step.kind() == TurnKind::Setup, is_over).await?;
         }
-        self.shown.insert(seq);
-        follow::follow(cx, &self.task, seq, self.view).await
+        loop {
+            self.shown.insert(seq);
+            let turn = follow::follow(cx, &self.task, seq, self.view).await?;
+            if turn.continued_by == 0 {
+                return Ok(turn);
+            }
+            self.tell_cut_off(&turn);
+            seq = turn.continued_by;
+        }
     }
 
     /// Says how the followed turn ended, and goes on to the verdict if one is to come.
@@ -151,7 +158,9 @@ impl Course {
         let step = follow::follow(cx, &self.task, step.seq, view).await?;
         let name = &self.task.name;
         ensure!(!follow::was_shut_down(&step), "Lanes was shut down before {name} had settled");
-        if !step.is_job() {
+        if step.continued_by > 0 {
+            self.tell_cut_off(&step);
+        } else if !step.is_job() {
             self.tell_end(&step);
         } else if step.state() != State::Completed {
             let request = GetResultRequest { task: self.task.id.clone(), turn: step.seq };
@@ -172,8 +181,7 @@ impl Course {
         let wait = wait(&self.task);
         let mut screen = Screen::new();
         screen.status(&wait);
-        // The status line has no room for the flags that end a wait for the checkout.
-        let needs_line = !screen.is_live || self.task.waiting_for() == WaitingFor::Checkout;
+        let needs_line = !screen.is_live || follow::has_long_advice(self.task.waiting_for());
         let is_worth_a_line = needs_line && (self.narrates || self.task.state() == State::Queued);
         loop {
             tokio::select! {
@@ -197,6 +205,11 @@ impl Course {
                 self.noted = self.noted.max(time);
             }
         }
+    }
+
+    fn tell_cut_off(&self, turn: &Turn) {
+        let line = wording::outcome(&self.task.name, turn);
+        output::remark(Style::new().yellow().for_stderr().apply_to(line).to_string());
     }
 
     fn tell_end(&self, turn: &Turn) -> Exit {

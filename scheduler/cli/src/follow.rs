@@ -86,6 +86,11 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
     }
 }
 
+/// Whether the status line has no room for what ends this wait.
+pub fn has_long_advice(waiting: WaitingFor) -> bool {
+    matches!(waiting, WaitingFor::Checkout | WaitingFor::Limit | WaitingFor::Budget)
+}
+
 /// A further call would then start the scheduler that the person has just stopped.
 pub fn was_shut_down(turn: &Turn) -> bool {
     turn.cause() == Cause::SchedulerStopped
@@ -141,8 +146,7 @@ impl Follower<'_> {
 
     fn has_wait_to_tell(&self) -> bool {
         let waiting = self.turn.waiting_for();
-        // The status line has no room for the flags that end a wait for the checkout.
-        let needs_line = !self.screen.is_live || waiting == WaitingFor::Checkout;
+        let needs_line = !self.screen.is_live || has_long_advice(waiting);
         self.turn.state() == State::Queued && waiting != self.announced_wait && needs_line
     }
 

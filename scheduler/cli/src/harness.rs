@@ -8,7 +8,8 @@ use clap_complete::ArgValueCandidates;
 use console::Style;
 use lanes_client::{CallError, Client, text, wording};
 use lanes_proto::v1::{
-    self, Environment, ListHarnessesRequest, ListSessionsRequest, Session, Verdict,
+    self, Environment, HarnessRequest, ListHarnessesRequest, ListSessionsRequest, Pause, Quota,
+    Session, Verdict,
 };
 use tonic::Status;
 
@@ -17,16 +18,26 @@ use super::exit::Exit;
 use super::table::{Cell, Table};
 use super::{args, completions};
 
-/// See the agents that Lanes can run
+/// See, probe and pause the agents that Lanes can run
 #[derive(Subcommand)]
 pub enum Harness {
-    /// List harnesses: which are installed, their verdicts and their limits
+    /// List harnesses: which are installed, their verdicts, limits, pauses and quotas
     Ls {
         /// Only this one
         #[arg(add = ArgValueCandidates::new(completions::harnesses))]
         name: Option<String>,
     },
     Probe(super::probe::Probe),
+    /// Start no further turn on a harness; those that run go on
+    Pause {
+        #[arg(add = ArgValueCandidates::new(completions::harnesses))]
+        name: String,
+    },
+    /// End a pause by hand, or try now whether a limit, an outage or a refused login is over
+    Resume {
+        #[arg(add = ArgValueCandidates::new(completions::harnesses))]
+        name: String,
+    },
 }
 
 /// List a harness's own sessions, which `run --session` continues
@@ -44,8 +55,34 @@ impl Harness {
         match self {
             Self::Ls { name } => list(cx, name).await,
             Self::Probe(verb) => verb.run(cx).await,
+            Self::Pause { name: harness } => {
+                let paused = cx.scheduler.call(Client::pause_harness, HarnessRequest { harness });
+                tell(paused.await?, cx)
+            }
+            Self::Resume { name: harness } => {
+                let resumed = cx.scheduler.call(Client::resume_harness, HarnessRequest { harness });
+                tell(resumed.await?, cx)
+            }
         }
     }
+}
+
+fn tell(harness: v1::Harness, cx: &Context) -> Result<Exit> {
+    cx.print(&harness, |harness| match harness.pauses.is_empty() {
+        true => format!("{} is not paused", text::inline(&harness.name)),
+        false => standing(&harness.pauses, None),
+    });
+    Ok(Exit::Done)
+}
+
+/// A line for each pause and quota.
+pub fn standing<'a>(pauses: &[Pause], quotas: impl IntoIterator<Item = &'a Quota>) -> String {
+    let pauses = pauses.iter().map(|pause| {
+        let models = (!pause.models.is_empty()).then(|| format!(" (models: {})", pause.models));
+        let line = text::inline(&format!("{}{}", pause.message, models.unwrap_or_default()));
+        Style::new().yellow().apply_to(line).to_string()
+    });
+    pauses.chain(quotas.into_iter().map(wording::quota)).map(|line| line + "\n").collect()
 }
 
 async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
@@ -88,7 +125,8 @@ fn harness_table(harnesses: &[v1::Harness]) -> String {
             program,
         ]);
     }
-    table.to_string()
+    let below: String = harnesses.iter().map(|it| standing(&it.pauses, &it.quota)).collect();
+    format!("{table}\n{below}")
 }
 
 impl Sessions {

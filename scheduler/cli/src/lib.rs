@@ -27,6 +27,7 @@ mod prompt;
 mod question;
 mod read;
 mod remove;
+mod retry;
 mod screen;
 mod service;
 mod several;
@@ -37,6 +38,7 @@ mod table;
 mod transcript;
 mod trust;
 mod undo;
+mod usage;
 mod wait;
 mod web;
 
@@ -102,6 +104,7 @@ enum Verb {
     Land(land::Land),
     Trust(trust::Trust),
     Interrupt(control::Interrupt),
+    Retry(retry::Retry),
     Resume(control::Resume),
     Cancel(control::Cancel),
     Share(control::Share),
@@ -123,6 +126,7 @@ enum Verb {
     #[command(subcommand)]
     Harness(harness::Harness),
     Sessions(harness::Sessions),
+    Usage(usage::ShowUsage),
     Status(status::Status),
     /// Run the scheduler in the foreground, as a supervisor wants it
     ///
@@ -160,6 +164,7 @@ impl Verb {
             Self::Land(verb) => verb.run(cx).await,
             Self::Trust(verb) => verb.run(cx).await,
             Self::Interrupt(verb) => verb.run(cx).await,
+            Self::Retry(verb) => verb.run(cx).await,
             Self::Resume(verb) => verb.run(cx).await,
             Self::Cancel(verb) => verb.run(cx).await,
             Self::Share(verb) => verb.run(cx).await,
@@ -180,6 +185,7 @@ impl Verb {
             Self::Mcp(verb) => verb.run(cx).await,
             Self::Harness(verb) => verb.run(cx).await,
             Self::Sessions(verb) => verb.run(cx).await,
+            Self::Usage(verb) => verb.run(cx).await,
             Self::Status(verb) => verb.run(cx).await,
             Self::Serve { .. } => unreachable!("it has its own runtime"),
             Self::Restart(verb) => verb.run(cx).await,

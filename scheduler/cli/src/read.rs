@@ -46,7 +46,7 @@ impl Attach {
                     return Ok(exit);
                 }
                 task = cx.scheduler.task(&task.id).await?;
-                if task.turn == turn.seq || course.outcome().is_some() {
+                if [turn.seq, turn.continues].contains(&task.turn) || course.outcome().is_some() {
                     cx.opened_task(&task).await;
                     return Ok(exit);
                 }

@@ -5,7 +5,7 @@ use clap::Args;
 use console::style;
 use lanes_client::{Client, text, wording};
 use lanes_proto::v1::{
-    Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind,
+    Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind, Usage,
 };
 use lanes_proto::{PORTS_OF_A_TASK, Word};
 
@@ -190,6 +190,8 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         0 => String::new(),
         first => format!("{first} to {}, from LANES_PORT", first + u32::from(PORTS_OF_A_TASK) - 1),
     };
+    let used = |usage: &Option<Usage>| usage.as_ref().map(wording::usage).unwrap_or_default();
+    let has_spending_children = task.tree_usage != task.usage;
     let facts = [
         ("Id", task.id.clone()),
         ("Harness", task.harness.clone()),
@@ -200,6 +202,9 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         ("Set-up", task.setup.clone()),
         ("Check", task.check.as_ref().map(|check| check.command.clone()).unwrap_or_default()),
         ("Verdict", verdict.unwrap_or_default()),
+        ("Used", used(&task.usage)),
+        ("Its tree", if has_spending_children { used(&task.tree_usage) } else { String::new() }),
+        ("Budget", wording::budget(&task.budget.unwrap_or_default())),
         ("Ports", ports),
         ("Session", task.session_id.clone()),
         ("Lane", lane),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::Args;
 use lanes_client::text::{self, count, megabytes};
-use lanes_client::{self as client, Client};
+use lanes_client::{self as client, Client, wording};
 use lanes_proto::Word;
 use lanes_proto::v1::{
     GetStatusRequest, RestartRequest, SchedulerStatus, ShutdownRequest, StopResponse,
@@ -16,13 +16,13 @@ use tokio::time::sleep;
 
 use super::context::Context;
 use super::exit::Exit;
-use super::output;
 use super::table::Table;
+use super::{harness, output};
 
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Show the scheduler and each lane's task, pid, memory and socket
+/// Show the scheduler, pauses and quotas, and each lane's task, pid, memory and socket
 #[derive(Args)]
 pub struct Status {}
 
@@ -63,6 +63,13 @@ fn account(status: &SchedulerStatus) -> String {
     if !status.start_error.is_empty() {
         head += &format!("No lane can start at present: {}\n", status.start_error);
     }
+    let today = wording::usage(&status.usage_today.clone().unwrap_or_default());
+    match wording::budget(&status.daily_budget.unwrap_or_default()) {
+        bounds if bounds.is_empty() && today.is_empty() => {}
+        bounds if bounds.is_empty() => head += &format!("Today: {today}\n"),
+        bounds if today.is_empty() => head += &format!("Today: nothing of {bounds}\n"),
+        bounds => head += &format!("Today: {today}; bound to {bounds}\n"),
+    }
     let headings = ["LANE", "STATE", "TASK", "HARNESS", "PID", "WORKER", "AGENT", "SOCKET"];
     let mut table = Table::new(headings).uncut();
     for lane in &status.lanes {
@@ -77,7 +84,8 @@ fn account(status: &SchedulerStatus) -> String {
             (&lane.socket).into(),
         ]);
     }
-    format!("{}\n{}", text::clean(&head), table.or(""))
+    let harnesses = harness::standing(&status.pauses, &status.quotas);
+    format!("{}{harnesses}\n{}", text::clean(&head), table.or(""))
 }
 
 impl Restart {

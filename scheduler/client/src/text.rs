@@ -171,6 +171,12 @@ pub fn ago(time: Option<Timestamp>) -> String {
     time.map(|_| format!("{} ago", age(time))).unwrap_or_default()
 }
 
+/// `Jan 2 03:00`, in the local time zone.
+pub fn clock(time: Timestamp) -> String {
+    let time = chrono::DateTime::from_timestamp(time.seconds, 0).unwrap_or_default();
+    time.with_timezone(&chrono::Local).format("%b %-d %H:%M").to_string()
+}
+
 pub fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }

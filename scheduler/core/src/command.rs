@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes_proto::v1::{Prompt, Session};
+use lanes_proto::v1::{self, Prompt, Session};
 use lanes_proto::worker::{Health, Record};
 
 use crate::product::Product;
@@ -15,7 +15,7 @@ pub enum Command {
     Call(Caller, Verb),
     /// A scheduler has loaded the world, and takes it up.
     Start,
-    /// [`World::deadline`](crate::World::deadline) has come.
+    /// [`World::deadline`](crate::World::deadline) or [`World::alarm`](crate::World::alarm) has come.
     Tick,
     Configure(Settings),
     /// A worker's health, with what its journal held by then.
@@ -61,6 +61,8 @@ pub enum Verb {
         turn: Option<u32>,
     },
     Resume(TaskId),
+    /// Continues the last turn if it did not complete, and releases what was held.
+    Retry(TaskId, Box<NewTry>),
     /// Drops one queued turn, or all.
     Cancel {
         task: TaskId,
@@ -115,6 +117,8 @@ pub enum Verb {
     CheckIn(Box<Guest>),
     Heartbeat(String),
     CheckOut(String),
+    PauseHarness(String),
+    ResumeHarness(String),
     RecordProbe {
         harness: String,
         probe: Probe,
@@ -153,6 +157,14 @@ pub struct NewTurn {
     pub environment: EnvironmentRef,
     pub limits: Limits,
     pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NewTry {
+    pub environment: EnvironmentRef,
+    pub limits: Limits,
+    /// The bounds that change.
+    pub budget: v1::Budget,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -197,6 +209,9 @@ pub struct Settings {
     pub harness_limits: BTreeMap<String, HarnessLimit>,
     /// How long a guest may go without a heartbeat; 0 for ever.
     pub stale: u64,
+    /// The first pause after a limit or an outage whose end is not known.
+    pub backoff: u64,
+    pub daily: Budget,
 }
 
 /// How many adapters of one harness may live at once.

@@ -42,6 +42,11 @@ pub enum Event {
     Checked(TaskId),
     /// The task has landed, or failed to.
     LandingEnded(TaskId),
+    /// A pause has begun, or has another reason now.
+    Paused(Scope),
+    Spent(Spending),
+    /// The task has reached a bound of its own. With none, the daily total is spent.
+    OverBudget(Option<TaskId>),
     Listed(ListingId, Result<Vec<Session>, ListingFailure>),
 }
 

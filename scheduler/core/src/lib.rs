@@ -20,6 +20,7 @@ pub use product::*;
 pub use records::*;
 pub use refusal::*;
 pub use rows::*;
+pub use rules::continuations::{CONTINUATION_LIMIT, OUTAGE_LIMIT};
 pub use rules::draft::{Draft, Intent};
 pub use rules::guests::GuestQuery;
 pub use rules::remove::Removal;

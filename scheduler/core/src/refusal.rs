@@ -1,6 +1,6 @@
 //! Why a command was not carried out. The server puts each into words.
 
-use crate::rows::{ApprovalId, ApprovalState, Policy, TaskId};
+use crate::rows::{ApprovalId, ApprovalState, Excess, Policy, TaskId};
 
 /// A task's name.
 type Name = String;
@@ -61,6 +61,9 @@ pub enum Refusal {
         seq: u32,
     },
     NothingRunning(Name),
+    NothingToRetry(Name),
+    /// This task, which may be an ancestor, has reached a bound.
+    OverBudget(Name, Excess),
     CannotClose(Name),
     CannotRemove(Name),
     HasHeldTurns(Name),

@@ -82,7 +82,7 @@ impl Step<'_> {
         world.unstored_interrupts.extend(interrupt.filter(|_| !reply.changed_nothing));
         world.roll_back();
         world.resurvey();
-        world.deadline = Some(world.now.uptime + RETRY);
+        (world.deadline, world.alarm) = (Some(world.now.uptime + RETRY), None);
         let events = world.events();
         (interrupt.map(|_| reply), world.conclude(events))
     }
@@ -98,8 +98,14 @@ impl World {
                 self.settings = settings;
                 self.line_changed = true;
             }
-            Command::Heard { lane, health, journal } => self.heard(lane, *health, journal),
-            Command::Gone { lane, journal, sessions } => self.gone(lane, journal, sessions),
+            Command::Heard { lane, health, journal } => {
+                self.load_spenders(history, lane, &journal)?;
+                self.heard(lane, *health, journal);
+            }
+            Command::Gone { lane, journal, sessions } => {
+                self.load_spenders(history, lane, &journal)?;
+                self.gone(lane, journal, sessions);
+            }
             Command::NeverStarted { lane, obstacle } => self.never_started(lane, obstacle),
             Command::CanStart => self.obstacle = None,
             Command::ChoreDone { key, result } => self.chore_done(history, key, result)?,
@@ -115,18 +121,20 @@ impl World {
 
     /// Does all that follows from the rows and the time.
     fn advance(&mut self) {
-        self.deadline = None;
+        (self.deadline, self.alarm) = (None, None);
+        self.watch_pauses();
         self.watch_lanes();
-        self.end_pauses();
+        self.allow_restarts();
         self.lapse_leases();
         self.reindex();
         self.expire_turns();
         self.hold_what_the_adapter_cannot_run();
         self.settle();
-        while self.advance_landings() || self.fail_job_without_place() {
+        while self.advance_landings() || self.fail_job_without_place() || self.fail_over_budget() {
             self.settle();
         }
         self.plan();
+        self.drop_idle_trials();
         self.update_attention();
     }
 
@@ -155,12 +163,20 @@ impl World {
             changed.insert(id);
             events.extend(is.is_none().then_some(Event::Removed(id)));
             let (Some(was), Some(is)) = (was, is) else { continue };
+            let is_newly_over = was.excess().is_none() && is.excess().is_some();
+            events.extend(is_newly_over.then_some(Event::OverBudget(Some(id))));
             if was.is_to_land() && !is.is_to_land() {
                 events.push(Event::LandingEnded(id));
             } else if is.settled && !was.settled && self.was_being_checked(id) {
                 events.push(Event::Checked(id));
             }
         }
+        for (scope, was, is) in self.pauses.changes() {
+            let is_new = is.is_some_and(|is| was.is_none_or(|was| was.reason < is.reason));
+            events.extend(is_new.then(|| Event::Paused(scope.clone())));
+        }
+        events.extend(self.spendings.iter().cloned().map(Event::Spent));
+        events.extend(self.has_just_spent_the_day().then_some(Event::OverBudget(None)));
         for (&id, _, is) in self.listings.changes() {
             let answer = is.and_then(|state| state.answer.clone());
             events.extend(answer.map(|answer| Event::Listed(id, answer)));

@@ -18,13 +18,8 @@ pub struct Uptime(pub u64);
 pub struct Now {
     pub wall: Millis,
     pub uptime: Uptime,
-}
-
-impl Now {
-    /// The uptime at which the wall clock will read `time`, if the machine stays awake.
-    pub fn uptime_at(self, time: Millis) -> Uptime {
-        self.uptime + time.0.saturating_sub(self.wall.0)
-    }
+    /// The next one, in the person's time zone.
+    pub midnight: Millis,
 }
 
 impl Add<u64> for Millis {

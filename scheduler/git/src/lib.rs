@@ -18,4 +18,4 @@ pub mod worktrees;
 pub use command::Git;
 pub use environment::lasting;
 pub use layout::{checkout_root, repository};
-pub use snapshots::{Diff, Look, Snapshots, Totals, Undone};
+pub use snapshots::{Back, Diff, Look, Snapshots, Totals, Undone};

@@ -96,12 +96,14 @@ fn config(probe: &Probe, mode: Mode) -> String {
     let at_once = if mode == Mode::SideBySide { 8 } else { 1 };
     let startup = format!("{}ms", probe.startup.as_millis());
     let mut table = probe.table.clone();
+    table.retain(|key, _| !["max_cost", "max_tokens"].contains(&key));
     table.insert("max_concurrent".into(), at_once.into());
     table.insert("timeouts".into(), toml::toml! { startup = startup }.into());
     let harnesses = toml::Table::from_iter([(probe.harness.name.clone(), table.into())]);
     toml::toml! {
         lanes = at_once
         checkout = "shared"
+        on_limit = "fail"
         harness = harnesses
     }
     .to_string()

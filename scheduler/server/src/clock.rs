@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use chrono::{DateTime, Days, Local, NaiveDate, Utc};
 use lanes_core::{Millis, Now, Uptime};
 use nix::time::{ClockId, clock_gettime};
 
@@ -11,8 +12,54 @@ const AWAKE: ClockId = ClockId::CLOCK_MONOTONIC;
 #[cfg(target_os = "macos")]
 const AWAKE: ClockId = ClockId::from_raw(nix::libc::CLOCK_UPTIME_RAW);
 
+/// How often the wall clock is looked at where no timer follows it.
+const GLANCE: Duration = Duration::from_secs(60);
+
 pub fn now() -> Now {
     let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let uptime = clock_gettime(AWAKE).map(Duration::from).unwrap_or_default();
-    Now { wall: Millis(wall.as_millis() as u64), uptime: Uptime(uptime.as_millis() as u64) }
+    let wall = Millis(wall.as_millis() as u64);
+    let midnight = start_of(date(wall) + Days::new(1));
+    Now { wall, uptime: Uptime(uptime.as_millis() as u64), midnight }
+}
+
+/// When the day of `time` began.
+pub fn day_start(time: Millis) -> Millis {
+    start_of(date(time))
+}
+
+fn date(time: Millis) -> NaiveDate {
+    let time = DateTime::<Utc>::from_timestamp_millis(time.0 as i64).unwrap_or_default();
+    time.with_timezone(&Local).date_naive()
+}
+
+fn start_of(date: NaiveDate) -> Millis {
+    // Some zones skip midnight itself when they change to summer time.
+    let at = |hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(Local).earliest();
+    Millis((0..24).find_map(at).map_or(0, |start| start.timestamp_millis() as u64))
+}
+
+pub async fn until_uptime(time: Uptime) {
+    tokio::time::sleep(Duration::from_millis(time.0.saturating_sub(now().uptime.0))).await;
+}
+
+/// Resolves once the wall clock has passed `time`, even if the machine slept meanwhile.
+pub async fn until_wall(time: Millis) {
+    #[cfg(target_os = "linux")]
+    let _ = timer(time).await;
+    while let Some(left @ 1..) = time.0.checked_sub(now().wall.0) {
+        tokio::time::sleep(GLANCE.min(Duration::from_millis(left))).await;
+    }
+}
+
+#[cfg(target_os = "linux")]
+async fn timer(time: Millis) -> std::io::Result<()> {
+    use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+    use std::os::fd::AsFd;
+    use tokio::net::unix::pipe::Receiver;
+
+    let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC)?;
+    let at = Expiration::OneShot(Duration::from_millis(time.0).into());
+    timer.set(at, TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
+    Receiver::from_owned_fd_unchecked(timer.as_fd().try_clone_to_owned()?)?.readable().await
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use lanes_core::{HarnessLimit, Settings};
+use lanes_core::{Budget, HarnessLimit, Settings};
+use lanes_proto::Timeout;
 use lanes_setup::config::Config;
 use lanes_setup::harness::Harness;
 
@@ -49,7 +50,13 @@ impl Configuration {
             _ => HarnessLimit::Fixed(harness.limit(None)),
         };
         let limits = config.harnesses.iter().map(|(name, harness)| (name.clone(), limit(harness)));
-        Settings { cap: config.lanes, harness_limits: limits.collect(), stale: config.stale() }
+        Settings {
+            cap: config.lanes,
+            harness_limits: limits.collect(),
+            stale: config.timeout(Timeout::Stale),
+            backoff: config.timeout(Timeout::Backoff),
+            daily: Budget::default().changed_by(config.daily_budget),
+        }
     }
 
     fn parsed(&self) -> MutexGuard<'_, Parsed> {

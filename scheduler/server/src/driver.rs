@@ -1,8 +1,8 @@
 //! The one loop that changes anything: step the core, commit, and only then reply and act.
 
 use std::fs::File;
-use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use lane_shared::folder::has_left;
 use lanes_core::{Command, Effect, Event, Reply, Stage, World, step};
 use lanes_proto::Word;
@@ -63,15 +63,12 @@ pub async fn start(
 impl Driver {
     async fn run(mut self, mut messages: mpsc::Receiver<Message>) {
         loop {
-            let now = clock::now().uptime;
-            let pause = self.world.deadline().map(|deadline| deadline.0.saturating_sub(now.0));
-            let deadline = async {
-                tokio::time::sleep(Duration::from_millis(pause?)).await;
-                Some(())
-            };
+            let deadline = OptionFuture::from(self.world.deadline().map(clock::until_uptime));
+            let alarm = OptionFuture::from(self.world.alarm().map(clock::until_wall));
             tokio::select! {
                 Some(message) = messages.recv() => self.handle(message),
                 Some(()) = deadline => drop(self.execute(Command::Tick, None)),
+                Some(()) = alarm => drop(self.execute(Command::Tick, None)),
                 else => return,
             }
             // A long run of messages must not starve the calls and lanes that share this thread.
@@ -181,6 +178,10 @@ impl Driver {
                     cause = outcome.cause.word(),
                     "turn ended"
                 );
+            }
+            Event::Paused(scope) => {
+                let reason = self.world.pauses.get(scope).map(|pause| pause.reason.wire().word());
+                tracing::info!(harness = scope.harness, reason, "harness paused");
             }
             _ => {}
         }

@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use lanes_core::{EnvironmentId, EnvironmentRef, World};
 use lanes_proto::v1::Environment;
+use lanes_setup::harness::decides_login;
 use lanes_setup::home::Home;
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
@@ -47,9 +48,15 @@ pub fn id(environment: &Environment) -> EnvironmentId {
     EnvironmentId(xxh3_64(&environment.encode_to_vec()))
 }
 
-pub fn reference(environment: Option<&Environment>) -> EnvironmentRef {
+pub fn reference(environment: Option<&Environment>, harness: &str) -> EnvironmentRef {
     let fingerprint = environment.map_or(0, |given| xxh3_64(&essence(given).encode_to_vec()));
-    EnvironmentRef { file: environment.map(id), fingerprint }
+    EnvironmentRef { file: environment.map(id), fingerprint, login: login(environment, harness) }
+}
+
+pub fn login(environment: Option<&Environment>, harness: &str) -> u64 {
+    let mut vars = environment.map(|given| given.vars.clone()).unwrap_or_default();
+    vars.retain(|name, _| decides_login(harness, name));
+    xxh3_64(&Environment { vars, ..Environment::default() }.encode_to_vec())
 }
 
 /// The names of what makes two environments need two adapters.

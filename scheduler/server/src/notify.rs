@@ -1,4 +1,5 @@
-//! Runs the config's `notify` command when a turn, a check or a landing ends, or a person is needed.
+//! Runs the config's `notify` command when a turn, a check or a landing ends, when work is paused or
+//! over its budget, or when a person is needed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use anyhow::{Result, ensure};
 use lanes_proto::Word;
 use lanes_proto::json::to_json;
 use lanes_proto::v1::Cause;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
@@ -15,7 +16,7 @@ use tokio::task::JoinHandle;
 use crate::configuration::Configuration;
 use crate::engine::{Observer, Reader};
 use crate::view;
-use lanes_core::{Approval, Event, TaskId, TurnKey};
+use lanes_core::{Approval, Event, Pause, PauseReason, TaskId, TurnKey};
 use lanes_setup::subprocess::{self, Bounds};
 
 /// How many events may wait for the command. Later ones are dropped.
@@ -41,6 +42,7 @@ enum Occasion<'a> {
     Held,
     Checked,
     LandingEnded,
+    OverBudget,
 }
 
 impl Notifier {
@@ -76,22 +78,48 @@ fn announce(reader: &Reader, events: &[Event], command: &[String], queue: &mpsc:
         _ => None,
     }));
     for event in events {
-        let (key, occasion) = match event {
-            Event::Ended(turn) if !turn.is_job() => (turn.key, Occasion::Ended),
-            Event::Checked(task) => (last_turn(reader, *task), Occasion::Checked),
-            Event::LandingEnded(task) => (last_turn(reader, *task), Occasion::LandingEnded),
+        let of_task = |task, occasion| describe(reader, last_turn(reader, task), occasion);
+        let described = match event {
+            // A turn that Lanes continues has no outcome yet.
+            Event::Ended(turn) if !turn.is_job() && turn.continued_by.is_none() => {
+                describe(reader, turn.key, Occasion::Ended)
+            }
+            Event::Checked(task) => of_task(*task, Occasion::Checked),
+            Event::LandingEnded(task) => of_task(*task, Occasion::LandingEnded),
+            Event::OverBudget(Some(task)) => of_task(*task, Occasion::OverBudget),
+            Event::OverBudget(None) => {
+                Some(bare("over_budget", "the day's budget is spent".to_owned()))
+            }
+            Event::Paused(scope) => reader.world.pauses.get(scope).and_then(describe_pause),
             Event::Asked(id) => {
                 let approval = &reader.world.approvals[*id];
-                (approval.turn, Occasion::Asked(approval))
+                describe(reader, approval.turn, Occasion::Asked(approval))
             }
-            Event::Held(key) if announced.insert(key.task) => (*key, Occasion::Held),
-            _ => continue,
+            Event::Held(key) if announced.insert(key.task) => {
+                describe(reader, *key, Occasion::Held)
+            }
+            _ => None,
         };
-        let Some(event) = describe(reader, key, occasion) else { continue };
-        if queue.try_send(Notice { command: command.to_vec(), event }).is_err() {
-            tracing::warn!(task = %key.task, turn = key.seq, "the notify command is behind, so an event was dropped");
+        let Some(event) = described else { continue };
+        let notice = Notice { command: command.to_vec(), event: format!("{event}\n") };
+        if queue.try_send(notice).is_err() {
+            let kind = event["event"].as_str();
+            tracing::warn!(kind, "the notify command is behind, so an event was dropped");
         }
     }
+}
+
+/// Its `summary` holds no word of an agent's, so it can be shown anywhere.
+fn bare(kind: &str, summary: String) -> Value {
+    json!({ "event": kind, "summary": summary, "task": null, "turn": null, "approval": null, "pause": null })
+}
+
+/// Nothing for what a person has just done.
+fn describe_pause(pause: &Pause) -> Option<Value> {
+    let view = Some(view::pause(pause)).filter(|_| pause.reason != PauseReason::ByHand)?;
+    let mut event = bare("harness_paused", view.message.clone());
+    event["pause"] = to_json(&view);
+    Some(event)
 }
 
 fn last_turn(reader: &Reader, id: TaskId) -> TurnKey {
@@ -99,10 +127,9 @@ fn last_turn(reader: &Reader, id: TaskId) -> TurnKey {
     id.turn(task.and_then(|task| reader.world.current_seq(&task)).unwrap_or(1))
 }
 
-/// One line of JSON. Its `summary` holds no word of an agent's, so it can be shown anywhere.
-fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<String> {
+fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<Value> {
     let row = reader.records().task(key.task).ok()?;
-    let task = view::task(reader.world, &row);
+    let task = view::task_with_usage(reader.world, &row);
     let turn = reader.view_turn(key).ok()?;
     let name = &task.name;
     let state = turn.state().word();
@@ -129,11 +156,13 @@ fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<String>
             let verb = if row.did_not_land() { "did not land" } else { "landed" };
             ("landing_ended", format!("{name} {verb}"), None)
         }
+        Occasion::OverBudget => ("over_budget", format!("{name} has {}", row.excess()?), None),
         Occasion::Held => ("turns_held", format!("{name} is held until you resume it"), None),
     };
-    let (task, turn) = (to_json(&task), to_json(&turn));
-    let event = json!({ "event": kind, "summary": summary, "task": task, "turn": turn, "approval": approval });
-    Some(format!("{event}\n"))
+    let mut event = bare(kind, summary);
+    (event["task"], event["turn"]) = (to_json(&task), to_json(&turn));
+    event["approval"] = approval.into();
+    Some(event)
 }
 
 async fn deliver(mut notices: mpsc::Receiver<Notice>, mut finishing: oneshot::Receiver<()>) {

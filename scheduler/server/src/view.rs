@@ -1,10 +1,12 @@
 //! Tasks, turns and approvals as clients see them. The rows need not be in memory.
 
 use lanes_core::{
-    Approval, Files, Landing, LandingStage, Stage, Task, TaskId, Turn, TurnKind, Worktree, World,
+    Approval, Files, Landing, LandingStage, Pause, Stage, Task, TaskId, Turn, TurnKind, Worktree,
+    World,
 };
 use lanes_proto::v1::{self, LandingState, WaitingFor};
 use lanes_proto::worker::Health;
+use prost_types::Timestamp;
 
 use crate::wording;
 
@@ -17,7 +19,7 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
     let health = activity(world, task);
     let standing = world.task_state(task);
     let speaking = world.job_of(task.id).or(world.turns.get(&task.id.turn(standing.seq)));
-    let (waiting_for, waiting_detail) =
+    let (waiting_for, waiting_detail, wait_end_time) =
         speaking.map(|turn| waiting(world, task, turn)).unwrap_or_default();
     let lane = task.lane.or(task.job_lane).and_then(|lane| world.lanes.get(&lane));
     let count = |which: fn(&Turn) -> bool| {
@@ -76,8 +78,42 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
             .filter(|_| spec.sets_up || task.needs_setup)
             .unwrap_or_default(),
         job: task.last_job().unwrap_or(0),
+        wait_end_time,
+        on_limit: if spec.waits_out_limits() { v1::OnLimit::Wait } else { v1::OnLimit::Fail }
+            .into(),
+        budget: Some(spec.budget.into()),
         ..v1::Task::default()
     }
+}
+
+/// Its figures change with each call of a model, which is too often for watchers.
+pub fn task_with_usage(world: &World, row: &Task) -> v1::Task {
+    let (usage, tree_usage) = (Some(row.usage.into()), Some(row.tree_usage.into()));
+    v1::Task { usage, tree_usage, ..task(world, row) }
+}
+
+pub fn pauses(world: &World) -> impl Iterator<Item = v1::Pause> {
+    world.pauses.values().map(pause)
+}
+
+pub fn pause(pause: &Pause) -> v1::Pause {
+    v1::Pause {
+        harness: pause.scope.harness.clone(),
+        reason: pause.reason.into(),
+        models: pause.scope.models.clone(),
+        start_time: Some(pause.began.into()),
+        reset_time: pause.reset.map(Into::into),
+        end_time: pause.end().map(Into::into),
+        message: wording::pause(pause),
+    }
+}
+
+pub fn quotas(world: &World) -> impl Iterator<Item = v1::Quota> {
+    world.quotas.iter().map(|(harness, quota)| v1::Quota {
+        harness: harness.clone(),
+        meters: quota.meters.iter().cloned().map(Into::into).collect(),
+        update_time: Some(quota.time.into()),
+    })
 }
 
 pub fn check(world: &World, task: &Task) -> Option<v1::Check> {
@@ -112,13 +148,14 @@ fn landing(world: &World, task: &Task, landing: &Landing) -> v1::Landing {
 
 pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
     let approvals = world.pending(task.id).filter(|approval| approval.turn == turn.key);
-    let (waiting_for, waiting_detail) = waiting(world, task, turn);
+    let (waiting_for, waiting_detail, wait_end_time) = waiting(world, task, turn);
     let mut view = v1::Turn {
         seq: turn.key.seq,
         state: world.turn_state(turn).into(),
         title: turn.title.clone(),
-        digest: turn.is_digest(),
+        digest: turn.is_digest() && turn.continues.is_none(),
         kind: match turn.kind {
+            _ if turn.continues.is_some() => v1::TurnKind::Continuation,
             TurnKind::Instruction => v1::TurnKind::Instruction,
             TurnKind::Digest(_) => v1::TurnKind::Digest,
             TurnKind::Repair => v1::TurnKind::Repair,
@@ -128,6 +165,9 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         .into(),
         waiting_for: waiting_for.into(),
         waiting_detail,
+        wait_end_time,
+        continues: turn.continues.map_or(0, |continuation| continuation.previous),
+        continued_by: turn.continued_by.unwrap_or(0),
         approvals: approvals.map(|asked| approval(task, asked)).collect(),
         lane: turn.lane.map_or(0, |lane| lane.0),
         create_time: Some(turn.created.into()),
@@ -146,6 +186,8 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         view.message = wording::outcome(outcome, task, turn);
         view.stderr_tail.clone_from(&outcome.stderr_tail);
         view.exit_status = outcome.exit_status;
+        view.reset_time = outcome.reset.map(Into::into);
+        view.usage = Some(turn.usage.into());
     }
     view
 }
@@ -173,11 +215,13 @@ fn worktree(task: &Task) -> Option<v1::Worktree> {
 }
 
 /// Nothing, unless the turn is queued.
-fn waiting(world: &World, task: &Task, turn: &Turn) -> (WaitingFor, String) {
+fn waiting(world: &World, task: &Task, turn: &Turn) -> (WaitingFor, String, Option<Timestamp>) {
     match turn.is_queued() {
         true => {
             let harness = task.harness_for(world.next_turn(task).unwrap_or(turn));
-            wording::wait(world, &world.wait(task, turn), harness, Some(task))
+            let wait = world.wait(task, turn);
+            let (what, detail) = wording::wait(world, &wait, harness, Some(task));
+            (what, detail, wait.end().map(Into::into))
         }
         false => Default::default(),
     }

@@ -6,10 +6,11 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use lanes_proto::Timeout;
-use lanes_proto::v1::Environment;
+use lanes_proto::v1::{Budget, Environment};
 use lanes_proto::worker::{Limits, McpServer};
 use serde::Deserialize;
 
+use crate::bounds::{self, Cost, Tokens};
 use crate::durations::Timeouts;
 pub use crate::durations::{millis, parse_duration};
 use crate::harness::{self, Harness, HarnessTable, SESSION, Unusable};
@@ -24,6 +25,10 @@ pub struct Config {
     pub default_harness: Option<String>,
     pub checkout: Sharing,
     pub notify: Vec<String>,
+    pub on_limit: OnLimit,
+    /// For each task, and for all of a day's work.
+    pub budget: Budget,
+    pub daily_budget: Budget,
     /// Built-in and configured alike.
     pub harnesses: BTreeMap<String, Harness>,
     timeouts: Timeouts,
@@ -38,6 +43,14 @@ pub enum Sharing {
     Shared,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnLimit {
+    #[default]
+    Wait,
+    Fail,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -45,6 +58,11 @@ struct File {
     default_harness: Option<String>,
     checkout: Sharing,
     notify: Vec<String>,
+    on_limit: OnLimit,
+    max_cost: Option<Cost>,
+    max_tokens: Option<Tokens>,
+    max_daily_cost: Option<Cost>,
+    max_daily_tokens: Option<Tokens>,
     timeouts: Timeouts,
     harness: BTreeMap<String, HarnessTable>,
     mcp: BTreeMap<String, Mcp>,
@@ -68,7 +86,11 @@ impl Config {
     }
 
     fn check(file: File) -> Result<Self> {
-        let File { lanes, default_harness, checkout, notify, timeouts, harness, mcp } = file;
+        let budget = bounds::budget(file.max_cost, file.max_tokens);
+        let daily_budget = bounds::budget(file.max_daily_cost, file.max_daily_tokens);
+        let File {
+            lanes, default_harness, checkout, notify, on_limit, timeouts, harness, mcp, ..
+        } = file;
         let lanes = lanes.unwrap_or(4);
         ensure!(
             (1..=MOST_LANES).contains(&lanes),
@@ -86,10 +108,9 @@ impl Config {
                 table.max_concurrent != Some(0),
                 "`max_concurrent` of harness `{name}` must be at least 1"
             );
-            ensure!(
-                !table.timeouts.contains_key(&Timeout::Stale),
-                "`stale` belongs under [timeouts], not under harness `{name}`"
-            );
+            if let Some(global) = table.timeouts.keys().find(|timeout| timeout.is_global()) {
+                bail!("`{}` belongs under [timeouts], not under harness `{name}`", global.name());
+            }
             let harness = harnesses.entry(name.clone()).or_insert_with(|| Harness::named(&name));
             harness.configure(table);
             ensure!(
@@ -108,7 +129,18 @@ impl Config {
             Some(name) if !harnesses.contains_key(name) => {
                 bail!("`default_harness` is `{name}`, and there is no such harness")
             }
-            _ => Ok(Self { lanes, default_harness, checkout, notify, harnesses, timeouts, mcp }),
+            _ => Ok(Self {
+                lanes,
+                default_harness,
+                checkout,
+                notify,
+                on_limit,
+                budget,
+                daily_budget,
+                harnesses,
+                timeouts,
+                mcp,
+            }),
         }
     }
 
@@ -149,8 +181,9 @@ impl Config {
         }
     }
 
-    pub fn stale(&self) -> u64 {
-        self.timeouts.get(&Timeout::Stale).map_or(Timeout::Stale.default_millis(), |span| span.0)
+    /// One that is the same for every harness.
+    pub fn timeout(&self, name: Timeout) -> u64 {
+        self.timeouts.get(&name).map_or(name.default_millis(), |span| span.0)
     }
 
     /// A task's own limits, then its harness's, then the config's, then the defaults.
@@ -220,6 +253,10 @@ mod tests {
             ("[harness.mine]\nenv = {}", "needs a `command`"),
             ("[harness.pi]\nopen = [\"pi\"]", "must hold {session}"),
             ("default_harness = \"shell\"", "cannot be `shell`"),
+            ("max_cost = 0", "`0` is not a bound on cost"),
+            ("max_daily_tokens = \"2 million\"", "not a bound on tokens"),
+            ("on_limit = \"stop\"", "`wait` or `fail`"),
+            ("[harness.pi.timeouts]\nbackoff = \"1s\"", "`backoff` belongs under [timeouts]"),
             ("[mcp.docs]", "either `command` or `url`"),
         ] {
             let error = format!("{:#}", parse(text).unwrap_err());

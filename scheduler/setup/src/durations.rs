@@ -19,8 +19,7 @@ impl TryFrom<toml::Value> for Span {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        parse_duration(&text).map(|duration| Self(millis(duration)))
+        parse_duration(&crate::toml_file::as_typed(&value)).map(|duration| Self(millis(duration)))
     }
 }
 

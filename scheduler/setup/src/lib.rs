@@ -4,6 +4,7 @@ mod durations;
 mod mcp;
 mod toml_file;
 
+pub mod bounds;
 pub mod config;
 pub mod harness;
 pub mod home;

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use crate::bounds::{Cost, Tokens};
 use crate::toml_file;
 
 pub const FILE: &str = ".lanes.toml";
@@ -26,6 +27,8 @@ pub struct Project {
     pub setup: Option<String>,
     pub check: Option<String>,
     pub repairs: Option<u32>,
+    pub max_cost: Option<Cost>,
+    pub max_tokens: Option<Tokens>,
 }
 
 impl Project {

@@ -15,3 +15,8 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T> {
         anyhow!("{}, line {line}: {}", path.display(), error.message())
     })
 }
+
+/// A value as it would stand on the command line.
+pub fn as_typed(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

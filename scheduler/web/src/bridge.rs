@@ -18,7 +18,7 @@ use tonic::{Status, Streaming};
 use crate::lines::{NOT_RUNNING, respond, sparse};
 
 /// Nothing here deletes a record or stops the scheduler.
-const ALLOWED: [&str; 17] = [
+const ALLOWED: [&str; 18] = [
     "Answer",
     "Cancel",
     "GetDiff",
@@ -32,6 +32,7 @@ const ALLOWED: [&str; 17] = [
     "MarkSeen",
     "ReadTranscript",
     "Resume",
+    "Retry",
     "Send",
     "Share",
     "Submit",

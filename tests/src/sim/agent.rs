@@ -6,13 +6,14 @@ use std::collections::VecDeque;
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
 use lanes_core::{Decision, Lane, LaneId, Policy, TaskId, TurnKey, TurnKind, World};
-use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, Usage, entry::Item};
 use lanes_proto::worker::{Launch, Opened, Outcome};
 
+use super::provider::TOKENS;
 use super::repository::Tree;
 use super::run::{Event, Run};
 use super::script::FOR_EVER;
-use super::setup::{FORGETFUL, HARNESSES};
+use super::setup::{FORGETFUL, HARNESSES, SHELL};
 use super::{Act, MINUTE, NewTask, SECOND};
 
 pub struct Agent {
@@ -81,6 +82,7 @@ impl Agent {
     pub fn start(&mut self, launch: Launch, run: &mut Run) {
         require!(run, !self.alive, "promise 2: lane {} starts a second adapter", self.lane);
         (self.alive, self.launch) = (true, launch);
+        run.ledger.lane(self.lane).task = Some(self.task);
         let pause = run.span(3 * SECOND);
         let first = match run.misbehaves().then(|| run.dice.u8(..4)) {
             Some(0) => (FOR_EVER, Act::OpenSession),
@@ -213,6 +215,7 @@ impl Agent {
         say!(run, "agent in lane {} ({:?}): {act:?}", self.lane, self.last);
         match act {
             Act::OpenSession => self.open_session(run),
+            Act::CallModel => self.call_model(run),
             Act::Say => self.show(Heard::Output(Item::Text("words".to_owned())), run),
             Act::StartTool => {
                 self.show(tool(ToolStatus::Running), run);
@@ -256,6 +259,22 @@ impl Agent {
     pub fn repeat(&mut self, act: Act, run: &mut Run) {
         self.script.push_front((2 * SECOND, act));
         self.schedule(run);
+    }
+
+    fn call_model(&mut self, run: &mut Run) {
+        let (harness, _) = HARNESSES[self.harness];
+        if harness == SHELL {
+            return;
+        }
+        let Some(refusal) = run.call_model(self.task, harness) else {
+            let usage = Usage { input_tokens: Some(TOKENS), ..Usage::default() };
+            return self.pipe.push_back(Input::Agent(Heard::Spent { usage, unpriced: false }));
+        };
+        if let Some(key) = self.prompt {
+            run.ledger.turn(key).was_refused = refusal.cause() != Cause::AuthRequired;
+        }
+        self.script.clear();
+        self.finish(Stop::Failed(refusal), run);
     }
 
     fn open_session(&mut self, run: &mut Run) {

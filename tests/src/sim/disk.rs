@@ -17,6 +17,8 @@ pub struct Disk {
     pub approvals: BTreeMap<ApprovalId, Approval>,
     pub guests: BTreeMap<String, Guest>,
     pub chores: BTreeMap<ChoreKey, Chore>,
+    pub pauses: BTreeMap<Scope, Pause>,
+    day: Day,
     counters: Counters,
     /// The files beside the database.
     pub environments: BTreeSet<EnvironmentId>,
@@ -36,9 +38,12 @@ impl Disk {
             || world.approvals.changes().next().is_some()
             || world.chores.changes().next().is_some()
             || world.guests.changes().next().is_some()
+            || world.pauses.changes().next().is_some()
     }
 
-    pub fn save(&mut self, world: &World) {
+    pub fn save(&mut self, world: &World, now: Now) {
+        self.day = Day { ends: now.midnight, usage: world.usage_today(now) };
+        write(&mut self.pauses, &world.pauses);
         write(&mut self.tasks, &world.tasks);
         write(&mut self.turns, &world.turns);
         write(&mut self.lanes, &world.lanes);
@@ -64,6 +69,9 @@ impl Disk {
             chores: rows(&self.chores, |_| true),
             guests: rows(&self.guests, |_| true),
             probes: Vec::new(),
+            pauses: rows(&self.pauses, |_| true),
+            quotas: Vec::new(),
+            day: self.day,
             last_lane: self.counters.lane,
             last_approval: self.counters.approval,
             last_port_range: self.counters.port_range,
@@ -78,6 +86,7 @@ impl Disk {
             && *world.lanes == self.lanes
             && *world.chores == self.chores
             && *world.guests == self.guests
+            && *world.pauses == self.pauses
     }
 
     pub fn open_turns(&self, task: TaskId) -> impl Iterator<Item = &Turn> {

@@ -1,11 +1,12 @@
 //! What goes wrong outside the agents' own scripts.
 
-use lanes_core::LaneId;
+use lanes_core::{Cause, LaneId};
 
 use super::disk::Disk;
 use super::run::{Event, Run};
+use super::setup::FORGETFUL;
 use super::worker::Worker;
-use super::{MINUTE, SECOND, Sim};
+use super::{MINUTE, SECOND, Sim, Trouble};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -15,6 +16,9 @@ pub enum Fault {
     FullDatabase,
     MissingPrograms,
     Reboot,
+    Suspend,
+    /// A provider refuses for a while.
+    Refuse(Cause),
     InLane(LaneFault),
 }
 
@@ -38,7 +42,7 @@ pub enum Mishap {
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 14] = [
+    pub(super) const ALL: [Self; 18] = [
         Self::Crash,
         Self::AtCommit(Mishap::Fails),
         Self::AtCommit(Mishap::CrashBefore),
@@ -46,6 +50,10 @@ impl Fault {
         Self::FullDatabase,
         Self::MissingPrograms,
         Self::Reboot,
+        Self::Suspend,
+        Self::Refuse(Cause::RateLimited),
+        Self::Refuse(Cause::ProviderUnavailable),
+        Self::Refuse(Cause::AuthRequired),
         Self::InLane(LaneFault::Reconnect),
         Self::InLane(LaneFault::Stall),
         Self::InLane(LaneFault::Kill),
@@ -99,6 +107,17 @@ impl Sim {
                 self.disk.programs_missing_until = self.run.now + self.run.span(MINUTE)
             }
             Fault::Reboot => self.reboot(),
+            Fault::Suspend => {
+                let span = self.run.span(5 * MINUTE);
+                self.suspend(span);
+            }
+            Fault::Refuse(cause) => {
+                let run = &mut self.run;
+                let until = run.wall() + 10 * SECOND + run.span(3 * MINUTE);
+                let is_announced = cause == Cause::RateLimited && run.chance(50);
+                let harness = run.pick(&["solo", "pair", "pair", FORGETFUL]);
+                self.trouble(harness, Trouble { cause, until, is_announced });
+            }
             Fault::InLane(fault) => {
                 let living = self.workers.iter().filter(|(_, worker)| worker.alive);
                 if let Some(lane) = self.run.pick_from(living.map(|(&lane, _)| lane)) {

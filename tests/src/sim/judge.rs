@@ -73,6 +73,7 @@ impl Sim {
         let is_known = |path: &&str| disk.tasks.values().any(|task| task.spec.place() == *path);
         let is_right = needed.is_subset(&there) && there.difference(&needed).all(is_known);
         require!(run, is_right, "{there:?} are there, not {needed:?}");
+        run.judge_totals(disk);
         let lost = run.repository.lost_edit();
         require!(run, lost.is_none(), "the edit {lost:?} is lost");
         let orphan = disk.snapshots.iter().find(|task| !disk.tasks.contains_key(task));
@@ -104,7 +105,7 @@ impl Run {
         require!(self, is_kept, "the environment of {key:?} has been deleted");
         // A person who resumes a turn may let it have that of an adapter that cannot be replaced.
         let is_its_own = lane.environment.file == turn.environment.file;
-        let may_differ = !turn.is_instruction() || self.ledger.turn(key).resumed;
+        let may_differ = !turn.has_own_words() || self.ledger.turn(key).resumed;
         require!(self, is_its_own || may_differ, "{key:?} runs with another's environment");
         let tree = task.spec.worktree.as_ref();
         let is_made = tree.is_none_or(|tree| self.repository.checkouts.contains_key(&tree.path));
@@ -118,7 +119,9 @@ impl Run {
             let wait = world.wait(&world.tasks[turn.key.task], turn);
             let reason = match wait {
                 Wait::Lane(_) | Wait::Vacating | Wait::Obstacle(_) | Wait::Shutdown => "wait.lane",
-                Wait::Harness(_) | Wait::Retry => "wait.harness",
+                Wait::Harness(_) | Wait::Restart => "wait.harness",
+                Wait::Paused(_) => "wait.limit",
+                Wait::Tomorrow(_) => "wait.budget",
                 Wait::Turn { .. } | Wait::Reloading | Wait::Agent | Wait::Landing => "wait.session",
                 Wait::Checkout { .. } | Wait::Worktree | Wait::Git => "wait.checkout",
                 Wait::After | Wait::Gate(_) => "wait.after",
@@ -133,6 +136,8 @@ impl Run {
 
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
+        self.note_retries(world, disk);
+        self.judge_limits(world, disk);
         self.judge_family(world, disk);
         self.judge_verdicts(world, disk);
         for (&task, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
@@ -170,6 +175,31 @@ impl Run {
         }
     }
 
+    /// What a retry takes up depends on how each task stands, so the ledger goes by what it took.
+    fn note_retries(&mut self, world: &World, disk: &Disk) {
+        for id in std::mem::take(&mut self.ledger.retried) {
+            let (Some(task), Some(was)) = (world.tasks.get(&id), disk.tasks.get(&id)) else {
+                continue;
+            };
+            let is_released = |turn: &&Turn| turn.is_held() && !world.turns[turn.key].is_held();
+            let released: Vec<_> =
+                disk.open_turns(id).filter(is_released).map(|it| it.key).collect();
+            let retold: Vec<_> = task.news.iter().filter(|news| !was.news.contains(news)).collect();
+            if released.is_empty() && retold.is_empty() && task.turns == was.turns {
+                continue;
+            }
+            self.ledger.silenced.remove(&id);
+            self.ledger.repairs.remove(&id);
+            for news in retold {
+                self.ledger.untold.entry(news.turn.task).or_default();
+            }
+            for key in released {
+                (self.ledger.turn(key).held, self.ledger.turn(key).resumed) = (false, true);
+            }
+            self.ledger.awaited.extend(task.awaiting.iter().map(|&earlier| (id, earlier)));
+        }
+    }
+
     fn judge_ending(&mut self, turn: &Turn, outcome: &Outcome, disk: &Disk, workers: &Workers) {
         let (key, Outcome { state, cause, .. }) = (turn.key, outcome);
         let (name, promise, is_true) = self.grounds(turn, outcome, disk);
@@ -188,13 +218,14 @@ impl Run {
         let runs =
             !account.went_on && workers.values().any(|worker| worker.agent.tool == Some(key));
         require!(self, !runs, "promise 6: {key:?} ends {state:?} while its tool runs");
-        if turn.is_job() {
+        if turn.is_job() || turn.continued_by.is_some() {
             return;
         }
         let was_due = *cause == Cause::Expired && disk.turns.get(&key).is_some_and(Turn::is_due);
         for behind in disk.open_turns(key.task).filter(|_| !displaced) {
             let waited = turn.started.is_some_and(|started| behind.created < started);
-            let queued = behind.stage == Stage::Queued && !self.ledger.turn(behind.key).is_own;
+            let is_own = self.ledger.turn(behind.key).is_own || behind.continues.is_some();
+            let queued = behind.stage == Stage::Queued && !is_own;
             let is_urgent = disk.tasks[&key.task].urgent == Some(behind.key.seq);
             let followed = was_due && behind.key.seq > key.seq && !is_urgent;
             self.ledger.turn(behind.key).held |= (waited || followed) && queued;
@@ -204,10 +235,13 @@ impl Run {
     /// An outcome's name in the tally, the promise at stake, and whether the facts bear it out.
     fn grounds(&mut self, turn: &Turn, outcome: &Outcome, disk: &Disk) -> (&'static str, u8, bool) {
         let lane = turn.lane.map(|lane| *self.ledger.lane(lane)).unwrap_or_default();
+        let (wall, is_over_budget) = (self.wall(), self.may_be_over_budget(turn.key.task));
         let (now, limits, it) = (self.now, self.setup.limits, self.ledger.turn(turn.key));
+        let was_told =
+            matches!(&it.answer, Some(Stop::Failed(told)) if told.cause() == outcome.cause.wire());
         let (unsent, said_done) = (it.prompted.is_none(), it.answer == Some(Stop::EndTurn));
         let was_gated = |turn: &Turn| matches!(turn.stage, Stage::Gated(_));
-        let expired = turn.expires.is_some_and(|time| time.0 <= now)
+        let expired = turn.expires.is_some_and(|time| time.0 <= wall)
             || disk.turns.get(&turn.key).is_none_or(was_gated);
         match (outcome.state, outcome.cause) {
             (State::Completed, _) => {
@@ -221,9 +255,11 @@ impl Run {
             (_, Cause::LaneLost) => ("end.lane_lost", 5, lane.harmed),
             (_, Cause::SchedulerStopped) => ("end.scheduler_stopped", 5, lane.shut_down),
             (_, Cause::AgentCrashed) => ("end.agent_crashed", 6, lane.crashed),
-            (_, Cause::AgentError) => {
-                ("end.agent_error", 6, matches!(it.answer, Some(Stop::Failed(_))))
-            }
+            (_, Cause::AgentError) => ("end.agent_error", 6, was_told),
+            (_, Cause::RateLimited) => ("end.rate_limited", 6, was_told),
+            (_, Cause::ProviderUnavailable) => ("end.provider_unavailable", 6, was_told),
+            (_, Cause::AuthRequired) => ("end.auth_required", 6, was_told),
+            (_, Cause::OverBudget) => ("end.over_budget", 6, is_over_budget),
             (_, Cause::NoOutput) => ("end.no_output", 6, said_done),
             (_, Cause::StartupFailed) if turn.is_job() && turn.started.is_none() => {
                 ("end.no_place", 3, disk.lanes.values().any(|lane| lane.harness == FORGETFUL))
@@ -263,7 +299,7 @@ impl Run {
         }
         self.ledger.silenced.retain(|&task| row(task).is_some_and(|task| !task.settled));
         let made = world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none()));
-        for digest in made.filter(|turn| turn.is_digest()) {
+        for digest in made.filter(|turn| turn.is_digest() && turn.continues.is_none()) {
             let TurnKind::Digest(news) = &digest.kind else { continue };
             self.tally.count("lanes.digest");
             self.ledger.turn(digest.key);

@@ -35,6 +35,9 @@ pub struct Ledger {
     /// How many repairs each task has had since it was given work, or began to land.
     pub repairs: BTreeMap<TaskId, u32>,
     pub settlements: Vec<TaskId>,
+    parents: BTreeMap<TaskId, TaskId>,
+    /// The tasks whose held turns a retry may have released, and whose news it may have put back.
+    pub retried: BTreeSet<TaskId>,
 }
 
 #[derive(Debug, Default)]
@@ -61,6 +64,10 @@ pub struct TurnAccount {
     /// It cancelled the turn itself, when a request was denied.
     pub gave_up: bool,
     pub answer: Option<Stop>,
+    /// It met a limit or an outage.
+    pub was_refused: bool,
+    /// How many continuations in a row it makes.
+    pub streak: u32,
     /// Its longest silences, without a tool call open and with one.
     pub silence: u64,
     pub tool_silence: u64,
@@ -68,6 +75,7 @@ pub struct TurnAccount {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LaneAccount {
+    pub task: Option<TaskId>,
     /// Its worker was killed, signalled or kept from being heard.
     pub harmed: bool,
     /// Orders may have been slow to reach it, or it may never have been started.
@@ -86,6 +94,20 @@ impl Ledger {
 
     pub fn lane(&mut self, lane: LaneId) -> &mut LaneAccount {
         self.lanes.entry(lane).or_default()
+    }
+
+    /// The task and its ancestors, removed or not.
+    pub fn lineage(&self, task: TaskId) -> impl Iterator<Item = TaskId> {
+        std::iter::successors(Some(task), |task| self.parents.get(task).copied())
+    }
+
+    /// Those with a lane that may have ended before it had read or stored all that its agent said.
+    pub fn harmed_tasks(&self) -> BTreeSet<TaskId> {
+        self.lanes
+            .values()
+            .filter(|lane| lane.harmed || lane.cut_off)
+            .filter_map(|it| it.task)
+            .collect()
     }
 
     pub fn note_shutdown(&mut self, world: &World) {
@@ -111,7 +133,9 @@ impl Ledger {
         for member in disk.tree(task) {
             let is_below = member != task;
             self.stop(disk.active_turn(member), is_below, now);
-            self.drop_turns(disk, member, |turn| is_below || turn.is_digest());
+            self.drop_turns(disk, member, |turn| {
+                is_below || turn.is_digest() || turn.continues.is_some()
+            });
             if is_below && found_work {
                 self.untold.remove(&member);
                 self.silenced.extend((!disk.tasks[&member].settled).then_some(member));
@@ -135,7 +159,9 @@ impl Run {
         request.verb().into_iter().for_each(|verb| self.tally.count(verb));
         let ledger = &mut self.ledger;
         match *request {
-            Request::Submit(NewTask { id, after, .. }) => {
+            Request::Submit(NewTask { id, after, parent, max_tokens, .. }) => {
+                ledger.parents.extend(parent.map(|parent| (id, parent)));
+                self.providers.bounds.extend(max_tokens.map(|bound| (id, bound)));
                 ledger.turn(id.turn(1));
                 ledger.awaited.extend(after.map(|earlier| (id, earlier)));
             }
@@ -143,6 +169,7 @@ impl Run {
                 ledger.turn(task.turn(disk.tasks[&task].turns + 1));
                 let stops = now && !disk.tasks[&task].needs_setup;
                 ledger.stop(disk.active_turn(task).filter(|_| stops), true, self.now);
+                ledger.drop_turns(disk, task, |turn| now && turn.continues.is_some());
                 ledger.silenced.remove(&task);
                 ledger.repairs.remove(&task);
             }
@@ -150,7 +177,9 @@ impl Run {
                 let last = disk.tasks[&task].last.map(|last| last.seq);
                 let active =
                     disk.active_turn(task).map(|key| key.seq).filter(|&seq| seq < FIRST_JOB);
-                if turn.is_none() || turn == active.or(last) {
+                let mut waiting = disk.open_turns(task).filter(|it| it.continues.is_some());
+                let waiting = waiting.find(|it| it.is_queued()).map(|it| it.key.seq);
+                if turn.is_none() || turn == active.or(last) || turn == waiting {
                     ledger.interrupt(task, found_work, disk, self.now);
                 }
             }
@@ -168,6 +197,19 @@ impl Run {
                     ledger.turn(turn.key).held = false;
                     ledger.turn(turn.key).resumed = true;
                 }
+            }
+            Request::Retry { task, max_tokens, .. } => {
+                if let Some(bound) = max_tokens {
+                    let lowest = self.providers.bounds.entry(task).or_insert(bound);
+                    *lowest = bound.min(*lowest);
+                }
+                ledger.retried.extend(disk.tree(task));
+                ledger
+                    .retried
+                    .extend(disk.tasks.values().filter(|it| it.last.is_none()).map(|it| it.id));
+            }
+            Request::ResumeHarness(harness) => {
+                self.providers.resets.retain(|(it, _), _| it != harness)
             }
             Request::Cancel { task, turn: seq } => {
                 ledger.drop_turns(disk, task, |turn| seq.is_none_or(|seq| seq == turn.key.seq));

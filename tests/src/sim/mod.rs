@@ -28,6 +28,7 @@ mod judge;
 mod ledger;
 mod links;
 mod people;
+mod provider;
 mod repository;
 mod request;
 mod run;
@@ -41,9 +42,10 @@ mod worker;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use lanes_core::{Command, LaneId, Task, TaskId, Turn, TurnKey};
+use lanes_core::{Command, LaneId, Task, TaskId, Turn, TurnKey, World};
 
 pub use self::faults::{Fault, Mishap};
+pub use self::provider::Trouble;
 pub use self::request::{NewTask, Request};
 pub use self::script::{Act, Script};
 pub use self::setup::Setup;
@@ -91,6 +93,19 @@ impl Sim {
     /// Says what the agent does when it gets this turn's prompt.
     pub fn script(&mut self, turn: TurnKey, script: Script) {
         self.run.scripts.insert(turn, script);
+    }
+
+    /// Says how a harness's provider answers from now on.
+    pub fn trouble(&mut self, harness: &'static str, trouble: Trouble) {
+        say!(self.run, "FAULT: {harness} has {trouble:?}");
+        self.run.providers.troubles.insert(harness, trouble);
+    }
+
+    /// The machine sleeps, so only the wall clock goes on.
+    pub fn suspend(&mut self, span: u64) {
+        say!(self.run, "FAULT: the machine sleeps for {span} ms");
+        self.run.tally.count("fault.suspend");
+        self.run.slept += span;
     }
 
     /// The turn as it is stored.
@@ -159,7 +174,10 @@ impl Sim {
 
     /// The earliest of the agenda and of everyone's deadlines, unless that is after `end`.
     fn next_event(&mut self, end: u64) -> Option<(u64, Event)> {
-        let tick = self.scheduler.as_ref().and_then(|it| it.world.deadline()).map(|time| time.0);
+        let world = self.scheduler.as_ref().map(|scheduler| &scheduler.world);
+        let alarm = world.and_then(World::alarm).map(|time| time.0.saturating_sub(self.run.slept));
+        let tick =
+            world.and_then(World::deadline).map(|time| time.0).into_iter().chain(alarm).min();
         let lanes = self.workers.iter().flat_map(|(&lane, worker)| {
             let wake = worker.deadline().map(|time| (time, Event::Wake(lane)));
             wake.into_iter().chain(worker.agent.due.map(|time| (time, Event::Act(lane))))
@@ -174,7 +192,10 @@ impl Sim {
             Event::Person => self.use_lanes(),
             Event::Fault => self.strike_at_random(),
             Event::Start => self.start_scheduler(),
-            Event::Tick => _ = self.tell(Command::Tick),
+            Event::Tick => {
+                self.run.tally.count("lanes.woke");
+                self.tell(Command::Tick);
+            }
             Event::ProgramsBack => _ = self.tell(Command::CanStart),
             Event::Chore(serial, chore) => self.finish_chore(serial, *chore),
             Event::ChoreDone(serial, key, result) => self.report_chore(serial, key, *result),

@@ -1,9 +1,9 @@
 //! The workload: what people, and agents inside their lanes, ask of the scheduler.
 
-use lanes_core::{Decision, LaneId, Policy, TaskId};
+use lanes_core::{Decision, LaneId, OnLimit, PauseStage, Policy, TaskId};
 
 use super::run::{Event, Run};
-use super::setup::{CHECKOUTS, FORGETFUL, SHELL};
+use super::setup::{CHECKOUTS, FORGETFUL, HARNESSES, SHELL};
 use super::{Act, MINUTE, NewTask, Request, SECOND, Sim};
 
 impl Run {
@@ -23,7 +23,17 @@ impl Run {
             parent: None,
             after: self.dice.choice(earlier).filter(|_| self.chance(20)),
             ttl: self.ttl(),
+            on_limit: if self.chance(15) { OnLimit::Fail } else { OnLimit::Wait },
+            max_tokens: self.bound(),
         }
+    }
+
+    fn bound(&mut self) -> Option<u64> {
+        self.chance(self.setup.budgets).then(|| self.dice.u64(1..1500))
+    }
+
+    fn retry(&mut self, task: TaskId) -> Request {
+        Request::Retry { task, max_tokens: self.bound(), environment: self.chance(10).into() }
     }
 
     fn ttl(&mut self) -> Option<u64> {
@@ -59,13 +69,20 @@ impl Sim {
             return Some(request);
         }
         let Self { run, disk, .. } = self;
+        let short = disk.tasks.values().filter(|task| task.shortfall().is_some());
+        if let Some(task) = run.pick_from(short).filter(|_| run.chance(20)) {
+            return Some(run.retry(task.id));
+        }
         let busy = run.chance(40);
         let known =
             run.pick_from(disk.tasks.values().filter(|task| !busy || task.lane.is_some()))?;
         let (task, turn) = (known.id, run.chance(60).then(|| run.dice.u32(1..=known.turns)));
         Some(match run.dice.u8(..100) {
             0..22 => return None,
-            22..58 => run.send(task, None),
+            22..53 => run.send(task, None),
+            53..55 => run.retry(task),
+            55 => Request::PauseHarness(run.pick(&HARNESSES).0),
+            56..58 => Request::ResumeHarness(run.pick(&HARNESSES).0),
             58..72 => Request::Interrupt { task, turn },
             72..79 => Request::Resume(task),
             79..86 => Request::Cancel { task, turn },
@@ -128,12 +145,17 @@ impl Sim {
         self.ask(request);
     }
 
-    /// Does what waits for a person: approvals, held turns and lanes that only `close` ends.
+    /// Does what waits for a person: approvals, held turns, pauses and lanes that only `close` ends.
     pub(super) fn tidy_up(&mut self) {
         let Self { run, disk, .. } = self;
         let pending = disk.approvals.values().filter(|approval| approval.is_pending());
         let mut requests: Vec<_> =
             pending.map(|ask| Request::Answer(ask.id, Decision::Allow)).collect();
+        for pause in disk.pauses.values().filter(|it| matches!(it.stage, PauseStage::ForAPerson(_)))
+        {
+            let harness = HARNESSES.iter().find(|(name, _)| *name == pause.scope.harness);
+            requests.extend(harness.map(|(name, _)| Request::ResumeHarness(name)));
+        }
         for turn in disk.turns.values().filter(|turn| turn.is_held()) {
             let (task, turn) = (turn.key.task, Some(turn.key.seq));
             requests.push(if run.chance(30) {

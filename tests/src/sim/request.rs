@@ -21,6 +21,8 @@ pub struct NewTask {
     pub parent: Option<TaskId>,
     pub after: Option<TaskId>,
     pub ttl: Option<u64>,
+    pub on_limit: OnLimit,
+    pub max_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +40,13 @@ pub enum Request {
         turn: Option<u32>,
     },
     Resume(TaskId),
+    Retry {
+        task: TaskId,
+        max_tokens: Option<u64>,
+        environment: u64,
+    },
+    PauseHarness(&'static str),
+    ResumeHarness(&'static str),
     Cancel {
         task: TaskId,
         turn: Option<u32>,
@@ -78,6 +87,8 @@ impl NewTask {
             parent: None,
             after: None,
             ttl: None,
+            on_limit: OnLimit::Wait,
+            max_tokens: None,
         }
     }
 
@@ -110,14 +121,16 @@ impl NewTask {
             },
             sets_up: self.setup,
             repairs: 2,
+            on_limit: self.on_limit,
+            budget: Budget { cost: None, tokens: self.max_tokens },
             ..Spec::default()
         }
     }
 }
 
-/// The simulated people's environments go by number.
+/// The simulated people's environments go by number, and each has its own login.
 pub fn environment(number: u64) -> EnvironmentRef {
-    EnvironmentRef { file: Some(EnvironmentId(number)), fingerprint: number }
+    EnvironmentRef { file: Some(EnvironmentId(number)), fingerprint: number, login: number }
 }
 
 impl Request {
@@ -154,6 +167,14 @@ impl Request {
             }
             Self::Interrupt { task, turn } => Verb::Interrupt { task, turn },
             Self::Resume(task) => Verb::Resume(task),
+            Self::Retry { task, max_tokens, environment: number } => {
+                let budget = lanes_proto::v1::Budget { max_cost: None, max_tokens };
+                let new =
+                    NewTry { environment: environment(number), limits: limits.into(), budget };
+                Verb::Retry(task, Box::new(new))
+            }
+            Self::PauseHarness(harness) => Verb::PauseHarness(harness.to_owned()),
+            Self::ResumeHarness(harness) => Verb::ResumeHarness(harness.to_owned()),
             Self::Cancel { task, turn } => Verb::Cancel { task, turn },
             Self::Share(task) => Verb::Share(task),
             Self::Close(task) => Verb::Close(task),
@@ -197,7 +218,8 @@ impl Request {
             | Self::Check(_)
             | Self::Undo(_)
             | Self::Land { .. } => environment(0).file,
-            Self::Send { caller: None, environment: number, .. } => environment(number).file,
+            Self::Send { caller: None, environment: number, .. }
+            | Self::Retry { environment: number, .. } => environment(number).file,
             _ => None,
         }
     }
@@ -214,6 +236,9 @@ impl Request {
             Self::Interrupt { turn: Some(_), .. } => "verb.interrupt_turn",
             Self::Interrupt { .. } => "verb.interrupt",
             Self::Resume(_) => "verb.resume",
+            Self::Retry { .. } => "verb.retry",
+            Self::PauseHarness(_) => "verb.pause_harness",
+            Self::ResumeHarness(_) => "verb.resume_harness",
             Self::Cancel { .. } => "verb.cancel",
             Self::Share(_) => "verb.share",
             Self::Close(_) => "verb.close",

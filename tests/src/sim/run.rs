@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lanes_core::{Chore, ChoreKey, LaneId, Product, TaskId, TurnKey};
 use lanes_proto::worker::{Health, Orders};
 
+use super::provider::Providers;
 use super::repository::Repository;
 use super::setup::CHECKOUTS;
 use super::{Fault, Script, Setup, Tally, ledger::Ledger};
@@ -35,7 +36,9 @@ pub enum Event {
 }
 
 pub struct Run {
+    /// The uptime, and how far the wall clock is ahead of it.
     pub now: u64,
+    pub slept: u64,
     pub dice: fastrand::Rng,
     pub setup: Setup,
     /// The faults have stopped, and agents behave.
@@ -43,6 +46,7 @@ pub struct Run {
     pub scripts: BTreeMap<TurnKey, Script>,
     pub ledger: Ledger,
     pub repository: Repository,
+    pub providers: Providers,
     pub tally: Tally,
     pub tracing: bool,
     pub broken: Option<String>,
@@ -55,6 +59,7 @@ impl Run {
     pub fn new(seed: u64, setup: Setup, tracing: bool) -> Self {
         Self {
             now: 0,
+            slept: 0,
             dice: fastrand::Rng::with_seed(seed),
             setup,
             calm: false,
@@ -64,6 +69,7 @@ impl Run {
                 checkouts: CHECKOUTS.map(|root| (root.to_owned(), Default::default())).into(),
                 ..Repository::default()
             },
+            providers: Providers::default(),
             tally: Tally::default(),
             tracing,
             broken: None,
@@ -71,6 +77,10 @@ impl Run {
             serial: 0,
             tasks: 0,
         }
+    }
+
+    pub fn wall(&self) -> u64 {
+        self.now + self.slept
     }
 
     pub fn after(&mut self, delay: u64, event: Event) {

@@ -62,7 +62,8 @@ impl Sim {
         if request.verb().is_some() {
             say!(run, "{request:?}");
         }
-        let now = Now { wall: Millis(run.now), uptime: Uptime(run.now) };
+        let midnight = Millis((run.wall() + 1).next_multiple_of(run.setup.day));
+        let now = Now { wall: Millis(run.wall()), uptime: Uptime(run.now), midnight };
         let command = request.command(scheduler.world.records(disk), run.setup.limits);
         let step = match command.and_then(|command| step(&mut scheduler.world, disk, command, now))
         {
@@ -89,7 +90,7 @@ impl Sim {
             if commits {
                 run.tally.count("lanes.commit");
                 run.judge_commit(world, disk, workers);
-                disk.save(world);
+                disk.save(world, now);
             }
         }
         let effects = match mishap {

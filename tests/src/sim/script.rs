@@ -12,6 +12,8 @@ pub const FOR_EVER: u64 = 1 << 50;
 #[derive(Clone, Copy, Debug)]
 pub enum Act {
     OpenSession,
+    /// If the provider refuses, the turn ends there.
+    CallModel,
     Say,
     Edit,
     StartTool,
@@ -38,11 +40,13 @@ impl Run {
         let mut script = Script::new();
         if self.calm || self.setup.storm == 0 {
             return vec![
+                (0, Act::CallModel),
                 (self.span(SECOND), Act::Say),
                 (0, Act::Edit),
                 (self.span(SECOND), Act::EndTurn),
             ];
         }
+        script.push((self.span(SECOND), Act::CallModel));
         if let Some(parent) = delegate {
             for _ in 0..self.dice.u8(..3) {
                 let child = NewTask { parent: Some(parent.id), ..self.new_task() };
@@ -54,6 +58,7 @@ impl Run {
         script.extend(self.chance(80).then_some((0, Act::Edit)));
         for _ in 0..self.dice.u8(1..4) {
             self.add_work(&mut script);
+            script.push((0, Act::CallModel));
         }
         let pause = self.span(2 * SECOND);
         match self.misbehaves().then(|| self.dice.u8(..6)) {
@@ -66,7 +71,7 @@ impl Run {
             None => script.push((pause, Act::EndTurn)),
         }
         if self.chance(15) {
-            script.push((self.span(10 * SECOND), Act::Say));
+            script.extend([(self.span(10 * SECOND), Act::Say), (0, Act::CallModel)]);
             self.add_work(&mut script);
         }
         script

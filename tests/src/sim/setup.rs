@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fastrand::Rng;
-use lanes_core::{HarnessLimit, Settings};
+use lanes_core::{Budget, HarnessLimit, Settings};
+use lanes_proto::Timeout;
 use lanes_proto::worker::Limits;
 use lanes_setup::config::Config;
 
@@ -24,6 +25,12 @@ pub struct Setup {
     pub cap: usize,
     pub limits: Limits,
     pub stale: u64,
+    pub backoff: u64,
+    /// How long a day is, and the bound on its tokens.
+    pub day: u64,
+    pub daily_tokens: Option<u64>,
+    /// How many tasks in a hundred have a bound of their own.
+    pub budgets: u32,
     /// The longest that a message takes on a sound link.
     pub latency: u64,
     /// How long people and faults go on.
@@ -42,11 +49,14 @@ impl Setup {
     pub fn with_lanes(cap: usize) -> Self {
         let config = Config::parse(b"", Path::new("")).expect("an empty config is valid");
         let limits = config.limits(&config.harnesses[SHELL], &BTreeMap::new());
-        let stale = config.stale();
         Self {
             cap,
             limits,
-            stale,
+            stale: config.timeout(Timeout::Stale),
+            backoff: config.timeout(Timeout::Backoff),
+            day: 24 * 60 * MINUTE,
+            daily_tokens: None,
+            budgets: 0,
             latency: 20,
             storm: 0,
             faults: Vec::new(),
@@ -74,6 +84,10 @@ impl Setup {
                 pulse: MINUTE,
             },
             stale: 30 * SECOND,
+            backoff: one_of(&[100, 5 * SECOND]),
+            day: 2 * MINUTE,
+            daily_tokens: Some(one_of(&[0, 0, 0, 1000])).filter(|&bound| bound > 0),
+            budgets: one_of(&[0, 40]) as u32,
             latency: one_of(&[5, 100, SECOND]),
             storm: one_of(&[30 * SECOND, MINUTE, 2 * MINUTE]),
             faults,
@@ -87,6 +101,7 @@ impl Setup {
     pub(super) fn settings(&self) -> Settings {
         let harness_limits =
             HARNESSES.map(|(name, limit)| (name.to_owned(), HarnessLimit::Fixed(limit))).into();
-        Settings { cap: self.cap, harness_limits, stale: self.stale }
+        let daily = Budget { cost: None, tokens: self.daily_tokens };
+        Settings { cap: self.cap, harness_limits, stale: self.stale, backoff: self.backoff, daily }
     }
 }

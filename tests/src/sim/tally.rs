@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 /// A few hundred seeds show each of these.
 const EXPECTED: &str = "
     agent.after_turn agent.answered agent.background agent.cancelled agent.ignored_cancel
-    agent.killed agent.prompted agent.reloaded agent.withdrew
+    agent.killed agent.prompted agent.refused agent.reloaded agent.withdrew
     check.failed check.passed check.repair check.stale
     chore.baseline chore.digest chore.erase chore.failed chore.move chore.prepare chore.rebase
     chore.release chore.repair chore.snapshot chore.undo chore.worktree
@@ -16,16 +16,18 @@ const EXPECTED: &str = "
     land.failed land.kept land.moved land.overtaken land.released
     end.agent_crashed end.agent_error end.cancelled end.completed end.denied end.expired
     end.hard_timeout end.idle_timeout end.interrupted end.lane_lost end.no_output
+    end.auth_required end.over_budget end.provider_unavailable end.rate_limited
     end.scheduler_stopped end.session_lost end.startup_failed end.startup_timeout end.tool_timeout
     fault.adapter_crash fault.crash fault.crash_after_commit fault.crash_before_commit
     fault.duplicate_orders fault.duplicate_report fault.failed_commit fault.freeze
     fault.full_journal fault.kill fault.reboot fault.reconnect fault.stall fault.terminate
-    fault.missing_program fault.torn_journal fault.unstored_interrupt
+    fault.missing_program fault.suspend fault.torn_journal fault.unstored_interrupt
     lanes.commit lanes.condemned lanes.digest lanes.held lanes.readopted lanes.refused lanes.requeued
+    lanes.continued lanes.paused lanes.resent verb.pause_harness verb.resume_harness verb.retry
     verb.after verb.answer verb.cancel verb.close verb.interrupt verb.interrupt_turn verb.lease
     verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
     verb.check verb.land verb.spawn verb.submit verb.undo verb.worktree
-    wait.after wait.checkout wait.harness wait.held wait.lane wait.session";
+    wait.after wait.budget wait.checkout wait.harness wait.held wait.lane wait.limit wait.session";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally(BTreeMap<&'static str, u64>);

@@ -11,7 +11,7 @@ impl Run {
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_verdicts(&mut self, world: &World, disk: &Disk) {
         for turn in world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none())) {
-            if turn.kind == TurnKind::Repair {
+            if turn.kind == TurnKind::Repair && turn.continues.is_none() {
                 self.tally.count("check.repair");
                 let spec = &world.tasks[turn.key.task].spec;
                 let left = self.ledger.repairs.entry(turn.key.task).or_default();

@@ -139,7 +139,16 @@ fn advice(task: &Task) -> Option<String> {
         Attention::Held if task.cause() == Cause::SetupFailed => {
             format!("lanes show {name}, then resume or cancel")
         }
+        Attention::Held | Attention::Failed if task.cause() == Cause::OverBudget => {
+            format!("lanes show {name}, then retry with a higher bound")
+        }
+        Attention::Held if wording::has_turn_to_retry(task) => {
+            format!("lanes retry {name}; resume skips turn {}; or cancel", task.turn)
+        }
         Attention::Held => format!("lanes resume {name}, or cancel"),
+        Attention::Failed if wording::has_turn_to_retry(task) => {
+            format!("lanes retry {name}, or lanes show {name}")
+        }
         Attention::Failed => format!("lanes show {name}"),
         Attention::CheckFailed => format!("lanes log {name} --check"),
         Attention::NotLanded if check_stopped_landing => {

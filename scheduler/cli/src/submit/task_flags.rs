@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum, ValueHint};
 use clap_complete::ArgValueCandidates;
 use lanes_proto::Timeout;
-use lanes_proto::v1::{Checkout, Environment, Policy, SubmitRequest, Timeouts};
+use lanes_proto::v1::{self, Checkout, Environment, Policy, SubmitRequest, Timeouts};
 use prost_types::Duration;
 
 use super::TurnFlags;
@@ -74,6 +74,11 @@ pub struct TaskFlags {
     /// Let the agent start child tasks
     #[arg(long)]
     delegate: bool,
+    /// What to do about a usage limit, an outage or a refused login [default: wait]
+    #[arg(long, value_name = "ACTION")]
+    on_limit: Option<OnLimit>,
+    #[command(flatten)]
+    budget: args::BudgetFlags,
     #[arg(help = format!("Set a limit for this task: {} (repeatable)", timeout_names()))]
     #[arg(long = "timeout", value_name = "NAME=DURATION", value_parser = timeout)]
     timeouts: Vec<(Timeout, Duration)>,
@@ -89,6 +94,14 @@ enum Approve {
     All,
     /// Everything is denied
     None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OnLimit {
+    /// Pause the harness, and go on when that is over
+    Wait,
+    /// Fail the turn
+    Fail,
 }
 
 /// A variable that was never set must not switch the check off.
@@ -135,6 +148,11 @@ impl TaskFlags {
             (.., true) => Checkout::Exclusive,
             _ => Checkout::Unspecified,
         };
+        let on_limit = match self.on_limit {
+            None => v1::OnLimit::Unspecified,
+            Some(OnLimit::Wait) => v1::OnLimit::Wait,
+            Some(OnLimit::Fail) => v1::OnLimit::Fail,
+        };
         let directory = self.directory.map(|path| args::directory(Some(&path))).transpose()?;
         Ok(SubmitRequest {
             harness: self.harness.unwrap_or_default(),
@@ -155,6 +173,8 @@ impl TaskFlags {
             check: self.check.or(self.no_check.then(String::new)),
             repairs: self.repairs,
             base: self.base.unwrap_or_default(),
+            on_limit: on_limit.into(),
+            budget: self.budget.given(),
             ..SubmitRequest::default()
         })
     }

@@ -76,7 +76,9 @@ impl TurnFlags {
         if cx.home.is_inside_lane() {
             output::remark(wording::END_YOUR_TURN);
         } else if let Some(turn) = response.turn.as_ref().filter(|_| !cx.json && !self.quiet)
-            && (response.repeated || (turn.state() == State::Queued && !sets_up))
+            && (response.repeated
+                || turn.state() == State::Failed
+                || (turn.state() == State::Queued && !sets_up))
         {
             output::remark(wording::outcome(name, turn));
         }

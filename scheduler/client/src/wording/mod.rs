@@ -1,10 +1,12 @@
 //! States and outcomes in words. All that these functions return is clean.
 
+mod usage;
 mod work;
 
 use lanes_proto::Word;
 use lanes_proto::v1::{Activity, Cause, State, Task, Turn, TurnResult, Verdict, WaitingFor};
 
+pub use self::usage::*;
 pub use self::work::*;
 use crate::text::{self, count};
 
@@ -88,7 +90,22 @@ pub fn result(result: &TurnResult) -> String {
 pub fn held(task: &Task) -> String {
     let name = text::word(&task.name);
     let held = count(task.held, "turn");
-    format!("{held} held: release with `lanes resume {name}` or drop with `lanes cancel {name}`")
+    match has_turn_to_retry(task) {
+        true => format!(
+            "{held} held: `lanes retry {name}` continues turn {0} first, `lanes resume {name}` skips turn {0}, and `lanes cancel {name}` drops what is held",
+            task.turn
+        ),
+        false => format!(
+            "{held} held: release with `lanes resume {name}` or drop with `lanes cancel {name}`"
+        ),
+    }
+}
+
+/// Whether the turn that a task's state speaks of has ended short of its work.
+pub fn has_turn_to_retry(task: &Task) -> bool {
+    task.state().is_final()
+        && task.state() != State::Completed
+        && task.cause() != Cause::SetupFailed
 }
 
 /// Of an interrupt that could not be stored.

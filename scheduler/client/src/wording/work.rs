@@ -14,6 +14,7 @@ pub fn subject(turn: &Turn) -> String {
         TurnKind::Setup => "the set-up".into(),
         TurnKind::Check => "the check".into(),
         TurnKind::Repair => format!("turn {} (repair)", turn.seq),
+        TurnKind::Continuation => format!("turn {} (continuation)", turn.seq),
         _ => format!("turn {}", turn.seq),
     }
 }

@@ -41,6 +41,8 @@ pub enum Work {
     Undo {
         number: u32,
         to: Option<u32>,
+        /// If the last turn is a continuation: the first one that worked on its request.
+        first: Option<u32>,
     },
     /// Commits the task's work, and puts it on top of the target.
     Rebase {

@@ -35,6 +35,9 @@ pub struct EnvironmentRef {
     pub file: Option<EnvironmentId>,
     /// Equal for two environments that one adapter can serve.
     pub fingerprint: u64,
+    /// Equal for two with which a harness uses one account, as far as their variables tell.
+    #[serde(default)]
+    pub login: u64,
 }
 
 impl TaskId {

@@ -9,8 +9,10 @@ use super::check::{Check, Commands, Files};
 use super::ids::{EnvironmentRef, LaneId, TaskId};
 use super::landing::{Landing, LandingStage};
 use super::lane::Limits;
+use super::pause::Route;
 use super::turn::{News, Turn};
-use super::words::{Attention, Cause, Checkout, Policy, State};
+use super::usage::{Budget, Excess, Usage};
+use super::words::{Attention, Cause, Checkout, OnLimit, Policy, State};
 use super::workspace::{Notice, Workspace};
 use crate::time::Millis;
 
@@ -105,6 +107,11 @@ pub struct Task {
     /// How many turns it had run when it last landed.
     #[serde(default)]
     pub landed_turns: u32,
+    #[serde(default, skip_serializing_if = "Usage::is_unknown")]
+    pub usage: Usage,
+    /// With that of every descendant that it has had.
+    #[serde(default, skip_serializing_if = "Usage::is_unknown")]
+    pub tree_usage: Usage,
 }
 
 /// The record of a checkout that a task's diff starts from.
@@ -157,6 +164,9 @@ pub struct Spec {
     pub repairs: u32,
     /// The branch that it lands on, unless another is named.
     pub target: Option<String>,
+    pub on_limit: OnLimit,
+    /// For itself and its descendants together.
+    pub budget: Budget,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -203,6 +213,16 @@ impl Spec {
     /// Its checkout, or else its directory.
     pub fn place(&self) -> &str {
         self.root.as_ref().unwrap_or(&self.directory)
+    }
+
+    /// Its repository, or else its directory.
+    pub fn project(&self) -> &str {
+        let place = self.repository.as_deref().unwrap_or(self.place());
+        place.strip_suffix("/.git").unwrap_or(place)
+    }
+
+    pub fn waits_out_limits(&self) -> bool {
+        self.on_limit != OnLimit::Fail && !self.runs_commands
     }
 }
 
@@ -253,6 +273,8 @@ impl Task {
             notices: Vec::new(),
             landing: None,
             landed_turns: 0,
+            usage: Usage::default(),
+            tree_usage: Usage::default(),
             spec,
         }
     }
@@ -294,6 +316,36 @@ impl Task {
 
     pub fn harness_for(&self, turn: &Turn) -> &str {
         if turn.is_job() { JOB_HARNESS } else { &self.spec.harness }
+    }
+
+    pub fn route_for(&self, turn: &Turn) -> Route {
+        match turn.is_job() {
+            true => Route {
+                harness: JOB_HARNESS.to_owned(),
+                login: 0,
+                model: String::new(),
+                waits_out_limits: false,
+                runs_commands: true,
+            },
+            false => self.route(turn.environment),
+        }
+    }
+
+    /// That of its agent.
+    pub(crate) fn route(&self, environment: EnvironmentRef) -> Route {
+        let model = self.changed_options.get("model").or(self.spec.options.get("model"));
+        Route {
+            harness: self.spec.harness.clone(),
+            login: environment.login,
+            model: model.map(|name| name.to_lowercase()).unwrap_or_default(),
+            waits_out_limits: self.spec.waits_out_limits(),
+            runs_commands: self.spec.runs_commands,
+        }
+    }
+
+    /// The bound of its own that its tree has reached.
+    pub fn excess(&self) -> Option<Excess> {
+        self.spec.budget.excess(&self.tree_usage)
     }
 
     /// The number of its latest job.

@@ -5,6 +5,7 @@ use lanes_proto::worker;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{ApprovalId, EnvironmentRef, LaneId, TurnKey};
+use super::usage::Usage;
 use super::words::{Cause, State};
 use crate::time::Millis;
 
@@ -28,6 +29,30 @@ pub struct Turn {
     pub started: Option<Millis>,
     /// The files as it found them.
     pub tree: Option<String>,
+    /// Set if it goes on with an earlier turn, whose kind it then has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<Continuation>,
+    /// The continuation that Lanes queued unasked when it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continued_by: Option<u32>,
+    /// It has ended, and its prompt is known never to have left.
+    #[serde(default)]
+    pub was_unsent: bool,
+    #[serde(default, skip_serializing_if = "Usage::is_unknown")]
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Continuation {
+    /// The turn that has the request, and the last one that worked on it.
+    pub first: u32,
+    pub previous: u32,
+    /// The agent gets the first turn's prompt, and not Lanes' words.
+    pub resends: bool,
+    /// How many in a row Lanes has queued by itself, this one included.
+    pub unasked: u32,
+    /// How many of those have followed an outage since the model last answered.
+    pub outages: u32,
 }
 
 /// Whose words a turn's prompt is.
@@ -113,13 +138,18 @@ pub struct Halt {
 }
 
 /// How a turn ended, and why.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub state: State,
     pub cause: Cause,
     pub detail: String,
     pub stderr_tail: String,
     pub exit_status: Option<i32>,
+    /// When the limit or the outage ends, and what the names of the models under it contain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reset: Option<Millis>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub models: String,
 }
 
 impl Turn {
@@ -160,6 +190,11 @@ impl Turn {
         self.kind == TurnKind::Instruction
     }
 
+    /// Its prompt is what a person or an agent wrote.
+    pub fn has_own_words(&self) -> bool {
+        self.is_instruction() && self.continues.is_none()
+    }
+
     pub fn is_job(&self) -> bool {
         matches!(self.kind, TurnKind::Setup | TurnKind::Check)
     }
@@ -184,7 +219,7 @@ impl Stage {
 
 impl Outcome {
     pub fn new(state: State, cause: Cause, detail: impl Into<String>) -> Self {
-        Self { state, cause, detail: detail.into(), stderr_tail: String::new(), exit_status: None }
+        Self { state, cause, detail: detail.into(), ..Self::default() }
     }
 }
 
@@ -196,12 +231,16 @@ impl From<worker::Outcome> for Outcome {
             detail: outcome.detail,
             stderr_tail: outcome.stderr_tail,
             exit_status: outcome.exit_status,
+            reset: outcome.reset_time.map(Into::into),
+            models: outcome.models,
         }
     }
 }
 
 impl From<Outcome> for worker::Outcome {
-    fn from(Outcome { state, cause, detail, stderr_tail, exit_status }: Outcome) -> Self {
-        Self { stderr_tail, exit_status, ..Self::new(state.wire(), cause.wire(), detail) }
+    fn from(outcome: Outcome) -> Self {
+        let Outcome { state, cause, detail, stderr_tail, exit_status, reset, models } = outcome;
+        let (state, cause, reset_time) = (state.into(), cause.into(), reset.map(Into::into));
+        Self { state, cause, detail, stderr_tail, exit_status, reset_time, models }
     }
 }

@@ -54,6 +54,8 @@ twins! {
         SetupFailed, RateLimited, ProviderUnavailable, OverBudget
     }
     v1::Attention { Approval, Held, Failed, CheckFailed, NotLanded }
+    v1::OnLimit { Wait, Fail }
+    v1::PauseReason { ProviderUnavailable, RateLimited, AuthRequired, ByHand }
     v1::Policy { Ask, Reads, All, None }
     v1::Checkout { Exclusive, Shared, Worktree }
     v1::ApprovalState { Pending, Allowed, Denied, Expired }

@@ -38,6 +38,9 @@ impl World {
         if let Some(wait) = self.own_wait(task, turn) {
             return Admission::Wait(wait);
         }
+        if let Some(wait) = self.route_wait(&task.route_for(turn)) {
+            return Admission::Wait(wait);
+        }
         // A check would judge files that are still being written.
         if turn.is_job() && task.lane.is_some_and(|lane| self.is_at_work(&self.lanes[lane])) {
             return Admission::Wait(Wait::Agent);
@@ -144,8 +147,10 @@ impl World {
         }
         let ahead = self.active_turn(task.id).or(self.next_turn(task));
         if let Some(ahead) = ahead.filter(|ahead| ahead.key != turn.key) {
-            if ahead.is_job() && ahead.is_queued() {
-                return self.wait(task, ahead);
+            match ahead.is_queued().then(|| self.wait(task, ahead)) {
+                Some(wait @ (Wait::Paused(_) | Wait::Tomorrow(_))) => return wait,
+                Some(wait) if ahead.is_job() => return wait,
+                _ => {}
             }
             let approval = self.pending(task.id).next().map(|approval| approval.id);
             return Wait::Turn { seq: ahead.key.seq, approval };

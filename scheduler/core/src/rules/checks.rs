@@ -81,6 +81,7 @@ impl World {
         }
         let completed = task.last_completed();
         let is_futile = turn.kind == TurnKind::Repair
+            && turn.continues.is_none_or(|continuation| continuation.resends)
             && after.is_some()
             && after == turn.tree.as_deref()
             && !has_children_at_work;
@@ -92,7 +93,10 @@ impl World {
             .is_some_and(|last| is_futile || (last.failure.is_none() && !last.stale));
         task.check.due = task.spec.commands.check.is_some() && completed && !is_known;
         if !completed {
-            return self.repair_failed(id, &format!("turn {} did not complete", turn.key.seq));
+            if self.queued_continuation(id).is_none() {
+                self.repair_failed(id, &format!("turn {} did not complete", turn.key.seq));
+            }
+            return;
         }
         task.notices.clear();
         if is_futile {

@@ -24,6 +24,7 @@ pub struct Intent {
     pub options: BTreeMap<String, String>,
     pub checkout: Checkout,
     pub delegate: bool,
+    pub on_limit: OnLimit,
     /// A task, or else a git revision.
     pub base: String,
 }
@@ -40,6 +41,8 @@ pub struct Draft {
     pub base: Base,
     /// Its parent, or the task that it takes over from.
     pub earlier: Option<Spec>,
+    /// The parent first.
+    pub ancestors: Vec<Spec>,
     /// It was not put in another task's directory or a session's, nor started by an agent.
     pub stands_alone: bool,
 }
@@ -105,6 +108,7 @@ impl Records<'_> {
             options: intent.options,
             adopted,
             delegate: intent.delegate,
+            on_limit: intent.on_limit,
             parent: caller.agent(),
             after,
             handoff_from: source.as_ref().map(|source| source.id),
@@ -115,7 +119,11 @@ impl Records<'_> {
         }
         let related = spec.after.iter().copied().chain(spec.handoff_from);
         let related = related.chain(host.iter().chain(&base).map(|task| task.id)).collect();
+        let above = caller.agent().map(|agent| self.ancestors(agent)).transpose()?;
+        let above = caller.agent().into_iter().chain(above.unwrap_or_default());
+        let ancestors = above.map(|id| Ok(self.task(id)?.spec.clone()));
         Ok(Draft {
+            ancestors: ancestors.collect::<Result<_, Refusal>>()?,
             spec,
             place_is_default,
             environment: caller
@@ -141,6 +149,9 @@ impl Spec {
         }
         if self.policy == Policy::Unspecified {
             self.policy = parent.policy;
+        }
+        if self.on_limit == OnLimit::Unspecified {
+            self.on_limit = parent.on_limit;
         }
         // A parent's mode may be what restrains it.
         if self.harness == parent.harness && self.policy == parent.policy {

@@ -11,9 +11,22 @@ impl World {
 
     /// A turn whose files were recorded before it ends only when they have been again.
     pub(crate) fn end_turn_at(&mut self, key: TurnKey, outcome: Outcome, at: Millis) {
-        let turn = self.turns[key].clone();
+        let is_served = self.is_served(&self.turns[key]);
+        let turn = self.turns.edit(key);
+        turn.was_unsent = !turn.is_delivered();
+        if let Some(continuation) = turn.continues.as_mut().filter(|_| is_served) {
+            continuation.outages = 0;
+        }
+        let turn = turn.clone();
+        self.learn_of_provider(&turn, &outcome);
         if let Some(lane) = turn.lane.filter(|_| turn.is_job()) {
             self.retire(lane);
+        }
+        // A total says how many turns are missing from it.
+        let asked_a_model =
+            !turn.was_unsent && !self.tasks[key.task].route_for(&turn).runs_commands;
+        if asked_a_model && turn.usage.is_unknown() {
+            self.enter_in_ledger(key, turn.usage);
         }
         if turn.tree.is_none() {
             return self.finish_turn(turn, outcome, at, None);
@@ -44,10 +57,15 @@ impl World {
             return self.job_ended(&turn, &outcome, after.as_deref());
         }
         let ending = Ending { seq, state: outcome.state, cause: outcome.cause };
+        if self.continue_unasked(&turn, ending.cause) {
+            self.tasks.edit(id).last = Some(ending);
+            return self.work_ended(&turn, after.as_deref());
+        }
+        let task = self.tasks.edit(id);
         let by_a_person = ending.cause == Cause::User
             || (ending.state, ending.cause) == (State::Cancelled, Cause::Denied);
         task.unseen_failure |= ending.state != State::Completed && !by_a_person;
-        if !turn.is_active() {
+        if ending.state == State::Cancelled {
             return self.never_ran(&turn, ending);
         }
         task.last = Some(ending);
@@ -56,7 +74,7 @@ impl World {
         }
         if ending.state != State::Completed {
             let through = turn.halt().map_or(u32::MAX, |halt| halt.hold_through);
-            self.hold(id, |seq| seq <= through, &format!("turn {seq} did not complete"));
+            self.hold_for(id, seq, through);
         }
         self.work_ended(&turn, after.as_deref());
         // It keeps its place for its check, or another task's edits could come between.
@@ -70,6 +88,8 @@ impl World {
         let task = self.tasks.edit(turn.key.task);
         if task.last.is_none_or(|last| last.state == State::Cancelled) {
             task.last = Some(ending);
+        } else if let Some(last) = task.last.as_mut().filter(|_| turn.continues.is_some()) {
+            (last.state, last.cause) = (State::Interrupted, Cause::User);
         }
         if let Stage::Gated(approval) = turn.stage {
             self.expire_approvals(|other| other.id == approval);
@@ -80,13 +100,19 @@ impl World {
     }
 
     /// Holds some of a task's queued turns, by number. A gated turn already waits for a person, and
-    /// a repair assumes nothing of the turns before it.
+    /// neither a repair nor a continuation assumes that the turns before it completed.
     pub(crate) fn hold(&mut self, task: TaskId, which: impl Fn(u32) -> bool, reason: &str) {
-        let may_be_held =
-            |turn: &Turn| turn.stage == Stage::Queued && turn.kind != TurnKind::Repair;
+        let may_be_held = |turn: &Turn| {
+            turn.stage == Stage::Queued && turn.kind != TurnKind::Repair && turn.continues.is_none()
+        };
         for key in self.turn_keys(task, |turn| may_be_held(turn) && which(turn.key.seq)) {
             self.turns.edit(key).stage = Stage::Held { reason: reason.to_owned() };
         }
+    }
+
+    /// Holds the queued turns up to `through`, since turn `failed` did not complete.
+    pub(crate) fn hold_for(&mut self, task: TaskId, failed: u32, through: u32) {
+        self.hold(task, |seq| seq <= through, &format!("turn {failed} did not complete"));
     }
 
     /// Holds the queued turns that would have run after this one.

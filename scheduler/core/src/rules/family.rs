@@ -154,17 +154,22 @@ impl World {
     pub(crate) fn release(&mut self, later: TaskId, earlier: TaskId) {
         self.tasks.edit(later).awaiting.remove(&earlier);
         let earlier = &self.tasks[earlier];
-        let how = match self.task_state(earlier).state {
-            _ if self.turns_of(earlier.id).any(Turn::is_held) => "has held turns".to_owned(),
-            State::Completed if earlier.fails_check() => "did not pass its check".to_owned(),
-            State::Completed if earlier.did_not_land() => "did not land".to_owned(),
-            State::Completed => return,
-            state => format!("ended as {}", state.word()),
-        };
+        let Some(how) = self.lack(earlier) else { return };
         let reason = format!("it runs after {}, which {how}", earlier.name());
         for key in self.turn_keys(later, |turn| matches!(turn.stage, Stage::Gated(_))) {
             self.end_turn(key, Outcome::new(State::Cancelled, Cause::Expired, &reason));
         }
         self.hold(later, |_| true, &reason);
+    }
+
+    /// Why nothing should run after this settled task, as the rest of "it".
+    pub(crate) fn lack(&self, task: &Task) -> Option<String> {
+        Some(match self.task_state(task).state {
+            _ if self.turns_of(task.id).any(Turn::is_held) => "has held turns".to_owned(),
+            State::Completed if task.fails_check() => "did not pass its check".to_owned(),
+            State::Completed if task.did_not_land() => "did not land".to_owned(),
+            State::Completed => return None,
+            state => format!("ended as {}", state.word()),
+        })
     }
 }

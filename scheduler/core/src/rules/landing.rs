@@ -156,7 +156,8 @@ impl World {
         busy: &BTreeSet<Option<String>>,
     ) -> bool {
         let task = &self.tasks[id];
-        if !stands_back && self.has_open_child(task) {
+        let may_take_hours = self.has_open_child(task) || self.queued_continuation(id).is_some();
+        if !stands_back && may_take_hours {
             self.tasks.edit(id).landing.iter_mut().for_each(|landing| landing.stands_back = true);
             return true;
         }

@@ -55,10 +55,10 @@ impl World {
                 let key = turn.key;
                 let outcome = self.halting(turn).unwrap_or(lost);
                 // Only a journal that can be read to its end proves that the prompt was not sent.
-                match torn || is_foreign {
-                    true => self.end_turn(key, outcome),
-                    false => self.end_or_requeue(id, key, outcome, false, self.now.wall),
+                if torn || is_foreign {
+                    self.count_as_delivered(key);
                 }
+                self.end_or_requeue(id, key, outcome, false, self.now.wall);
             }
             None if lane.task.is_none() => self.end_listing(id, lost, true),
             None => {}
@@ -134,10 +134,8 @@ impl World {
                 }
             }
             Fact::Delivering(seq) => {
-                if let Some(key) = active.filter(|key| key.seq == seq)
-                    && let Stage::Active { delivered, .. } = &mut self.turns.edit(key).stage
-                {
-                    *delivered = true;
+                if let Some(key) = active.filter(|key| key.seq == seq) {
+                    self.count_as_delivered(key);
                 }
             }
             Fact::Produced(_) => self.tasks.edit(task).has_history |= is_agents,
@@ -164,7 +162,19 @@ impl World {
                 task.spec.never_asks = changed.acts_unasked.unwrap_or(task.spec.never_asks);
             }
             Fact::Note(text) => self.tasks.edit(task).note(text, self.now.wall),
-            Fact::Hello(_) | Fact::Stopping(_) | Fact::Spent(_) | Fact::Quota(_) => {}
+            Fact::Spent(spent) => self.spend(task, spent),
+            Fact::Quota(quota) => {
+                let meters = quota.meters.into_iter().map(Meter::from).collect();
+                let time = quota.update_time.map_or(self.now.wall, Millis::from);
+                self.quotas.insert(self.lanes[id].harness.clone(), Quota { time, meters });
+            }
+            Fact::Hello(_) | Fact::Stopping(_) => {}
+        }
+    }
+
+    fn count_as_delivered(&mut self, key: TurnKey) {
+        if let Stage::Active { delivered, .. } = &mut self.turns.edit(key).stage {
+            *delivered = true;
         }
     }
 
@@ -219,14 +229,14 @@ impl World {
         turn.started = None;
         turn.tree = None;
         if pause > 0 {
-            self.pauses.insert(key.task, self.now.uptime + pause);
+            self.restarts.insert(key.task, self.now.uptime + pause);
         }
     }
 
-    pub(crate) fn end_pauses(&mut self) {
-        for (task, end) in self.pauses.clone() {
+    pub(crate) fn allow_restarts(&mut self) {
+        for (task, end) in self.restarts.clone() {
             if self.has_come(end) {
-                self.pauses.remove(&task);
+                self.restarts.remove(&task);
                 self.looks_changed.insert(task);
             }
         }

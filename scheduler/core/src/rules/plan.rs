@@ -26,13 +26,13 @@ impl World {
             let Some(turn) = self.next_turn(task) else { continue };
             let key = turn.key;
             let admission = self.admit(task, turn, self.waiting_since(id), &survey);
-            // Where one finds no place, those of its harness behind it find none either.
+            // Where one finds no place, those of its route behind it find none either.
             let leaves_hope = match &admission {
                 Admission::Wait(wait) => matches!(wait, Wait::Checkout { .. } | Wait::Agent),
                 _ => true,
             };
             if task.lane_for(turn).is_none() && leaves_hope {
-                contenders.extend(self.index.line.behind(task.harness_for(turn), position));
+                contenders.extend(self.index.line.behind(&task.route_for(turn), position));
             }
             if let Some(wait) = self.carry_out(admission, key, &mut survey) {
                 survey.waits.insert(id, wait);
@@ -65,7 +65,7 @@ impl World {
         Survey { spare, adapters, holds: self.holds(), ..Survey::default() }
     }
 
-    /// The tasks that have a lane or a checkout and no active turn, and the first in line for each harness.
+    /// The tasks that have a lane or a checkout and no active turn, and the first in line for each route.
     fn first_contenders(&self) -> BTreeSet<Position> {
         let owners = self.lanes.values().filter_map(|lane| lane.task);
         let owners = owners.chain(self.index.checkouts.keys().copied());
@@ -192,6 +192,7 @@ impl World {
             task.lane = Some(lane);
             task.environment = environment;
         }
+        self.begin_trials(key);
         self.ready_files(key);
     }
 
@@ -233,9 +234,10 @@ impl World {
                 survey.waits.insert(task.id, wait);
             }
         }
-        for (harness, _) in line.heads() {
-            let wait = self.find_place(harness, self.now.uptime, &survey).wait().without_names();
-            survey.crowds.insert(Contested::Harness(harness.to_owned()), wait);
+        for (route, _) in line.heads() {
+            let place = || self.find_place(&route.harness, self.now.uptime, &survey).wait();
+            let wait = self.route_wait(route).unwrap_or_else(place).without_names();
+            survey.crowds.insert(Contested::Route(route.clone()), wait);
         }
         for (root, holder) in &survey.holds {
             let is_in_line =

@@ -32,11 +32,15 @@ impl World {
         task.check.repairs_off = false;
         match caller {
             Caller::Agent(agent) => self.allow_turn(agent, key, &new.prompt.text)?,
-            Caller::Person => task.wakes = 0,
+            Caller::Person => {
+                task.wakes = 0;
+                self.try_login_again(key);
+            }
         }
         if new.now {
             self.tasks.edit(id).urgent = Some(key.seq);
             let detail = format!("Turn {} was sent to run at once", key.seq);
+            self.call_continuation_off(id);
             // It needs the set-up as much as any turn does.
             if !self.tasks[id].needs_setup {
                 self.halt(id, Outcome::new(State::Interrupted, Cause::User, detail), 0);
@@ -64,7 +68,7 @@ impl World {
     }
 
     /// Readies a task for more work, which also answers whatever went wrong before.
-    fn reopen(&mut self, history: &dyn History, id: TaskId) -> Result<(), Refusal> {
+    pub(crate) fn reopen(&mut self, history: &dyn History, id: TaskId) -> Result<(), Refusal> {
         self.require_worktree(id)?;
         self.require_session(history, id)?;
         self.await_again(id)?;
@@ -168,6 +172,10 @@ impl World {
             expires: None,
             started: None,
             tree: None,
+            continues: None,
+            continued_by: None,
+            was_unsent: false,
+            usage: Usage::default(),
         };
         self.turns.insert(key, turn);
     }
@@ -194,6 +202,7 @@ impl World {
     ) -> Result<Vec<TurnKey>, Refusal> {
         let held = self.turn_keys(id, Turn::is_held);
         let Some(&first) = held.first() else { return Ok(held) };
+        self.require_budget(id)?;
         self.reopen(history, id)?;
         self.lend_environment(id, self.turns[first].environment);
         if self.turns_of(id).all(Turn::is_held) {
@@ -226,7 +235,7 @@ impl World {
         self.reindex();
         let next = self.index.expiries.iter().map(|&(time, _)| time).find(|&time| time > now);
         if let Some(time) = next {
-            self.has_come(self.now.uptime_at(time));
+            self.has_struck(time);
         }
     }
 

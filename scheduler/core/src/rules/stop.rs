@@ -14,6 +14,7 @@ impl World {
         let task = &self.tasks[id];
         let name = task.spec.name.clone();
         match seq {
+            Some(seq) if self.queued_continuation(id).is_some_and(|it| it.key.seq == seq) => {}
             Some(seq)
                 if seq >= FIRST_JOB && self.job_of(id).is_some_and(|job| job.key.seq == seq) => {}
             Some(seq) if seq >= FIRST_JOB => return Ok(false),
@@ -26,13 +27,15 @@ impl World {
             Some(_) if seq != self.current_seq(task) => return Ok(false),
             _ => {}
         }
+        let was_to_go_on = self.drop_continuation_and_hold(id);
+        let task = &self.tasks[id];
         let digests = self.turn_keys(id, |turn| turn.is_queued() && turn.is_digest());
         let awaits_digest = !digests.is_empty() || (self.is_idle(task) && !task.news.is_empty());
         let delegating = self.has_open_child(task) || awaits_digest;
         let has_queue = self.next_prompt(task).is_some();
         let by_user = Outcome::new(State::Interrupted, Cause::User, "It was interrupted");
         let turns = task.turns;
-        let called_off = self.call_off(id);
+        let called_off = self.call_off(id) || was_to_go_on;
         let stopped = self.halt(id, by_user, turns);
         if !stopped && !delegating && !called_off {
             return match seq {
@@ -51,6 +54,16 @@ impl World {
             self.stop_descendant(descendant, &why);
         }
         Ok(true)
+    }
+
+    /// The turns behind a continuation assumed that its request would be seen through.
+    fn drop_continuation_and_hold(&mut self, id: TaskId) -> bool {
+        let Some(continuation) = self.queued_continuation(id).and_then(|turn| turn.continues)
+        else {
+            return false;
+        };
+        self.hold_for(id, continuation.previous, u32::MAX);
+        self.call_continuation_off(id)
     }
 
     /// Calls off what Lanes itself is doing for a task, or is about to. Returns whether there was any.
@@ -90,6 +103,9 @@ impl World {
         let task = self.tasks[id].spec.name.clone();
         if let Some(seq) = seq.filter(|&seq| seq > self.tasks[id].turns) {
             return Err(Refusal::NoSuchTurn { task, seq });
+        }
+        if let Some(continuation) = keys.iter().find_map(|&key| self.turns[key].continues) {
+            self.hold_for(id, continuation.previous, u32::MAX);
         }
         self.cancel_turns(&keys, "It was cancelled before it started");
         let called_off = match seq {

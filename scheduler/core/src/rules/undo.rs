@@ -1,6 +1,7 @@
 //! Restoring a task's files to an earlier turn's.
 
 use crate::product::Undone;
+use crate::records::History;
 use crate::refusal::Refusal;
 use crate::rows::*;
 use crate::world::World;
@@ -11,6 +12,7 @@ const NAMED: usize = 50;
 impl World {
     pub(crate) fn undo(
         &mut self,
+        history: &dyn History,
         id: TaskId,
         to: Option<u32>,
         environment: EnvironmentRef,
@@ -30,9 +32,11 @@ impl World {
         if let Some(holder) = self.holds().get(root) {
             return Err(Refusal::CheckoutHeld(self.name_of(holder)));
         }
+        let last = task.last.map(|last| history.turn(id.turn(last.seq))).transpose()?.flatten();
+        let first = last.and_then(|turn| turn.continues).map(|continuation| continuation.first);
         let task = self.tasks.edit(id);
         task.undos += 1;
-        let work = Work::Undo { number: task.undos, to };
+        let work = Work::Undo { number: task.undos, to, first };
         self.add_chore(Chore { task: id, work, environment: environment.file });
         Ok(())
     }

@@ -13,6 +13,7 @@ impl Verb {
             Self::Send(task, _)
             | Self::Interrupt { task, .. }
             | Self::Resume(task)
+            | Self::Retry(task, _)
             | Self::Cancel { task, .. }
             | Self::Share(task)
             | Self::MarkSeen { task, .. }
@@ -47,6 +48,12 @@ impl Verb {
             Self::Undo { .. } => caller.must_be_person("undo work"),
             Self::Land(..) => caller.must_be_person("land work"),
             Self::Trust(_) => caller.must_be_person("accept a project's commands"),
+            Self::Retry(_, new) if new.budget != Default::default() => {
+                caller.must_be_person("change a budget")
+            }
+            Self::PauseHarness(_) | Self::ResumeHarness(_) => {
+                caller.must_be_person("pause or resume a harness")
+            }
             Self::RecordProbe { .. } => caller.must_be_person("record a verdict"),
             Self::ListSessions(..) => caller.must_be_person("list sessions"),
             Self::ShutDown => caller.must_be_person("shut Lanes down"),
@@ -87,13 +94,20 @@ impl World {
             Verb::Submit(new) => reply.turns.push(self.submit(history, caller, *new)?),
             Verb::Send(task, new) => reply.turns.push(self.send(history, caller, task, *new)?),
             Verb::Interrupt { task, turn } => {
-                let seq = turn.or(self.current_seq(&self.tasks[task]));
+                let waiting = self.queued_continuation(task).map(|turn| turn.key.seq);
+                let seq = turn.or(waiting).or(self.current_seq(&self.tasks[task]));
                 reply.turns.extend(seq.map(|seq| task.turn(seq)));
                 reply.changed_nothing = !self.interrupt(task, turn)?;
             }
             Verb::Resume(task) => {
                 caller.agent().map_or(Ok(()), |agent| self.allow_release(agent, task))?;
                 reply.turns = self.resume(history, task)?;
+                let first = reply.turns.first().filter(|_| caller == Caller::Person);
+                first.into_iter().for_each(|&key| self.try_login_again(key));
+            }
+            Verb::Retry(task, new) => {
+                caller.agent().map_or(Ok(()), |agent| self.allow_release(agent, task))?;
+                reply.turns.extend(self.retry(history, caller, task, *new)?);
             }
             Verb::Cancel { task, turn } => {
                 reply.turns = self.cancel(task, turn)?;
@@ -116,7 +130,7 @@ impl World {
             }
             Verb::Check(task, environment) => self.run_check(task, environment)?,
             Verb::SawFiles { task, files, as_of } => self.saw_files(task, files, as_of),
-            Verb::Undo { task, to, environment } => self.undo(task, to, environment)?,
+            Verb::Undo { task, to, environment } => self.undo(history, task, to, environment)?,
             Verb::Land(task, new) => reply.changed_nothing = !self.land(history, task, *new)?,
             Verb::Trust(trust) => self.trust = Some(trust),
             Verb::Answer { task, approval, decision, option } => {
@@ -130,6 +144,8 @@ impl World {
             Verb::CheckIn(guest) => self.check_in(*guest)?,
             Verb::Heartbeat(session) => self.heartbeat(session)?,
             Verb::CheckOut(session) => self.check_out(session),
+            Verb::PauseHarness(harness) => self.pause_harness(harness),
+            Verb::ResumeHarness(harness) => self.resume_harness(harness),
             Verb::RecordProbe { harness, probe } => self.probes.insert(harness, probe),
             Verb::ListSessions(id, listing) => {
                 self.listings

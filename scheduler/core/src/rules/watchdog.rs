@@ -61,8 +61,9 @@ impl World {
         let unstored = self.vitals[&id].unstored_halt.clone();
         let unstored = unstored
             .filter(|(seq, _)| self.lane_turn(lane).is_some_and(|turn| turn.key.seq == *seq));
-        let outcome =
-            unstored.map(|(_, outcome)| outcome).or_else(|| overdue(health, &lane.limits));
+        let outcome = (unstored.map(|(_, outcome)| outcome))
+            .or_else(|| overdue(health, &lane.limits))
+            .or_else(|| self.overspent(lane));
         match outcome.filter(|_| is_judged) {
             Some(outcome) if self.lane_turn(lane).is_some() => {
                 _ = self.halt(task, outcome, self.tasks[task].turns)
@@ -74,10 +75,14 @@ impl World {
 
     fn watch_idle(&mut self, id: LaneId, task: TaskId) {
         let lane = &self.lanes[id];
-        if lane.is_irreplaceable() || self.next_prompt(&self.tasks[task]).is_some() {
+        let task = &self.tasks[task];
+        let next = self.next_prompt(task).map(|turn| turn.environment);
+        let is_paused = self.route_wait(&task.route(next.unwrap_or(lane.environment))).is_some();
+        if lane.is_irreplaceable() || (next.is_some() && !is_paused) {
             return;
         }
         let lifetime = match (self.lane_state(lane), lane.limits.of(Timeout::Tool)) {
+            (LaneState::Warm, _) if is_paused => 0,
             (LaneState::Warm, _) => lane.limits.of(Timeout::Warm),
             (LaneState::Background, tool @ 1..) => tool,
             _ => return,

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use crate::rows::TaskId;
+use crate::rows::{Route, TaskId};
 
 /// A task's ticket and its id. The lower has waited longer.
 pub type Position = (u64, TaskId);
@@ -13,17 +13,17 @@ pub type Position = (u64, TaskId);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub position: Position,
-    pub harness: String,
+    pub route: Route,
     pub checkout: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     all: BTreeSet<Position>,
-    harnesses: BTreeMap<String, Queue>,
+    routes: BTreeMap<Route, Queue>,
 }
 
-/// The tasks of one harness.
+/// The tasks of one route.
 #[derive(Clone, Debug, Default)]
 struct Queue {
     /// Those that need no checkout, and the first of those that need each. Whatever keeps that
@@ -35,16 +35,16 @@ struct Queue {
 impl Line {
     pub fn join(&mut self, claim: &Claim) {
         self.all.insert(claim.position);
-        let queue = self.harnesses.entry(claim.harness.clone()).or_default();
+        let queue = self.routes.entry(claim.route.clone()).or_default();
         queue.rearrange(claim, |tasks| _ = tasks.insert(claim.position));
     }
 
     pub fn leave(&mut self, claim: &Claim) {
         self.all.remove(&claim.position);
-        let Some(queue) = self.harnesses.get_mut(&claim.harness) else { return };
+        let Some(queue) = self.routes.get_mut(&claim.route) else { return };
         queue.rearrange(claim, |tasks| _ = tasks.remove(&claim.position));
         if queue.contenders.is_empty() {
-            self.harnesses.remove(&claim.harness);
+            self.routes.remove(&claim.route);
         }
     }
 
@@ -53,21 +53,21 @@ impl Line {
         self.all.iter().map(|&(_, task)| task)
     }
 
-    /// Each harness that is waited for, with its first contender.
-    pub fn heads(&self) -> impl Iterator<Item = (&str, Position)> {
-        let queues = self.harnesses.iter();
-        queues.filter_map(|(harness, queue)| Some((harness.as_str(), *queue.contenders.first()?)))
+    /// Each route that is waited for, with its first contender.
+    pub fn heads(&self) -> impl Iterator<Item = (&Route, Position)> {
+        let queues = self.routes.iter();
+        queues.filter_map(|(route, queue)| Some((route, *queue.contenders.first()?)))
     }
 
-    /// The harness's next contender.
-    pub fn behind(&self, harness: &str, position: Position) -> Option<Position> {
-        let contenders = &self.harnesses.get(harness)?.contenders;
+    /// The route's next contender.
+    pub fn behind(&self, route: &Route, position: Position) -> Option<Position> {
+        let contenders = &self.routes.get(route)?.contenders;
         contenders.range((Excluded(position), Unbounded)).next().copied()
     }
 
     /// How many tasks need this checkout.
     pub fn waiting_for(&self, checkout: &str) -> usize {
-        let queues = self.harnesses.values();
+        let queues = self.routes.values();
         queues.filter_map(|queue| queue.checkouts.get(checkout)).map(BTreeSet::len).sum()
     }
 }

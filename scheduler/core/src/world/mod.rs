@@ -23,7 +23,7 @@ use self::{index::Index, vitals::Vitals};
 use crate::command::{Listing, ListingId, Settings, Trust};
 use crate::product::Product;
 use crate::rows::*;
-use crate::time::{Now, Uptime};
+use crate::time::{Millis, Now, Uptime};
 
 /// Finished rows leave it after each step, and a rule loads those that it needs.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,10 @@ pub struct World {
     pub chores: Table<ChoreKey, Chore>,
     pub guests: Table<String, Guest>,
     pub probes: Table<String, Probe>,
+    pub pauses: Table<Scope, Pause>,
+    pub quotas: Table<String, Quota>,
+    /// What this step adds to the ledger.
+    pub spendings: Vec<Spending>,
     /// The prompts of the turns that this step made.
     pub prompts: Vec<(TurnKey, Prompt)>,
     /// What a person accepted in this step.
@@ -49,6 +53,9 @@ pub struct World {
     pub obstacle: Option<String>,
     pub(crate) now: Now,
     pub(crate) deadline: Option<Uptime>,
+    pub(crate) alarm: Option<Millis>,
+    /// The ledger's total, without this step.
+    pub(crate) day: Day,
     pub(crate) listings: Table<ListingId, ListingState>,
     pub(crate) vitals: BTreeMap<LaneId, Vitals>,
     pub(crate) index: Index,
@@ -57,7 +64,7 @@ pub struct World {
     /// As the last planning left it.
     pub(crate) survey: Survey,
     /// Tasks whose start failed, and when each may try again.
-    pub(crate) pauses: BTreeMap<TaskId, Uptime>,
+    pub(crate) restarts: BTreeMap<TaskId, Uptime>,
     pub(crate) running_chores: BTreeMap<TaskId, ChoreKind>,
     /// The chore that reported in this step, and what it came to.
     pub(crate) finished_chore: Option<(ChoreKey, Result<Product, String>)>,
@@ -90,6 +97,9 @@ pub struct Unfinished {
     pub chores: Vec<Chore>,
     pub guests: Vec<Guest>,
     pub probes: Vec<(String, Probe)>,
+    pub pauses: Vec<Pause>,
+    pub quotas: Vec<(String, Quota)>,
+    pub day: Day,
     pub last_lane: u64,
     pub last_approval: u64,
     pub last_port_range: u16,
@@ -125,6 +135,9 @@ impl World {
             chores: stored.chores.into_iter().map(|chore| (chore.key(), chore)).collect(),
             guests: stored.guests.into_iter().map(|it| (it.session.clone(), it)).collect(),
             probes: stored.probes.into_iter().collect(),
+            pauses: stored.pauses.into_iter().map(|pause| (pause.scope.clone(), pause)).collect(),
+            quotas: stored.quotas.into_iter().collect(),
+            day: stored.day,
             counters: Counters {
                 lane: stored.last_lane,
                 approval: stored.last_approval,
@@ -139,6 +152,19 @@ impl World {
     /// When the world next has something to do by itself, and wants a `Tick`.
     pub fn deadline(&self) -> Option<Uptime> {
         self.deadline
+    }
+
+    /// The same by the wall clock, which goes on while the machine sleeps.
+    pub fn alarm(&self) -> Option<Millis> {
+        self.alarm
+    }
+
+    /// As [`Self::has_come`], by the wall clock.
+    pub(crate) fn has_struck(&mut self, time: Millis) -> bool {
+        if time > self.now.wall {
+            self.alarm = Some(self.alarm.map_or(time, |alarm| alarm.min(time)));
+        }
+        time <= self.now.wall
     }
 
     /// Whether `time` has come. If not, there will be a step when it does.

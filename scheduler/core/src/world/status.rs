@@ -40,11 +40,18 @@ impl World {
         self.job_of(task.id).filter(|job| job.is_due()).or(self.next_prompt(task))
     }
 
-    /// The queued turn that the agent gets next. A landing's repairs go before all else.
+    /// The queued turn that the agent gets next. A landing's repairs go before all else, and then
+    /// what was cut off.
     pub(crate) fn next_prompt(&self, task: &Task) -> Option<&Turn> {
         let repairs = self.turns_of(task.id).filter(|it| task.is_landing() && !it.is_instruction());
         let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
-        repairs.chain(urgent).chain(self.turns_of(task.id)).find(|turn| turn.is_due())
+        let ahead = repairs.chain(self.queued_continuation(task.id)).chain(urgent);
+        ahead.chain(self.turns_of(task.id)).find(|turn| turn.is_due())
+    }
+
+    /// A task has one at most, and it is never held.
+    pub fn queued_continuation(&self, task: TaskId) -> Option<&Turn> {
+        self.turns_of(task).find(|turn| turn.continues.is_some() && turn.is_queued())
     }
 
     /// The number of the agent's active turn, or else of the last that ended.
@@ -99,7 +106,7 @@ impl World {
         let serves_landing = turn.is_job() || (is_repairing && !turn.is_instruction());
         match turn.stage {
             Stage::Gated(approval) => Some(Wait::Gate(approval)),
-            _ if self.pauses.contains_key(&task.id) => Some(Wait::Retry),
+            _ if self.restarts.contains_key(&task.id) => Some(Wait::Restart),
             _ if !task.awaiting.is_empty() => Some(Wait::After),
             _ if has(ChoreKind::MakeWorktree) => Some(Wait::Worktree),
             _ if task.is_landing() && !serves_landing => Some(Wait::Landing),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lanes_proto::v1::LaneState;
 
 use super::wait::{Holder, Wait};
-use crate::rows::{LaneId, TaskId};
+use crate::rows::{LaneId, Route, TaskId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
@@ -17,12 +17,12 @@ pub struct Survey {
     pub holds: BTreeMap<String, Holder>,
     /// What the tasks at the front wait for.
     pub waits: BTreeMap<TaskId, Wait>,
-    /// What those further back wait for, by the harness or the checkout that they need.
+    /// What those further back wait for, by the route or the checkout that they need.
     pub crowds: BTreeMap<Contested, Wait>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Contested {
-    Harness(String),
+    Route(Route),
     Checkout(String),
 }

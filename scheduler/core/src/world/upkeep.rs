@@ -40,7 +40,9 @@ impl World {
         let mut entry = Entry { environments, ..Entry::default() };
         let Some(task) = self.tasks.get(&id) else { return entry };
         entry.environments.extend(task.environment.file.filter(|_| self.needs_environment(task)));
-        for turn in self.turns_of(id).filter(|turn| !turn.is_delivered()) {
+        // A turn that runs may yet need a continuation.
+        let may_go_on = task.spec.waits_out_limits();
+        for turn in self.turns_of(id).filter(|turn| may_go_on || !turn.is_delivered()) {
             entry.environments.extend(turn.environment.file);
             entry.due_turns += usize::from(turn.is_due());
             entry.held_turns += usize::from(turn.is_held());
@@ -58,7 +60,7 @@ impl World {
         let ready = self.next_turn(task).filter(|turn| self.own_wait(task, turn).is_none());
         entry.claim = ready.filter(|turn| task.lane_for(turn).is_none()).map(|turn| Claim {
             position: (task.ticket, id),
-            harness: task.harness_for(turn).to_owned(),
+            route: task.route_for(turn),
             checkout: task.hold().map(str::to_owned),
         });
         entry
@@ -88,6 +90,9 @@ impl World {
         self.chores.roll_back();
         self.guests.roll_back();
         self.probes.roll_back();
+        self.pauses.roll_back();
+        self.quotas.roll_back();
+        self.spendings.clear();
         self.listings.roll_back();
         self.finished_chore = None;
         self.trust = None;
@@ -104,6 +109,10 @@ impl World {
         self.chores.commit(|_| false);
         self.guests.commit(|_| false);
         self.probes.commit(|_| false);
+        self.pauses.commit(|_| false);
+        self.quotas.commit(|_| false);
+        self.day = Day { ends: self.now.midnight, usage: self.usage_today(self.now) };
+        self.spendings.clear();
         self.listings.commit(|state| state.answer.is_some());
         for id in touched {
             if self.tasks.get(&id).is_some_and(|task| self.is_at_rest(task)) {

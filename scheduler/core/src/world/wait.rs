@@ -1,6 +1,7 @@
 //! What a queued turn can wait for.
 
-use crate::rows::{ApprovalId, TaskId};
+use crate::rows::{ApprovalId, Pause, TaskId};
+use crate::time::Millis;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -20,8 +21,11 @@ pub enum Wait {
     Git,
     /// Its task's landing.
     Landing,
-    /// The pause after a start that failed.
-    Retry,
+    /// The moment after a start that failed.
+    Restart,
+    Paused(Box<Pause>),
+    /// The daily total is spent until then.
+    Tomorrow(Millis),
     Checkout {
         holder: Holder,
         approval: Option<ApprovalId>,
@@ -55,4 +59,15 @@ pub struct Occupants {
 pub enum Holder {
     Task(TaskId),
     Guest(String),
+}
+
+impl Wait {
+    /// When it ends by itself, where that is known.
+    pub fn end(&self) -> Option<Millis> {
+        match self {
+            Self::Paused(pause) => pause.end(),
+            Self::Tomorrow(midnight) => Some(*midnight),
+            _ => None,
+        }
+    }
 }

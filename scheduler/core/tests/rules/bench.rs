@@ -53,7 +53,7 @@ impl Bench {
         let limits = [("solo", 1), ("many", usize::MAX)];
         let harness_limits =
             limits.map(|(name, limit)| (name.into(), HarnessLimit::Fixed(limit))).into();
-        let settings = Settings { cap, harness_limits, stale: 1000 };
+        let settings = Settings { cap, harness_limits, stale: 1000, ..Settings::default() };
         Self { world: World::restore(Unfinished::default(), settings), ..Self::default() }
     }
 
@@ -75,7 +75,8 @@ impl Bench {
     }
 
     pub fn pass(&mut self, millis: u64) {
-        self.now = Now { wall: self.now.wall + millis, uptime: self.now.uptime + millis };
+        self.now =
+            Now { wall: self.now.wall + millis, uptime: self.now.uptime + millis, ..self.now };
         self.step(Command::Tick).unwrap();
     }
 

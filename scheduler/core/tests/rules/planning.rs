@@ -5,7 +5,8 @@ use lanes_proto::worker::{Health, Phase};
 use crate::bench::Bench;
 
 fn in_environment(fingerprint: u64) -> NewTurn {
-    let environment = EnvironmentRef { file: Some(EnvironmentId(fingerprint)), fingerprint };
+    let environment =
+        EnvironmentRef { file: Some(EnvironmentId(fingerprint)), fingerprint, login: 0 };
     NewTurn { environment, ..NewTurn::default() }
 }
 

@@ -103,6 +103,15 @@ pub struct Snapshots {
     state: PathBuf,
 }
 
+/// How far an undo goes.
+#[derive(Clone, Copy, Debug)]
+pub enum Back {
+    /// To after this turn.
+    To(u32),
+    /// To before the last undo or turn, or before the `first` of the turns that made one piece of work.
+    Once { first: Option<u32> },
+}
+
 impl Snapshots {
     /// `state` is the real path of the state folder.
     pub fn new(state: &Path) -> Self {
@@ -210,15 +219,15 @@ impl Snapshots {
         .await
     }
 
-    /// Restores the files to after turn `to`, or takes back the last turn or undo. A repeat with the
-    /// same number `undo` happens once. Only `own_branch` may be moved.
+    /// Restores the files. A repeat with the same number `undo` happens once. Only `own_branch` may
+    /// be moved.
     pub async fn undo(
         &self,
         git: &Git,
         root: &str,
         task: &str,
         undo: u32,
-        to: Option<u32>,
+        to: Back,
         own_branch: Option<&str>,
     ) -> Result<Undone> {
         locks::holding(self.state.join(task), async {

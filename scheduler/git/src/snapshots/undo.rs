@@ -11,14 +11,14 @@ use anyhow::{Context, Result, bail, ensure};
 use super::log::{Edit, Event, Kind, Log};
 use super::restore::{Found, Staged};
 use super::steps::Task;
-use super::{Undone, rewind};
+use super::{Back, Undone, rewind};
 use crate::names::{self, remark};
 use crate::status::{Change, SUBMODULE};
 
 pub async fn undo(
     task: &mut Task,
     number: u32,
-    to: Option<u32>,
+    to: Back,
     own_branch: Option<&str>,
 ) -> Result<Undone> {
     ensure!(
@@ -55,12 +55,7 @@ pub async fn undo(
 }
 
 /// Decides what to do and logs it, or fails with nothing changed.
-async fn begin(
-    task: &mut Task,
-    number: u32,
-    to: Option<u32>,
-    own_branch: Option<&str>,
-) -> Result<Staged> {
+async fn begin(task: &mut Task, number: u32, to: Back, own_branch: Option<&str>) -> Result<Staged> {
     task.log.abandon_step();
     let workspace = &task.workspace;
     let (events, to) = reach(&task.log, to)?;
@@ -120,24 +115,28 @@ async fn finish(task: &mut Task, staged: Staged, own_branch: Option<&str>) -> Re
 }
 
 /// The events to reverse, and the turn after which the files then are.
-fn reach(log: &Log, to: Option<u32>) -> Result<(&[Event], u32)> {
+fn reach(log: &Log, to: Back) -> Result<(&[Event], u32)> {
     let events = log.events.get(log.past..).unwrap_or_default();
     let (first, to) = match to {
-        Some(to) if to == log.floor => (0, to),
-        Some(to) => match events.iter().position(|event| event.turn() == Some(to)) {
+        Back::To(to) if to == log.floor => (0, to),
+        Back::To(to) => match events.iter().position(|event| event.turn() == Some(to)) {
             Some(index) => (index + 1, to),
             None if to < log.floor => {
                 bail!("undo goes back no further than to after turn {0}; use --to {0}", log.floor)
             }
             None => bail!("there is no record of turn {to}; name a turn that has run with --to"),
         },
-        None => {
+        Back::Once { first } => {
             let last = events.iter().rposition(|event| event.position().is_some());
             let last = last.context("no turn has run, so there is nothing to undo")?;
-            if let Event { kind: Kind::Step { seq, .. }, changed_files: false, .. } = events[last] {
+            let began = events.iter().position(|event| first.is_some() && event.turn() == first);
+            let from = began.filter(|_| events[last].turn().is_some()).unwrap_or(last);
+            if let Kind::Step { seq, .. } = events[last].kind
+                && !events[from..=last].iter().any(|event| event.changed_files)
+            {
                 bail!("turn {seq} changed no file; to go further back, name a turn with --to");
             }
-            (last, events[..last].iter().rev().find_map(Event::position).unwrap_or(log.floor))
+            (from, events[..from].iter().rev().find_map(Event::position).unwrap_or(log.floor))
         }
     };
     let events = &events[first..];

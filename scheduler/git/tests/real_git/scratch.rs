@@ -104,6 +104,7 @@ impl Scratch {
     /// The task has a branch of its own if it is in its worktree.
     pub async fn undo(&self, number: u32, to: Option<u32>) -> anyhow::Result<Undone> {
         let own = self.root.ends_with("worktrees/t").then_some("lanes/t");
+        let to = to.map_or(lanes_git::Back::Once { first: None }, lanes_git::Back::To);
         self.snapshots.undo(&self.git(), &self.root, "t", number, to, own).await
     }
 

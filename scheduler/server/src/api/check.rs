@@ -7,7 +7,6 @@ use lanes_proto::v1::{Task, TaskRequest};
 
 use super::{Api, Call, request};
 use crate::chores::git;
-use crate::environments;
 use crate::error::Result;
 
 /// Git is not waited for longer.
@@ -20,7 +19,7 @@ impl Api {
     ) -> Result<Task> {
         let environment = request::environment(request.environment)?;
         let id = self.resolve(caller, &request.task).await?;
-        let verb = Verb::Check(id, environments::reference(environment.as_ref()));
+        let verb = Verb::Check(id, self.reference(id, &environment).await?);
         self.engine.call_with(caller, verb, environment).await?;
         self.view_task(id).await
     }

@@ -1,6 +1,6 @@
 //! The prompt of a task that takes over from another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanes_core::{Cause, Stage, State, Task, TaskId, TurnKey};
 use lanes_proto::Word;
@@ -40,8 +40,20 @@ impl Api {
         let mut instructions = Vec::new();
         let mut files = BTreeSet::new();
         let mut answer = String::new();
+        let mut turns = Vec::new();
         for key in (1..=task.turns).map(|seq| source.turn(seq)) {
-            instructions.extend(self.engine.read(move |reader| instruction(reader, key)).await?);
+            turns.push(self.engine.read(move |it| Ok(it.records().turn(key)?.into_owned())).await?);
+        }
+        // A request fares as the last continuation of it that ran.
+        let ran = turns.iter().filter(|turn| turn.started.is_some());
+        let fates: BTreeMap<_, _> = ran.filter_map(|it| Some((it.continues?.first, it))).collect();
+        for turn in &turns {
+            let key = turn.key;
+            if turn.has_own_words() {
+                let stage = fates.get(&key.seq).unwrap_or(&turn).stage.clone();
+                instructions
+                    .extend(self.engine.read(move |it| instruction(it, key, &stage)).await?);
+            }
             let result = self.fold(key).await?;
             files.extend(result.files_changed.into_iter().map(|path| within_checkout(&task, path)));
             if !result.final_message.trim().is_empty() {
@@ -96,11 +108,9 @@ impl Api {
     }
 }
 
-/// Nothing for Lanes' own words, or for what the person took back before it started.
-fn instruction(reader: &Reader, key: TurnKey) -> Result<Option<Instruction>> {
-    let turn = reader.records().turn(key)?;
-    let fate = match &turn.stage {
-        _ if !turn.is_instruction() => return Ok(None),
+/// Nothing for what the person took back before it started.
+fn instruction(reader: &Reader, key: TurnKey, stage: &Stage) -> Result<Option<Instruction>> {
+    let fate = match stage {
         Stage::Ended { outcome, .. } => match (outcome.state, outcome.cause) {
             (State::Completed, _) => String::new(),
             (State::Cancelled, Cause::Expired) => " (it expired before it could start)".to_owned(),

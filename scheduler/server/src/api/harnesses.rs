@@ -3,15 +3,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use lanes_core::{Probe, Verb, World};
+use lanes_core::{Caller, Probe, Verb, World};
 use lanes_proto::v1::{
-    self, Environment, ListHarnessesRequest, ListHarnessesResponse, RecordVerdictRequest, Verdict,
+    self, Environment, HarnessRequest, ListHarnessesRequest, ListHarnessesResponse,
+    RecordVerdictRequest, Verdict,
 };
 use lanes_setup::config::{Config, MOST_LANES};
 use lanes_setup::harness::Harness;
 
 use super::{Api, Call};
 use crate::error::{Result, reject};
+use crate::view;
 
 impl Api {
     pub(super) async fn list_harnesses(
@@ -33,12 +35,33 @@ impl Api {
             Verdict::VerifiedCrossSession => (limit as usize).clamp(1, MOST_LANES),
             _ => 1,
         };
-        let config = self.config().await?;
-        config.harness(&harness)?;
         let probe = Probe { verdict: verdict.into(), version, limit };
-        self.engine
-            .call(call.caller, Verb::RecordProbe { harness: harness.clone(), probe })
-            .await?;
+        self.change(call.caller, harness, |harness| Verb::RecordProbe { harness, probe }).await
+    }
+
+    pub(super) async fn pause_harness(&self, call: Call<HarnessRequest>) -> Result<v1::Harness> {
+        self.change(call.caller, call.request.harness, Verb::PauseHarness).await
+    }
+
+    pub(super) async fn resume_harness(&self, call: Call<HarnessRequest>) -> Result<v1::Harness> {
+        self.change(call.caller, call.request.harness, Verb::ResumeHarness).await
+    }
+
+    async fn change(
+        &self,
+        caller: Caller,
+        harness: String,
+        verb: impl FnOnce(String) -> Verb,
+    ) -> Result<v1::Harness> {
+        let config = self.config().await?;
+        let is_paused = |name: String| {
+            self.engine.read(move |it| Ok(it.world.pauses.keys().any(|it| it.harness == name)))
+        };
+        // One that has left the config can still be resumed.
+        if !is_paused(harness.clone()).await? {
+            config.harness(&harness)?;
+        }
+        self.engine.call(caller, verb(harness.clone())).await?;
         let mut all = self.harnesses(config, None).await?.into_iter();
         Ok(all.find(|view| view.name == harness).unwrap_or_default())
     }
@@ -87,5 +110,7 @@ fn as_probed(world: &World, mut view: v1::Harness) -> v1::Harness {
         view.verdict = probe.verdict.into();
         view.probed_version.clone_from(&probe.version);
     }
+    view.pauses = view::pauses(world).filter(|pause| pause.harness == view.name).collect();
+    view.quota = view::quotas(world).find(|quota| quota.harness == view.name);
     v1::Harness { limit: world.harness_limit(&view.name).try_into().unwrap_or(0), ..view }
 }

@@ -39,7 +39,7 @@ impl Api {
             into,
             message: Some(message).filter(|message| !message.trim().is_empty()),
             force,
-            environment: environments::reference(environment.as_ref()),
+            ..NewLanding::default()
         };
         let mut response = LandResponse::default();
         for id in ids {
@@ -77,6 +77,7 @@ impl Api {
             };
             terms.into.clone_from(target);
         }
+        terms.environment = environments::reference(environment.as_ref(), &task.spec.harness);
         let git = git::for_task(&self.home, id, environment.clone())?;
         let tree = git::tree(tree);
         let usable = async { Ok(landing::check_target(&git, &tree, &terms.into).await) };

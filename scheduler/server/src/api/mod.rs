@@ -1,6 +1,7 @@
 //! `lanes.v1`: turns each request into a query or a command, and what comes of it into a response.
 
 mod approvals;
+mod budget;
 mod check;
 mod control;
 mod diff;
@@ -12,6 +13,7 @@ mod presence;
 mod project;
 mod remove;
 mod request;
+mod retry;
 mod send;
 mod sessions;
 mod status;
@@ -19,6 +21,7 @@ mod submit;
 mod tasks;
 mod transcript;
 mod undo;
+mod usage;
 mod watch;
 mod worktree;
 
@@ -26,7 +29,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::stream::{BoxStream, Stream, StreamExt};
-use lanes_core::{Caller, Command, Origin, TaskId};
+use lanes_core::{Caller, Command, EnvironmentRef, Origin, TaskId};
 use lanes_git::Snapshots;
 use lanes_proto::v1::lanes_server::Lanes;
 use lanes_proto::v1::*;
@@ -37,6 +40,7 @@ use tonic::{Code, Request, Response, Status};
 
 use crate::configuration::Configuration;
 use crate::engine::Engine;
+use crate::environments;
 use crate::error::{Error, Leaving, Result, off_loop};
 use crate::search::Search;
 use crate::telemetry::origin;
@@ -141,6 +145,10 @@ impl Api {
         self.engine.read(move |reader| Ok(reader.records().task(id)?.into_owned())).await
     }
 
+    async fn reference(&self, id: TaskId, given: &Option<Environment>) -> Result<EnvironmentRef> {
+        Ok(environments::reference(given.as_ref(), &self.task(id).await?.spec.harness))
+    }
+
     async fn view_task(&self, id: TaskId) -> Result<Task> {
         self.engine.read(move |reader| reader.view_task(id)).await
     }
@@ -189,6 +197,8 @@ route! {
     wait(WaitRequest) -> WaitResponse;
     get_diff(TaskRequest) -> Diff;
     get_timeline(GetTimelineRequest) -> Timeline;
+    get_usage(GetUsageRequest) -> UsageReport;
+    retry(RetryRequest) -> RetryResponse;
     interrupt(TurnRequest) -> InterruptResponse;
     resume(TaskRequest) -> TurnsResponse;
     cancel(TurnRequest) -> TurnsResponse;
@@ -205,6 +215,8 @@ route! {
     list_approvals(ListApprovalsRequest) -> ListApprovalsResponse;
     answer(AnswerRequest) -> Approval;
     list_harnesses(ListHarnessesRequest) -> ListHarnessesResponse;
+    pause_harness(HarnessRequest) -> Harness;
+    resume_harness(HarnessRequest) -> Harness;
     record_verdict(RecordVerdictRequest) -> Harness;
     list_sessions(ListSessionsRequest) -> ListSessionsResponse;
     report(ReportRequest) -> Task;

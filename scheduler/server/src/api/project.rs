@@ -102,7 +102,8 @@ fn require(found: Option<Found>, spec: &Spec) -> Result<Found> {
 
 impl Found {
     fn view(&self) -> v1::Project {
-        let Project { path, worktree, harness, copy, setup, check, repairs } = self.project.clone();
+        let Project { path, worktree, harness, copy, setup, check, repairs, max_cost, max_tokens } =
+            self.project.clone();
         v1::Project {
             path: path.to_string_lossy().into_owned(),
             worktree,
@@ -112,6 +113,7 @@ impl Found {
             check: check.unwrap_or_default(),
             repairs: repairs.unwrap_or(DEFAULT_REPAIRS),
             trusted: self.is_trusted,
+            budget: Some(lanes_setup::bounds::budget(max_cost, max_tokens)),
         }
     }
 }

@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use anyhow::anyhow;
-use lanes_core::{Ability, EnvironmentRef, Lane, NewTurn, Refusal, RequestId, TurnKey, Verb};
+use lanes_core::{
+    Ability, EnvironmentRef, Lane, Limits, NewTurn, Refusal, RequestId, Task, TurnKey, Verb,
+};
 use lanes_proto::v1::{Environment, SendRequest, SubmitResponse};
 use lanes_proto::worker::GetEnvironmentRequest;
 use lanes_proto::worker::lane_client::LaneClient;
+use lanes_setup::config::Config;
 
 use super::{Api, Call, request};
 use crate::environments;
@@ -38,19 +41,16 @@ impl Api {
             let inherited =
                 caller.agent().map(|agent| records.inherited_environment(agent)).transpose()?;
             let lane = reader.world.live_lane(&row).cloned();
-            let mut spec = row.spec.clone();
-            // Its worktree is made anew when the turn starts.
-            if let Some(tree) = row.spec.worktree.as_ref().filter(|_| row.workspace.is_released()) {
-                spec.directory.clone_from(&tree.origin);
-            }
-            Ok((spec, lane, inherited))
+            Ok((row.into_owned(), lane, inherited))
         });
-        let (spec, lane, roots_environment) = found.await?;
+        let (row, lane, roots_environment) = found.await?;
+        let spec = &row.spec;
         let mut remarks = Vec::new();
-        let mut reference = environments::reference(environment.as_ref());
+        let mut reference = environments::reference(environment.as_ref(), &spec.harness);
         if let Some(kept) = roots_environment {
             environment = environments::kept(&self.home, kept.file)?;
-            reference = kept;
+            let login = environments::login(environment.as_ref(), &spec.harness);
+            reference = EnvironmentRef { login, ..kept };
         }
         match &lane {
             _ if !request.keep_environment => {}
@@ -64,15 +64,7 @@ impl Api {
             }
         }
 
-        let limits = config.limits(config.harness(&spec.harness)?, &spec.timeouts).into();
-        let on_path = environment.clone();
-        let usable = self.on_disk(move || {
-            request::directory(&spec.directory)?;
-            Ok(config
-                .harness(&spec.harness)?
-                .require(on_path.as_ref(), Path::new(&spec.directory))?)
-        });
-        usable.await?;
+        let limits = self.limits_if_usable(&config, &row, environment.clone()).await?;
         let turn = NewTurn {
             title: request::title(&prompt.text),
             prompt,
@@ -94,6 +86,26 @@ impl Api {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The timeouts of a task's next turn, if its directory and its harness are still there.
+    pub(super) async fn limits_if_usable(
+        &self,
+        config: &Config,
+        task: &Task,
+        environment: Option<Environment>,
+    ) -> Result<Limits> {
+        let spec = &task.spec;
+        let harness = config.harness(&spec.harness)?.clone();
+        let limits = config.limits(&harness, &spec.timeouts).into();
+        // A worktree that was given up is made anew when the turn starts.
+        let released = spec.worktree.as_ref().filter(|_| task.workspace.is_released());
+        let directory = released.map_or(&spec.directory, |tree| &tree.origin).clone();
+        let usable = self.on_disk(move || {
+            request::directory(&directory)?;
+            Ok(harness.require(environment.as_ref(), Path::new(&directory))?)
+        });
+        usable.await.map(|()| limits)
     }
 
     /// The turn that a request id already stands for.

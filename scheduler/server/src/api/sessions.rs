@@ -71,7 +71,7 @@ impl Api {
         let listing = Listing {
             harness: name.to_owned(),
             directory: directory.await?,
-            environment: environments::reference(environment.as_ref()),
+            environment: environments::reference(environment.as_ref(), name),
             limits,
         };
         let id = ListingId(fastrand::u64(..));

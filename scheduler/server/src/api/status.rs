@@ -13,6 +13,7 @@ use super::{Api, Call};
 use crate::engine::Reader;
 use crate::error::{Leaving, Result, off_loop, reject};
 use crate::lanes::missing_program;
+use crate::{clock, view};
 
 /// How long a shutdown waits for what is being deleted. The next scheduler finishes the rest.
 const CHORE_PATIENCE: Duration = Duration::from_secs(5);
@@ -38,6 +39,10 @@ impl Api {
                 memory_bytes: 0,
                 storage_error: storage_problem(reader).unwrap_or_default(),
                 start_error: missing_program().or(world.obstacle.clone()).unwrap_or_default(),
+                pauses: view::pauses(world).collect(),
+                quotas: view::quotas(world).collect(),
+                usage_today: Some(world.usage_today(clock::now()).into()),
+                daily_budget: Some(world.settings.daily.into()),
             };
             Ok((status, reader.marks.clone()))
         });

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use futures_util::FutureExt;
-use lanes_core::{Checkout, Draft, Intent, NewTask, NewTurn, Spec, TaskId, Verb};
+use lanes_core::{
+    Checkout, Draft, EnvironmentRef, Intent, NewTask, NewTurn, OnLimit, Spec, TaskId, Verb,
+};
 use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
-use lanes_setup::config::{Config, Sharing};
+use lanes_setup::config::{self, Config, Sharing};
 use lanes_setup::harness::{Asking, needs_asking};
 use lanes_setup::project::Project;
 
 use super::project::Overrides;
 use super::request::locate;
-use super::{Api, Call, request};
+use super::{Api, Call, budget, request};
 use crate::environments;
 use crate::error::{Error, Result, reject};
 
@@ -34,6 +36,7 @@ impl Api {
         let mut prompt = request.prompt.take().unwrap_or_default();
         request::name(&request.name)?;
         let overrides = Overrides::of(&request)?;
+        let bounds = budget::given(request.budget)?;
         let config = self.config().await?;
 
         let intent = intent(request, directory_is_default);
@@ -45,6 +48,7 @@ impl Api {
             related,
             mut base,
             earlier,
+            ancestors,
             stands_alone,
         } = draft.await?;
         spec.timeouts = timeouts;
@@ -96,6 +100,8 @@ impl Api {
         }
         spec.decide_checkout(config.checkout == Sharing::Shared);
         overrides.apply(&mut spec, project.as_ref(), earlier.as_ref())?;
+        let file = project.as_ref().map(|found| &found.project);
+        spec.budget = budget::decide(&spec, bounds, &ancestors, file, &config)?;
         let worktree = match spec.checkout {
             Checkout::Worktree => {
                 Some(self.plan_worktree(&mut spec, &mut base, environment.as_ref()).await?)
@@ -104,13 +110,14 @@ impl Api {
         };
 
         let id = TaskId(fastrand::u64(..1 << TaskId::BITS));
+        let own = environments::reference(environment.as_ref(), &spec.harness);
         let turn = NewTurn {
             title: request::title(&prompt.text),
             prompt,
             request: request_id,
             ttl,
             now: false,
-            environment: roots.unwrap_or_else(|| environments::reference(environment.as_ref())),
+            environment: EnvironmentRef { login: own.login, ..roots.unwrap_or(own) },
             limits: config.limits(harness, &spec.timeouts).into(),
             origin,
         };
@@ -147,6 +154,7 @@ fn intent(request: SubmitRequest, directory_is_default: bool) -> Intent {
     Intent {
         policy: request.approve().into(),
         checkout: request.checkout().into(),
+        on_limit: request.on_limit().into(),
         name: request.name,
         harness: request.harness,
         directory: request.directory,
@@ -195,6 +203,11 @@ fn complete(
     spec.harness.clone_from(&harness.name);
     spec.runs_commands = harness.runs_commands;
     spec.check_handoff()?;
+    spec.on_limit = match (spec.on_limit, config.on_limit) {
+        (OnLimit::Unspecified, config::OnLimit::Wait) => OnLimit::Wait,
+        (OnLimit::Unspecified, config::OnLimit::Fail) => OnLimit::Fail,
+        (chosen, _) => chosen,
+    };
     spec.unrestrained = harness.asking == Asking::Never;
     spec.never_asks = harness.never_asks(spec.policy.wire(), &spec.options)?;
     if spec.never_asks && needs_asking(chosen_policy) {

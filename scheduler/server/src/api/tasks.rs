@@ -40,12 +40,15 @@ impl Api {
                 turns: turns
                     .iter()
                     .rev()
-                    .map(|turn| view::turn(reader.world, &task, turn))
+                    .map(|turn| Turn {
+                        usage: Some(turn.usage.into()),
+                        ..view::turn(reader.world, &task, turn)
+                    })
                     .collect(),
                 jobs: jobs.iter().rev().map(|job| view::turn(reader.world, &task, job)).collect(),
                 children: reader.view_tasks(&task.children)?,
                 notes: task.notes.iter().map(note).collect(),
-                ..view::task(reader.world, &task)
+                ..view::task_with_usage(reader.world, &task)
             })
         });
         read.await

@@ -5,7 +5,6 @@ use lanes_proto::v1::{UndoRequest, UndoResponse};
 
 use super::{Api, Call, request};
 use crate::engine::Reader;
-use crate::environments;
 use crate::error::{Result, reject};
 
 impl Api {
@@ -23,8 +22,7 @@ impl Api {
                 .cloned())
         };
         let ended = self.engine.listen(ended).await?;
-        let verb =
-            Verb::Undo { task, to, environment: environments::reference(environment.as_ref()) };
+        let verb = Verb::Undo { task, to, environment: self.reference(task, &environment).await? };
         self.engine.call_with(caller, verb, environment).await?;
         let (to, files, remarks) = match self.while_serving(ended).await? {
             Ok(Product::Undone(Undone { to, restored, remarks, .. })) => (to, restored, remarks),

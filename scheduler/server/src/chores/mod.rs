@@ -124,7 +124,8 @@ impl Tools {
                 })
                 .await;
             }
-            Work::Undo { number, to } => {
+            Work::Undo { number, to, first } => {
+                let to = to.map_or(lanes_git::Back::Once { first }, lanes_git::Back::To);
                 return self.site(task, environment).await?.undo(number, to).await;
             }
             Work::Rebase { into, message, may_repair } => {

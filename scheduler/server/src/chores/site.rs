@@ -81,7 +81,7 @@ impl Site<'_> {
         Ok(Product::Files(git::files(look)))
     }
 
-    pub async fn undo(&self, number: u32, to: Option<u32>) -> Result<Product> {
+    pub async fn undo(&self, number: u32, to: lanes_git::Back) -> Result<Product> {
         let Self { snapshots, git, root, id, task, .. } = self;
         let tree = task.spec.worktree.as_ref().filter(|_| task.has_own_worktree());
         let branch = tree.map(|tree| tree.branch.as_str());

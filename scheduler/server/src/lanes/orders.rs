@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lanes_core::{Directions, Lane, Task, Turn, TurnKind, World};
+use lanes_core::{Continuation, Directions, Lane, Task, Turn, TurnKind, World};
 use lanes_proto::PORTS_OF_A_TASK;
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Assignment, Launch, McpServer, Orders};
@@ -29,13 +29,17 @@ pub fn orders(
     let assignment = |seq| -> Result<_> {
         let Some(task) = task else { return Ok(Assignment { seq, ..Assignment::default() }) };
         let key = task.id.turn(seq);
-        let prompt = Some(store.prompt(key)?);
-        let traced = is_traced(&world.turns[key]);
+        let turn = &world.turns[key];
+        let (prompt, request) = match turn.continues {
+            None => (key, None),
+            Some(Continuation { first, resends: true, .. }) => (task.id.turn(first), None),
+            Some(Continuation { first, .. }) => (key, Some(task.id.turn(first))),
+        };
         Ok(Assignment {
             seq,
-            prompt,
-            traced,
-            request: None,
+            prompt: Some(store.prompt(prompt)?),
+            request: request.map(|first| store.prompt(first)).transpose()?,
+            traced: is_traced(turn),
             briefing: if lane.runs_job() { String::new() } else { briefing(task, seq) },
         })
     };

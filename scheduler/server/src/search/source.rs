@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lane_shared::transcript;
 use lanes_client::text;
-use lanes_core::{Millis, Refusal, Spec, TaskId, TurnKey, TurnKind};
+use lanes_core::{Millis, Refusal, Spec, TaskId, TurnKey};
 use lanes_git::Snapshots;
 use lanes_proto::v1::TurnResult;
 use lanes_setup::home::Home;
@@ -81,7 +81,7 @@ impl Batch {
                 return Ok(false);
             }
             // Lanes' own prompts quote other tasks and the output of checks.
-            let is_wanted = is_new && turn.kind == TurnKind::Instruction;
+            let is_wanted = is_new && turn.has_own_words();
             let prompt = is_wanted.then(|| reader.store.prompt(key).ok()).flatten();
             let prompt = prompt.unwrap_or_default();
             self.prompt_bytes += prompt.size();

@@ -146,6 +146,8 @@ fn turn(mut doc: Value, task: &Task) -> Result<Turn> {
         doc["origin"] = json!({"traceparent": ""});
     }
     doc["environment"] = json!(task.environment);
+    let state = &doc["stage"]["ended"]["outcome"]["state"];
+    doc["was_unsent"] = (state == "cancelled" || state == "session_lost").into();
     row(doc)
 }
 

@@ -2,6 +2,7 @@
 
 mod checkouts;
 mod format_1;
+mod ledger;
 mod open;
 mod positions;
 mod read;
@@ -16,6 +17,7 @@ use rusqlite::{Connection, Params, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::ledger::usage_report;
 pub use self::open::FORMAT;
 
 /// Added to an unsettled task's rank.

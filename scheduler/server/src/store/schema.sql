@@ -61,6 +61,24 @@ CREATE TABLE chores (task TEXT NOT NULL, kind TEXT NOT NULL, doc TEXT NOT NULL, 
 CREATE TABLE lanes (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE pauses (scope TEXT PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE quotas (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
+
+-- What a turn used in one minute since 1970, with the cost in billionths of a dollar. A figure that
+-- is not known is null. The rows outlive their task.
+CREATE TABLE spending (
+    minute       INTEGER NOT NULL,
+    task         TEXT NOT NULL,
+    seq          INTEGER NOT NULL,
+    harness      TEXT NOT NULL,
+    project      TEXT NOT NULL,
+    input        INTEGER,
+    output       INTEGER,
+    cached_read  INTEGER,
+    cached_write INTEGER,
+    cost         INTEGER,
+    PRIMARY KEY (minute, task, seq)
+) WITHOUT ROWID;
 
 -- The commands of `.lanes.toml` that a person has accepted, for each repository.
 CREATE TABLE trusted (place TEXT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (place, doc));

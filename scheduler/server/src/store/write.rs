@@ -107,6 +107,20 @@ impl Store {
         for (harness, _, probe) in world.probes.changes() {
             self.run("REPLACE INTO verdicts VALUES (?, ?)", (harness, Doc(probe)))?;
         }
+        for (scope, _, pause) in world.pauses.changes() {
+            match pause {
+                Some(pause) => {
+                    self.run("REPLACE INTO pauses VALUES (?, ?)", (Doc(scope), Doc(pause)))?
+                }
+                None => self.run("DELETE FROM pauses WHERE scope = ?", [Doc(scope)])?,
+            };
+        }
+        for (harness, _, quota) in world.quotas.changes() {
+            self.run("REPLACE INTO quotas VALUES (?, ?)", (harness, Doc(quota)))?;
+        }
+        for spending in &world.spendings {
+            self.put_spending(spending)?;
+        }
         if let Some(trust) = &world.trust {
             self.run("REPLACE INTO trusted VALUES (?, ?)", (&trust.place, Doc(&trust.commands)))?;
         }

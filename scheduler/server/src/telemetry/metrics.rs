@@ -1,4 +1,4 @@
-//! Metrics for the lanes, the queue and how turns end.
+//! Metrics for the lanes, the queue, how turns end and what they use.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use opentelemetry_sdk::metrics::{SdkMeterProvider, Temporality};
 
 use super::{Collector, Signal, describe, resource};
 use crate::engine::Reader;
-use lanes_core::{Event, Millis, Stage};
+use lanes_core::{Event, Millis, Spending, Stage};
 
 /// Histogram bounds, from a warm lane's start to a night's work.
 const SECONDS: [f64; 12] = [0.1, 1., 5., 15., 30., 60., 120., 300., 900., 1800., 3600., 8. * 3600.];
@@ -28,7 +28,10 @@ pub struct Metrics {
     cap: Gauge<u64>,
     queue: Gauge<u64>,
     approvals: Gauge<u64>,
+    pauses: Gauge<u64>,
     ended: Counter<u64>,
+    tokens: Counter<u64>,
+    cost: Counter<f64>,
     wait: Histogram<f64>,
     duration: Histogram<f64>,
 }
@@ -51,12 +54,17 @@ impl Metrics {
             histogram.with_boundaries(SECONDS.into()).build()
         };
         let ended = meter.u64_counter("lanes.turns.ended").with_unit("{turn}");
+        let tokens = meter.u64_counter("lanes.tokens").with_unit("{token}");
+        let cost = meter.f64_counter("lanes.cost").with_unit("USD");
         let metrics = Self {
             lanes: gauge("lanes.lanes", "{lane}", "Lanes in use"),
             cap: gauge("lanes.cap", "{lane}", "The most lanes there may be"),
             queue: gauge("lanes.queue.length", "{turn}", "Turns that have not started"),
             approvals: gauge("lanes.approvals.pending", "{approval}", "Requests for a person"),
             ended: ended.with_description("Turns that ended").build(),
+            pauses: gauge("lanes.pauses", "{pause}", "Pauses of harnesses"),
+            tokens: tokens.with_description("Tokens that harnesses reported").build(),
+            cost: cost.with_description("Cost that harnesses reported").build(),
             wait: seconds("lanes.queue.wait", "From a turn's submission to its start"),
             duration: seconds("lanes.turn.duration", "From a turn's start to its end"),
             provider,
@@ -83,7 +91,13 @@ impl Metrics {
         }
         let pending = world.approvals.values().filter(|approval| approval.is_pending());
         self.approvals.record(pending.count() as u64, &[]);
+        self.pauses.record(world.pauses.len() as u64, &[]);
 
+        for event in events {
+            if let Event::Spent(spending) = event {
+                self.count(spending);
+            }
+        }
         for turn in events.iter().filter_map(Event::ended) {
             let words = describe(reader, turn);
             self.ended.add(1, &words);
@@ -92,6 +106,22 @@ impl Metrics {
                 self.wait.record(seconds_between(turn.created, started), &words);
                 self.duration.record(seconds_between(started, *at), &words);
             }
+        }
+    }
+
+    fn count(&self, Spending { harness, usage, .. }: &Spending) {
+        let harness = KeyValue::new("lanes.harness", harness.clone());
+        let counts = [
+            ("input", usage.input),
+            ("output", usage.output),
+            ("cached_read", usage.cached_read),
+            ("cached_write", usage.cached_write),
+        ];
+        for (kind, count) in counts.into_iter().filter_map(|(kind, count)| Some((kind, count?))) {
+            self.tokens.add(count, &[harness.clone(), KeyValue::new("lanes.token.type", kind)]);
+        }
+        if let Some(cost) = usage.cost {
+            self.cost.add(cost.into(), &[harness]);
         }
     }
 

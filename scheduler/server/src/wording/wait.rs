@@ -1,6 +1,6 @@
 //! What a queued turn waits for, who is in the way, and what would free it.
 
-use lanes_core::{ApprovalId, Holder, Occupants, Task, TaskId, Wait, World, spoken};
+use lanes_core::{ApprovalId, Cause, Ending, Holder, Occupants, Task, TaskId, Wait, World, spoken};
 use lanes_proto::v1::{LaneState, WaitingFor};
 use lanes_proto::{FIRST_JOB, Timeout};
 
@@ -17,11 +17,19 @@ pub fn wait(
     let name = task.map_or("", Task::name);
     let asks = |approval: &Option<ApprovalId>| name_approval(world, *approval);
     match wait {
-        Wait::Held(reason) => (
-            WaitingFor::Held,
-            format!(
-                "held because {reason}; `lanes resume {name}` runs it, `lanes cancel {name}` drops it"
-            ),
+        Wait::Held(reason) => {
+            let how = match task.and_then(Task::shortfall).filter(|it| it.cause != Cause::SetupFailed) {
+                Some(Ending { seq, .. }) if !task.is_some_and(|it| it.needs_setup) => format!(
+                    "`lanes retry {name}` continues turn {seq} and then runs it, `lanes resume {name}` skips turn {seq}"
+                ),
+                _ => format!("`lanes resume {name}` runs it"),
+            };
+            (WaitingFor::Held, format!("held because {reason}; {how}, `lanes cancel {name}` drops it"))
+        }
+        Wait::Paused(pause) => (WaitingFor::Limit, super::pause(pause)),
+        Wait::Tomorrow(_) => (
+            WaitingFor::Budget,
+            "the day's budget is spent until midnight; raise `max_daily_cost` or `max_daily_tokens` in the config, and `lanes retry --failed` goes on".to_owned(),
         ),
         Wait::Turn { seq: FIRST_JOB.., .. } => {
             let job = if task.is_some_and(|task| task.needs_setup) { "set-up" } else { "check" };
@@ -42,7 +50,7 @@ pub fn wait(
             (WaitingFor::After, format!("it runs once {} completed", earlier.join(" and ")))
         }
         Wait::Worktree => (WaitingFor::Checkout, "its worktree is being made".to_owned()),
-        Wait::Retry => (
+        Wait::Restart => (
             WaitingFor::Harness,
             format!("{harness} did not start, and is tried again in a moment"),
         ),

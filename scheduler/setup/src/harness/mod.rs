@@ -6,11 +6,11 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lanes_proto::v1::{Environment, Policy, Verdict};
+use lanes_proto::v1::{Budget, Environment, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
 pub use built_in::built_in;
-pub use table::HarnessTable;
+pub use table::{Figure, HarnessTable};
 
 pub const SHELL: &str = "shell";
 /// Stands for the session's id in [`Harness::open`].
@@ -86,6 +86,16 @@ pub fn needs_asking(policy: Policy) -> bool {
     matches!(policy, Policy::Ask | Policy::Reads | Policy::None)
 }
 
+/// Whether this variable has a say in whose account the harness uses.
+pub fn decides_login(harness: &str, variable: &str) -> bool {
+    let matches = |pattern: &&str| match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+        (Some(end), _) => variable.ends_with(end),
+        (_, Some(start)) => variable.starts_with(start),
+        _ => variable == *pattern,
+    };
+    variable == "HOME" || lane_harnesses::facts(harness).login_variables.iter().any(matches)
+}
+
 impl Harness {
     pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), ..Self::default() }
@@ -115,6 +125,21 @@ impl Harness {
     pub fn open_command(&self, session: &str) -> Option<Vec<String>> {
         let words = self.open.iter().map(|word| word.replace(SESSION, session));
         (!self.open.is_empty()).then(|| words.collect())
+    }
+
+    pub fn reports(&self, figure: Figure) -> bool {
+        let facts = lane_harnesses::facts(&self.dialect);
+        match (self.table.as_ref().and_then(|table| table.reports.as_ref()), figure) {
+            (Some(figures), _) => figures.contains(&figure),
+            (None, Figure::Cost) => facts.reports_cost,
+            (None, Figure::Tokens) => facts.reports_tokens,
+        }
+    }
+
+    /// The bounds that the config gives its tasks.
+    pub fn budget(&self) -> Budget {
+        let of = |table: &HarnessTable| crate::bounds::budget(table.max_cost, table.max_tokens);
+        self.table.as_ref().map(of).unwrap_or_default()
     }
 
     pub fn max_concurrent(&self) -> Option<usize> {

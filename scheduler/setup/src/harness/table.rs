@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::bounds::{Cost, Tokens};
 use crate::durations::Timeouts;
 use crate::mcp::Mcp;
 
@@ -18,6 +19,17 @@ pub struct HarnessTable {
     pub options: BTreeMap<String, String>,
     pub authenticate: Option<String>,
     pub trust_load: Option<bool>,
+    pub reports: Option<Vec<Figure>>,
+    pub max_cost: Option<Cost>,
+    pub max_tokens: Option<Tokens>,
     pub(crate) timeouts: Timeouts,
     pub(crate) mcp: BTreeMap<String, Mcp>,
+}
+
+/// What a harness can be bounded by, if it reports that.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Figure {
+    Cost,
+    Tokens,
 }

@@ -229,7 +229,15 @@ function controls(task) {
     const { storage_error: why } = await call("Interrupt", { task: id, turn });
     if (why) toast(`The agent is being stopped, and Lanes records that once there is room: ${why}`);
   };
+  const retry = async () => {
+    const { refused } = await call("Retry", { tasks: [id] });
+    if (refused.length) throw new Error(refused[0]);
+  };
+  const fellShort =
+    ["failed", "interrupted", "session_lost"].includes(task.state ?? "") &&
+    task.cause !== "setup_failed";
   return [
+    fellShort && button(`Retry turn ${turn}`, retry, "primary"),
     (running || task.state === "waiting_for_children") &&
       button(running ? `Interrupt turn ${turn}` : "Interrupt its children", interrupt, {
         class: "danger",
@@ -237,7 +245,11 @@ function controls(task) {
         disabled: task.state === "interrupting",
       }),
     held &&
-      button(`Resume ${counted(held, "held turn")}`, () => call("Resume", { task: id }), "primary"),
+      button(
+        `Resume ${counted(held, "held turn")}`,
+        () => call("Resume", { task: id }),
+        fellShort ? { title: `Skips turn ${turn}` } : "primary",
+      ),
     task.waiting_for === "checkout" &&
       button("Share the checkout", () => call("Share", { task: id })),
   ];

@@ -112,7 +112,7 @@ export class TurnView {
       this.#transcript.usage ?? {};
     const { errors } = this.#transcript;
     const figures = dotted(
-      turn.exit_status !== undefined && `exit status ${turn.exit_status}`,
+      turn.exit_status !== null && `exit status ${turn.exit_status}`,
       input_tokens && `${counted(input_tokens, "token")} in`,
       output_tokens && `${output_tokens.toLocaleString("en")} out`,
       context_used &&

@@ -88,6 +88,8 @@ const WAITS = {
   checkout: "waits for the checkout",
   after: "waits for other tasks",
   held: "held",
+  limit: "its harness is paused",
+  budget: "the day's budget is spent",
 };
 
 /**

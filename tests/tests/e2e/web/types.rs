@@ -47,8 +47,10 @@ fn member(field: FieldDescriptor) -> String {
     };
     match field.name() {
         name if field.is_list() => format!("{name}: {base}[]; "),
-        name if field.containing_oneof().is_some() => format!("{name}?: {base}; "),
-        name if nullable => format!("{name}: {base} | null; "),
+        name if field.containing_oneof().is_some_and(|it| !it.is_synthetic()) => {
+            format!("{name}?: {base}; ")
+        }
+        name if nullable || field.supports_presence() => format!("{name}: {base} | null; "),
         name => format!("{name}: {base}; "),
     }
 }
