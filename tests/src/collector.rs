@@ -90,13 +90,14 @@ impl Collector {
         spans
     }
 
-    /// The latest value, or a histogram's count, summed over the series with all these attribute values.
+    /// The latest value, less any fraction, or a histogram's count, summed over the series with all these attribute values.
     pub fn metric(&self, name: &str, values: &[&str]) -> Option<i64> {
         let batches = self.inbox.metrics.lock().unwrap();
         let mut metrics = batches.last()?.scope_metrics.iter().flat_map(|scope| &scope.metrics);
         let number = |value| match value {
             Some(number_data_point::Value::AsInt(number)) => number,
-            other => panic!("{name} is {other:?}"),
+            Some(number_data_point::Value::AsDouble(number)) => number as i64,
+            None => panic!("{name} has no value"),
         };
         let points: Vec<_> = match metrics.find(|metric| metric.name == name)?.data.as_ref()? {
             Data::Gauge(gauge) => {

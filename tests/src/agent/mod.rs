@@ -9,6 +9,7 @@ mod folder;
 mod ledger;
 mod mcp;
 mod play;
+mod provider;
 mod script;
 mod server;
 mod session;

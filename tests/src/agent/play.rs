@@ -32,6 +32,11 @@ impl Call {
             Step::Update(update) => self.update(self.with_absolute_paths(update.clone())),
             Step::Switch { option, value } => self.switch(option, value)?,
             Step::Replay => self.replay()?,
+            Step::CallModel => {
+                let amount = self.agent.folder.call_model(&self.session()?.id)?;
+                let cost = json!({"amount": amount, "currency": "USD"});
+                self.update(json!({"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": cost}));
+            }
             Step::Flood { count, size, to } => self.flood(*count, *size, *to)?,
             Step::Stdout(bytes) => self.agent.wire.write(&self.with_session(bytes))?,
             Step::Stderr(bytes) => io::stderr().write_all(bytes)?,

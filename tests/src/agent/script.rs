@@ -22,6 +22,7 @@ pub enum Step {
     Update(Value),
     Switch { option: String, value: String },
     Replay,
+    CallModel,
     Flood { count: u64, size: usize, to: Sink },
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
@@ -157,6 +158,7 @@ fn step(words: &mut Words) -> Result<Step> {
             Step::Switch { option: words.word("an option")?, value: words.word("a value")? }
         }
         "replay" => Step::Replay,
+        "call" => Step::CallModel,
         "flood" => Step::Flood {
             size: words.parsed("size", amount)?.unwrap_or(64).try_into()?,
             to: words.parsed("to", variant)?.unwrap_or(Sink::Message),

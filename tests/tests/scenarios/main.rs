@@ -19,6 +19,7 @@ mod files;
 mod finding;
 mod formats;
 mod going_there;
+mod limits;
 mod night;
 mod notify;
 mod outcomes;

@@ -22,7 +22,7 @@ fn lines(home: &Home, name: &str, count: usize) -> Vec<String> {
 }
 
 #[track_caller]
-fn events(home: &Home, count: usize) -> Vec<Value> {
+pub fn events(home: &Home, count: usize) -> Vec<Value> {
     lines(home, "events", count).iter().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

@@ -7,6 +7,7 @@ mod disk;
 mod fault;
 mod install;
 mod lane;
+mod limits;
 mod load;
 mod night;
 mod rig;

@@ -19,7 +19,8 @@ idle = "4s"
 tool = "4s"
 startup = "10s"
 cancel = "300ms"
-background = "100ms""#;
+background = "100ms"
+backoff = "100ms""#;
 
 /// A prompt for the scripted agent, unlike any other.
 #[derive(Clone, Debug)]

@@ -15,6 +15,7 @@ use tonic::Code;
 
 use super::client::{Client, is_status};
 use super::fault::{Fault, Hit, Target};
+use super::limits::Metered;
 use super::night::Night;
 use super::rig::{Rig, WATCHFUL};
 use super::table::{self, Process};
@@ -24,6 +25,7 @@ use super::{Plan, say};
 const LANES: u32 = 12;
 const USERS: u64 = 16;
 const NIGHT_USERS: u64 = 2;
+const METERED_USERS: u64 = 3;
 const TURNS_PER_FAULT: usize = 5;
 /// Each kind must hit a running turn this often in 1,000 faults.
 const HITS_PER_THOUSAND: usize = 50;
@@ -45,7 +47,9 @@ pub fn run(plan: &Plan) -> Result<()> {
     say(format!("{USERS} clients keep {LANES} lanes busy, through at least {faults} faults."));
     let weather = Weather::default();
     let night = Night::new(&rig)?;
+    let metered = Metered::new(&rig)?;
     thread::scope(|scope| {
+        let metered = &metered;
         let rig = &rig;
         let weather = &weather;
         let night = &night;
@@ -57,6 +61,11 @@ pub fn run(plan: &Plan) -> Result<()> {
                 night.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed))
             })
         }));
+        let is_over = &weather.is_over;
+        users.extend((0..METERED_USERS).map(|id| {
+            scope.spawn(move || metered.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed)))
+        }));
+        users.push(scope.spawn(|| metered.trouble(is_over)));
         let storm = scope.spawn(move || Storm::new(rig, weather, night)?.rage(faults)).join();
         // What is still frozen must be noticed, and the night's last tasks land in peace.
         night.spares_scheduler.store(true, Relaxed);
@@ -72,8 +81,8 @@ pub fn run(plan: &Plan) -> Result<()> {
         let (dealt, met) = history.tally(&hits, fault);
         say(format!("{dealt:>6} {:<20} {met:>4} on a running turn", fault.name()));
     }
-    let nights = night.judge();
-    rig.judge().and(nights)
+    let shifts = night.judge().and(metered.judge());
+    rig.judge().and(shifts)
 }
 
 /// One user: starts a task, queues a few turns at a time, and resumes what is held.
