@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Facts, Setting, Start};
 use crate::failure::{drop_serial_number, model_error, said};
+use crate::provider::Fault;
 use crate::records::Records;
+use crate::spending::Spend;
+use crate::tail::Tail;
 use crate::wire::{spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
@@ -33,6 +36,15 @@ pub const FACTS: Facts = Facts {
         ],
     },
     nested_variables: &["COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"],
+    reports_tokens: true,
+    login_variables: &[
+        "COPILOT_HOME",
+        "COPILOT_GITHUB_TOKEN",
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+        "GH_HOST",
+        "COPILOT_PROVIDER_*",
+    ],
     dialect: |setting| Box::new(Copilot::new(setting)),
     ..Facts::PLAIN
 };
@@ -51,6 +63,8 @@ struct Copilot {
     records: Rc<dyn Records>,
     sessions: PathBuf,
     start: Start,
+    log: Option<PathBuf>,
+    tail: Tail,
     /// Set while a prompt is open: the session's log, and its length when the turn began.
     turn: Option<(PathBuf, u64)>,
 }
@@ -65,7 +79,9 @@ struct Event {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Data {
+    error_type: Option<String>,
     message: Option<String>,
     usage: Option<Usage>,
 }
@@ -79,15 +95,19 @@ struct Usage {
 
 enum Ending {
     Error(String),
+    Limit(String),
     FinishReason(String),
 }
 
 impl Event {
     /// How the turn ended, if no later event says.
     fn ending(self) -> Option<Ending> {
-        let Data { message, usage } = self.data;
+        let Data { error_type, message, usage } = self.data;
         match self.r#type.as_str() {
             _ if self.agent_id.is_some() => None,
+            "session.error" if matches!(error_type.as_deref(), Some("rate_limit" | "quota")) => {
+                message.map(Ending::Limit)
+            }
             "session.error" => message.map(Ending::Error),
             "session.usage_record" => usage
                 .filter(|usage| usage.interaction_type.as_deref() == Some("conversation-agent"))
@@ -103,6 +123,8 @@ impl Copilot {
             records: setting.records.clone(),
             sessions: setting.folder("COPILOT_HOME", ".copilot").join("session-state"),
             start: with_mcp_commands(setting),
+            log: None,
+            tail: Tail::new(setting.records.clone(), &[r#""session.usage_record""#]),
             turn: None,
         }
     }
@@ -158,6 +180,9 @@ impl Dialect for Copilot {
         if method == "session/prompt" {
             let log = self.sessions.join(text(&params["sessionId"])).join("events.jsonl");
             let start = self.records.length(&log);
+            if self.log.replace(log.clone()).is_none() {
+                self.tail.skip([log.clone()]);
+            }
             self.turn = Some((log, start));
             // It would pass on only a document's path, where the file may since have changed.
             spell_out_documents(params);
@@ -171,6 +196,18 @@ impl Dialect for Copilot {
         drop_serial_number(update, "<shellId: ");
     }
 
+    /// Its `cost` is in premium requests, not in dollars.
+    fn spent(&mut self) -> Option<Spend> {
+        let names = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
+        let events = self.tail.news(self.log.as_ref()?);
+        let calls = events.filter(|event| event["type"] == "session.usage_record");
+        Some(
+            calls
+                .map(|it| Spend::tokens(&it["data"]["usage"], names).with_cache_in_input())
+                .collect(),
+        )
+    }
+
     fn response(&mut self, method: &str, frame: &mut Value) {
         let Some((log, start)) = self.turn.take_if(|_| method == "session/prompt") else { return };
         if frame["result"]["stopReason"] != "end_turn" {
@@ -181,6 +218,9 @@ impl Dialect for Copilot {
                 frame["error"] = model_error("The model's replies were empty");
             }
             Some(Ending::Error(message)) => frame["error"] = model_error(&message),
+            Some(Ending::Limit(message)) => {
+                frame["error"] = Fault::Limit.mark(model_error(&message))
+            }
             Some(Ending::FinishReason(reason)) => match reason.as_str() {
                 "length" => frame["result"]["stopReason"] = "max_tokens".into(),
                 "content_filter" => frame["result"]["stopReason"] = "refusal".into(),

@@ -4,6 +4,7 @@ use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde_json::{Value, json};
 
+use crate::provider::{Fault, http_status};
 use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, text};
 
 /// The text of an update that is a piece of the agent's message.
@@ -23,8 +24,7 @@ pub fn note_last_words(last: &mut String, update: &Value) {
 /// The JSON-RPC error that a harness should have sent for this failure of its model.
 pub fn model_error(message: &str) -> Value {
     // Providers share no code for a bad key, and by now the HTTP status is at most a word.
-    const SIGNS: [&str; 8] = [
-        " 401 ",
+    const SIGNS: [&str; 7] = [
         " unauthorized ",
         " authentication error ",
         " invalid api key ",
@@ -35,9 +35,15 @@ pub fn model_error(message: &str) -> Value {
     ];
     let words = message.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
     let words = format!(" {words} ");
-    let login = SIGNS.iter().any(|sign| words.contains(sign));
+    let is_signed = SIGNS.iter().any(|sign| words.contains(sign));
+    let login = http_status(message) == Some(401) || is_signed;
     let message = without_json(message);
     json!({"code": if login { AUTH_REQUIRED } else { INTERNAL_ERROR }, "message": message})
+}
+
+/// As [`model_error`], for words that are not the provider's and so tell of no limit or outage.
+pub fn own_error(message: &str) -> Value {
+    Fault::Neither.mark(model_error(message))
 }
 
 /// A provider's JSON body at the end of a message, cut down to the sentence in it.

@@ -1,17 +1,20 @@
 //! Hermes answers `end_turn` whatever happened. A turn that it left early has no `usage`, and why
-//! it left any other is only in its log.
+//! it left any other is only in its log. So are each call's tokens, and its sleep through a limit.
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
-use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting};
+use crate::failure::{model_error, note_last_words, own_error, stop_filtered, stop_with};
+use crate::provider::Retry;
 use crate::records::Records;
+use crate::spending::Spend;
 use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, slash_command, text};
 
 pub const FACTS: Facts = Facts {
@@ -29,6 +32,16 @@ pub const FACTS: Facts = Facts {
         as_strict: &[],
     },
     nested_variables: &["HERMES_SESSION_ID"],
+    reports_tokens: true,
+    login_variables: &[
+        "HERMES_HOME",
+        "HERMES_INFERENCE_PROVIDER",
+        "*_API_KEY",
+        "*_BASE_URL",
+        "*_AUTH_TOKEN",
+        "*_OAUTH_TOKEN",
+        "AWS_PROFILE",
+    ],
     dialect: |setting| Box::new(Hermes::new(setting)),
     ..Facts::PLAIN
 };
@@ -42,6 +55,13 @@ const COMMAND_ERRORS: [&str; 2] = ["Error executing /", "Compression failed"];
 /// How the message starts when it has given up on an error of its own.
 const APOLOGY: &str = "I apologize, but I encountered ";
 
+/// How its log begins to tell of a call that was answered, that failed, and that it will make again.
+const CALLED: &str = "[INFO] agent.conversation_loop: API call #";
+const FAILED: &str = "[WARNING] agent.conversation_loop: API call failed ";
+const RETRYING: &str = "[WARNING] agent.conversation_loop: Retrying API call in ";
+/// It cuts a longer `Retry-After` to this, and keeps the true one nowhere.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
 const EMPTY: &str = "The model's replies were empty, and Hermes gave the turn up.";
 
 struct Hermes {
@@ -52,6 +72,7 @@ struct Hermes {
     lacks_login: bool,
     /// Its own id for the session, which a compaction changes.
     session: Option<String>,
+    spent: Spend,
     turn: Turn,
 }
 
@@ -64,6 +85,9 @@ struct Turn {
     flaw: Option<Flaw>,
     /// The log's account of the end, from the reason on.
     ending: Option<String>,
+    /// Why its latest call failed.
+    failure: String,
+    retry: Retry,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +118,7 @@ impl Hermes {
             dumps: setting.folder("HERMES_HOME", ".hermes").join("sessions"),
             lacks_login: false,
             session: None,
+            spent: Spend::default(),
             turn: Turn::default(),
         }
     }
@@ -102,7 +127,7 @@ impl Hermes {
         let Turn { is_command, last_words, ending, .. } = &self.turn;
         if *is_command {
             if COMMAND_ERRORS.iter().any(|start| last_words.starts_with(start)) {
-                frame["error"] = json!({"code": INTERNAL_ERROR, "message": last_words});
+                frame["error"] = own_error(last_words);
             }
         } else if frame["result"]["usage"].is_null() || last_words.starts_with(APOLOGY) {
             self.gave_up(frame);
@@ -121,7 +146,10 @@ impl Hermes {
             (None, Some(Flaw::Cut)) => "the model's stream closed before its reply ended".into(),
             (None, Some(Flaw::Overflow)) => "the request does not fit the model's context".into(),
             (None, None) if self.turn.last_words.is_empty() => "Hermes gave the turn up".into(),
-            (None, None) => format!("Hermes gave the turn up, saying: {}", self.turn.last_words),
+            (None, None) => {
+                let message = format!("Hermes gave the turn up, saying: {}", self.turn.last_words);
+                return frame["error"] = own_error(&message);
+            }
         };
         frame["error"] = model_error(&message);
     }
@@ -154,6 +182,18 @@ impl Hermes {
         }
     }
 
+    /// `account` is like `600s (attempt 1/3) … policy=default error=…`.
+    fn retries(&mut self, account: &str) {
+        let error = model_error(&self.turn.failure);
+        // Its own backoff has fractions.
+        let seconds = account.split_once("s ").map(|(wait, _)| wait.trim_end_matches(".0"));
+        match seconds.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs) {
+            Some(LONGEST_WAIT) => self.turn.retry.waits_long(error),
+            Some(wait) => self.turn.retry.waits(error, wait),
+            None => {}
+        }
+    }
+
     /// Their names end in the time.
     fn latest_dump(&self) -> Option<PathBuf> {
         let start = format!("request_dump_{}_", self.session.as_ref()?);
@@ -171,6 +211,13 @@ impl Hermes {
             _ => error["message"].as_str().map(str::to_owned),
         }
     }
+}
+
+/// `account` is like `2: model=m provider=p in=140 out=10 total=150 latency=0.2s cache=40/140 (29%)`.
+fn tokens(account: &str) -> Spend {
+    let figures = account.split([' ', '/']).filter_map(|word| word.split_once('='));
+    let counts: Value = figures.map(|(name, count)| (name, count.parse::<u64>().ok())).collect();
+    Spend::tokens(&counts, ["in", "out", "cache", ""]).with_cache_in_input()
 }
 
 impl Dialect for Hermes {
@@ -200,6 +247,17 @@ impl Dialect for Hermes {
     }
 
     fn logged(&mut self, line: &str) {
+        // A line begins with its date and time. Further on it may quote anybody's words.
+        let message = line.splitn(3, ' ').nth(2).unwrap_or_default();
+        if let Some(account) = message.strip_prefix(CALLED) {
+            self.spent.add(&tokens(account));
+        } else if let Some(account) = message.strip_prefix(RETRYING) {
+            self.retries(account);
+        } else if let Some((_, summary)) =
+            message.strip_prefix(FAILED).and_then(|it| it.split_once(" summary="))
+        {
+            summary.clone_into(&mut self.turn.failure);
+        }
         if line.contains("acp_adapter.server: Prompt on session ") {
             // With a file, or as `/steer TEXT`, a command goes to the model after all.
             self.turn.is_command = false;
@@ -209,6 +267,18 @@ impl Dialect for Hermes {
         } else if let Some(&(_, flaw)) = FLAWS.iter().find(|(sign, _)| line.contains(sign)) {
             self.turn.flaw = Some(flaw);
         }
+    }
+
+    fn wants_ticks(&self) -> bool {
+        self.turn.retry.is_pending()
+    }
+
+    fn tick(&mut self) -> Vec<Interjection> {
+        self.turn.retry.tick()
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(std::mem::take(&mut self.spent))
     }
 
     fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {

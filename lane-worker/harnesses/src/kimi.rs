@@ -1,4 +1,4 @@
-//! Kimi Code's errors are true. Only its log tells of the output limit, or of a loop.
+//! Kimi Code's errors are true. Only its log tells of the output limit, of a loop, and of tokens.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -8,9 +8,12 @@ use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{loop_error, looping, said};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
+use crate::failure::{loop_error, looping, model_error, said};
+use crate::provider::{Fault, Retry};
 use crate::records::Records;
+use crate::spending::Spend;
+use crate::tail::Tail;
 use crate::wire::{INVALID_PARAMS, slash_command, text};
 
 pub const FACTS: Facts = Facts {
@@ -29,6 +32,8 @@ pub const FACTS: Facts = Facts {
         as_strict: &[],
     },
     nested_variables: &["KIMI_CODE_SESSION_ID", "KIMI_CODE_WORKSPACE_ID"],
+    reports_tokens: true,
+    login_variables: &["KIMI_CODE_HOME", "*_API_KEY", "*_BASE_URL"],
     dialect: |setting| Box::new(Kimi::new(setting)),
     ..Facts::PLAIN
 };
@@ -36,6 +41,7 @@ pub const FACTS: Facts = Facts {
 /// It answers a prompt first, and logs the turn's end a moment later.
 const LOG_DELAY: Duration = Duration::from_secs(2);
 const UNKNOWN_COMMAND: &str = "Unknown ACP command: ";
+const RETRYING: &str = "Model request failed; retrying";
 const DISABLED_TOOLS: &str = "KIMI_CODE_TOOLS_DISABLED";
 
 struct Kimi {
@@ -44,6 +50,9 @@ struct Kimi {
     projects: PathBuf,
     start: Start,
     session: String,
+    /// Holds a folder for each of the session's agents, once it is found.
+    agents: Option<PathBuf>,
+    tail: Tail,
     turn: Turn,
 }
 
@@ -55,6 +64,7 @@ struct Turn {
     has_slash: bool,
     model_replied: bool,
     unknown_command: Option<String>,
+    retry: Retry,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +92,8 @@ impl Kimi {
             projects: folder.join("sessions"),
             start: Start { variables, ..Start::default() },
             session: String::new(),
+            agents: None,
+            tail: Tail::new(setting.records.clone(), &[r#""usage.record""#]),
             turn: Turn::default(),
         }
     }
@@ -89,6 +101,23 @@ impl Kimi {
     fn log(&self) -> Option<PathBuf> {
         let name = format!("{}/agents/main/wire.jsonl", self.session);
         self.records.in_any_folder(&self.projects, &name)
+    }
+
+    /// Its own log and its subagents'.
+    fn all_logs(&mut self) -> Vec<PathBuf> {
+        let found = || Some(self.log()?.parent()?.parent()?.to_owned());
+        self.agents = self.agents.clone().or_else(found);
+        let agents = self.agents.iter().flat_map(|agents| self.records.list(agents));
+        agents.map(|agent| agent.join("wire.jsonl")).collect()
+    }
+
+    /// `notice` is like `in 14400s · rate_limit · 429 · Slow down`.
+    fn retries(&mut self, notice: &str) -> Option<()> {
+        let (seconds, rest) = notice.strip_prefix("in ")?.split_once("s · ")?;
+        let (_kind, reason) = rest.split_once(" · ")?;
+        let error = model_error(&reason.replacen(" · ", " ", 1));
+        self.turn.retry.waits(error, Duration::from_secs(seconds.parse().ok()?));
+        Some(())
     }
 
     /// The ends of the turn's steps, and then its own.
@@ -137,7 +166,11 @@ impl Dialect for Kimi {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
-            text(&params["sessionId"]).clone_into(&mut self.session);
+            if self.session.is_empty() {
+                text(&params["sessionId"]).clone_into(&mut self.session);
+                let logs = self.all_logs();
+                self.tail.skip(logs);
+            }
             self.turn = Turn {
                 start: self.log().map_or(0, |log| self.records.length(&log)),
                 has_slash: slash_command(params).is_some(),
@@ -148,6 +181,9 @@ impl Dialect for Kimi {
 
     /// Only the model's words have a message id.
     fn update(&mut self, update: &mut Value) {
+        if update["sessionUpdate"] == "notice" && text(&update["title"]).starts_with(RETRYING) {
+            self.retries(text(&update["description"]));
+        }
         let is_models = update["messageId"].is_string() || update["sessionUpdate"] == "tool_call";
         self.turn.model_replied |= is_models;
         let Some(words) = said(update).filter(|_| !is_models) else { return };
@@ -169,10 +205,30 @@ impl Dialect for Kimi {
             if let Some(status) = self.http_status() {
                 let message = format!("HTTP {status}: {}", text(&frame["error"]["message"]));
                 frame["error"]["message"] = message.into();
+            } else if frame["error"]["data"]["code"] == "provider.connection_error" {
+                frame["error"] = Fault::Outage.mark(frame["error"].take());
             }
         } else if frame["result"]["stopReason"] == "end_turn" && self.turn.model_replied {
             self.correct_ending(frame);
         }
+    }
+
+    fn wants_ticks(&self) -> bool {
+        self.turn.retry.is_pending()
+    }
+
+    fn tick(&mut self) -> Vec<Interjection> {
+        self.turn.retry.tick()
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        let names = ["inputOther", "output", "inputCacheRead", "inputCacheCreation"];
+        let logs = self.all_logs();
+        let read = |log: PathBuf| -> Spend {
+            let calls = self.tail.news(&log).filter(|entry| entry["type"] == "usage.record");
+            calls.map(|call| Spend::tokens(&call["usage"], names)).collect()
+        };
+        Some(logs.into_iter().map(read).collect())
     }
 
     fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {

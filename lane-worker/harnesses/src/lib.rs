@@ -7,6 +7,7 @@ mod listing;
 pub mod provider;
 mod records;
 pub mod spending;
+mod tail;
 pub mod wire;
 
 mod claude;

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
 use crate::failure::{drop_serial_number, loop_error, looping, model_error, said, stop_with};
+use crate::provider::Retry;
 use crate::records::Records;
+use crate::spending::Spend;
 use crate::wire::{INTERNAL_ERROR, drop_links, text};
 
 pub const FACTS: Facts = Facts {
@@ -27,6 +29,8 @@ pub const FACTS: Facts = Facts {
         as_strict: &[("mode", "plan")],
     },
     nested_variables: &["QWEN_CODE", "QWEN_CODE_AGENT_ID", "QWEN_CODE_SESSION_ID"],
+    reports_tokens: true,
+    login_variables: &["QWEN_HOME", "*_API_KEY", "*_BASE_URL"],
     dialect: |setting| Box::new(Qwen::new(setting)),
     ..Facts::PLAIN
 };
@@ -57,6 +61,8 @@ struct Qwen {
     searched: u64,
     /// Why a hook kept the prompt from the model.
     blocked: Option<String>,
+    retry: Retry,
+    spent: Spend,
 }
 
 #[derive(Deserialize)]
@@ -77,6 +83,8 @@ impl Qwen {
             retries_for_ever: setting.variable("QWEN_CODE_UNATTENDED_RETRY").is_some(),
             searched: 0,
             blocked: None,
+            retry: Retry::default(),
+            spent: Spend::default(),
         }
     }
 
@@ -137,16 +145,19 @@ impl Dialect for Qwen {
             self.turn_start = self.session_file().map_or(0, |file| self.records.length(&file));
             self.replies = 0;
             self.blocked = None;
+            self.retry.is_over();
             drop_links(params);
         }
     }
 
     fn update(&mut self, update: &mut Value) {
+        self.retry.is_over();
         if update["sessionUpdate"] == "tool_call_update" {
             self.replies = 0;
             drop_serial_number(update, "Process Group PGID: ");
         } else if update["_meta"]["usage"].is_object() {
             self.replies += 1;
+            self.spent.add(&Spend::of_acp(&update["_meta"]["usage"]));
         } else if said(update).is_some() && update["_meta"]["parentToolCallId"].is_string() {
             // A subagent speaks to its parent, not to the person.
             update["sessionUpdate"] = "agent_thought_chunk".into();
@@ -183,8 +194,19 @@ impl Dialect for Qwen {
 
     fn tick(&mut self) -> Vec<Interjection> {
         let errors = self.errors_in_a_row();
-        let last = errors.last().filter(|_| errors.len() >= MOST_ERRORS);
-        Vec::from_iter(last.map(|last| Interjection::Settle(json!({"error": model_error(last)}))))
+        match errors.last().map(|last| model_error(last)) {
+            Some(error) if errors.len() >= MOST_ERRORS => {
+                return vec![Interjection::Settle(json!({"error": error}))];
+            }
+            // It obeys any `Retry-After`, and records none.
+            Some(error) => self.retry.waits_untold(error),
+            None => {}
+        }
+        self.retry.tick()
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(std::mem::take(&mut self.spent))
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {

@@ -14,28 +14,25 @@ pub struct Spend {
 }
 
 impl Spend {
-    /// From counts that do not overlap.
-    pub fn tokens(input: &Value, output: &Value, read: &Value, written: &Value) -> Self {
-        let usage = Usage {
-            input_tokens: input.as_u64(),
-            output_tokens: output.as_u64(),
-            cached_read_tokens: read.as_u64(),
-            cached_write_tokens: written.as_u64(),
-            ..Usage::default()
-        };
-        Self { usage, unpriced: false }
+    /// From the fields that count input, output, and what was read from a cache and written to one.
+    pub fn tokens(counts: &Value, names: [&str; 4]) -> Self {
+        let mut spend = Self::default();
+        for (count, name) in spend.counts_mut().into_iter().zip(names) {
+            *count = counts[name].as_u64();
+        }
+        spend
     }
 
     /// From ACP's `Usage`. Agents differ on what its input and output include, which its total tells.
     pub fn of_acp(counts: &Value) -> Self {
-        let [input, output, read, written, thought, total] =
-            ["input", "output", "cachedRead", "cachedWrite", "thought", "total"]
-                .map(|name| &counts[format!("{name}Tokens")]);
+        let names = ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"];
+        let [input, output, read, written] = names.map(|name| &counts[name]);
+        let thought = &counts["thoughtTokens"];
         let sum = |parts: &[&Value]| {
             Some(parts.iter().filter_map(|part| part.as_u64()).fold(0, u64::saturating_add))
         };
-        let spend = Self::tokens(input, output, read, written);
-        match total.as_u64() {
+        let spend = Self::tokens(counts, names);
+        match counts["totalTokens"].as_u64() {
             total if total == sum(&[input, output, read, written]) => spend,
             total if total == sum(&[input, output]) => spend.with_cache_in_input(),
             total if total == sum(&[input, output, thought]) => {
@@ -102,6 +99,57 @@ impl Spend {
             self.usage.currency.clone_from(&more.usage.currency);
         }
         self.unpriced |= more.unpriced;
+    }
+
+    /// Raises each count to that of `total`, and gives what that took.
+    pub fn catch_up(&mut self, total: &Self) -> Self {
+        let mut more = total.clone();
+        for (more, count) in more.counts_mut().into_iter().zip(self.counts()) {
+            *more = more.map(|total| total.saturating_sub(count.unwrap_or(0)));
+        }
+        self.add(&more);
+        more
+    }
+}
+
+/// How far a running cost has risen. One that has fallen has started again.
+pub fn increase(earlier: f64, total: f64) -> f64 {
+    if total < earlier { total } else { total - earlier }
+}
+
+/// Two accounts of the same calls: a record, which has each as it ends but may lag or be missing,
+/// and the answers to prompts, which come late. Whichever is ahead counts.
+#[derive(Default)]
+pub struct Tally {
+    recorded: Spend,
+    answered: Spend,
+    counted: Spend,
+    news: Spend,
+}
+
+impl Tally {
+    pub fn recorded(&mut self, more: &Spend) {
+        self.recorded.add(more);
+        let news = self.counted.catch_up(&self.recorded);
+        self.add(&news);
+    }
+
+    pub fn answered(&mut self, more: &Spend) {
+        self.answered.add(more);
+        let news = self.counted.catch_up(&self.answered);
+        self.add(&news);
+    }
+
+    /// What is in neither account.
+    pub fn add(&mut self, more: &Spend) {
+        if more.is_known() {
+            self.news.add(more);
+        }
+    }
+
+    /// What has been counted since this was last asked.
+    pub fn news(&mut self) -> Spend {
+        std::mem::take(&mut self.news)
     }
 }
 

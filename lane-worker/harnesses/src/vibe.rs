@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
 use crate::failure::said;
 use crate::records::Records;
-use crate::wire::{AUTH_REQUIRED, text};
+use crate::spending::{Spend, increase};
+use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, drop_cost, text};
 
 pub const FACTS: Facts = Facts {
     name: "vibe",
@@ -25,10 +26,14 @@ pub const FACTS: Facts = Facts {
         by_default: false,
         as_strict: &[],
     },
+    reports_tokens: true,
+    reports_cost: true,
+    login_variables: &["VIBE_HOME", "*_API_KEY"],
     dialect: |setting| Box::new(Vibe::new(setting)),
     ..Facts::PLAIN
 };
 
+const RATE_LIMITED: i64 = -31001;
 const BAD_CREDENTIALS: i64 = -31002;
 /// Its HTTP library puts this, and a link, between a status and the provider's words.
 const LINK: &str = "\nFor more information check: ";
@@ -41,6 +46,9 @@ struct Vibe {
     /// Their lengths when the turn began.
     turn_start: BTreeMap<PathBuf, u64>,
     message_id: Value,
+    /// The session's tokens and cost, as it last gave them.
+    totals: Option<(Spend, f64)>,
+    spent: Spend,
 }
 
 impl Vibe {
@@ -51,6 +59,18 @@ impl Vibe {
             journal: PathBuf::new(),
             turn_start: BTreeMap::new(),
             message_id: Value::Null,
+            totals: None,
+            spent: Spend::default(),
+        }
+    }
+
+    /// It gives its first totals before any call, so those are the session's history.
+    fn count(&mut self, update: &mut Value) {
+        let cost = drop_cost(update).unwrap_or(0.0);
+        let names = ["promptTokens", "completionTokens", "cachedTokens", ""];
+        let tokens = Spend::tokens(&update["_meta"], names).with_cache_in_input();
+        if let Some((mut earlier, earlier_cost)) = self.totals.replace((tokens.clone(), cost)) {
+            self.spent.add(&earlier.catch_up(&tokens).costing(Some(increase(earlier_cost, cost))));
         }
     }
 
@@ -98,9 +118,12 @@ impl Dialect for Vibe {
         }
     }
 
-    /// It makes one space of an empty reply.
     fn update(&mut self, update: &mut Value) {
+        if update["sessionUpdate"] == "usage_update" {
+            self.count(update);
+        }
         match said(update) {
+            // It makes one space of an empty reply.
             Some(" ") if update["messageId"] != self.message_id => *update = Value::Null,
             Some(_) => self.message_id.clone_from(&update["messageId"]),
             None => {}
@@ -110,6 +133,8 @@ impl Dialect for Vibe {
     fn response(&mut self, _method: &str, frame: &mut Value) {
         if frame["error"]["code"] == BAD_CREDENTIALS {
             frame["error"]["code"] = AUTH_REQUIRED.into();
+        } else if frame["error"]["code"] == RATE_LIMITED {
+            frame["error"]["code"] = QUOTA_EXCEEDED.into();
         } else if let Some(message) = without_link(text(&frame["error"]["message"])) {
             frame["error"]["message"] = message.into();
         } else if frame["result"]["stopReason"] == "end_turn"
@@ -117,6 +142,10 @@ impl Dialect for Vibe {
         {
             frame["result"]["stopReason"] = "refusal".into();
         }
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(std::mem::take(&mut self.spent))
     }
 
     fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {

@@ -63,6 +63,11 @@ pub fn drop_links(params: &mut Value) {
     }
 }
 
+/// Takes the running cost out of a `usage_update`, for a dialect that counts the cost itself.
+pub fn drop_cost(update: &mut Value) -> Option<f64> {
+    update.get_mut("cost")?.take()["amount"].as_f64()
+}
+
 /// Makes plain text of the documents that a `session/prompt` embeds.
 pub fn spell_out_documents(params: &mut Value) {
     for block in params["prompt"].as_array_mut().into_iter().flatten() {

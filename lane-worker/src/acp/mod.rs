@@ -236,6 +236,10 @@ impl Session {
         blocks.extend(words(briefing));
         let request = schema::PromptRequest::new(self.id.clone(), blocks);
         self.request("session/prompt", request, Purpose::Prompt);
+        if is_first {
+            // What a dialect has counted so far is the session's history.
+            self.dialect.spent();
+        }
         // Behind the prompt, which it must not delay.
         if is_first && self.capability("/quota") {
             self.request("quota/status", json!({}), Purpose::Quota);

@@ -1,6 +1,6 @@
 //! What a turn uses, and what is left of a subscription.
 
-use lane_harnesses::spending::Spend;
+use lane_harnesses::spending::{Spend, increase};
 use lane_harnesses::wire::{cut, label, list, text};
 use lanes_proto::v1::{Meter, Quota, Usage};
 use serde::{Deserialize, Serialize};
@@ -25,19 +25,17 @@ impl Session {
     pub(super) fn cost_told(&mut self, cost: &Value) {
         let Some(amount) = cost["amount"].as_f64().filter(|&amount| amount >= 0.0) else { return };
         let earlier = self.cost.replace(RunningCost { session: self.id.clone(), amount });
-        let increase = match earlier.filter(|earlier| earlier.session == self.id) {
+        let more = match earlier.filter(|earlier| earlier.session == self.id) {
             _ if !self.prompted || amount == 0.0 => return,
             // How much of it is from before this turn cannot be told.
             None => None,
             Some(earlier) if amount == earlier.amount => return,
-            Some(earlier) if amount > earlier.amount => Some(amount - earlier.amount),
-            // It has started again.
-            Some(_) => Some(amount),
+            Some(earlier) => Some(increase(earlier.amount, amount)),
         };
-        let currency = increase.map(|_| label(&cost["currency"]).to_uppercase());
+        let currency = more.map(|_| label(&cost["currency"]).to_uppercase());
         let usage =
-            Usage { cost: increase, currency: currency.unwrap_or_default(), ..Usage::default() };
-        self.spent(Spend { usage, unpriced: increase.is_none() });
+            Usage { cost: more, currency: currency.unwrap_or_default(), ..Usage::default() };
+        self.spent(Spend { usage, unpriced: more.is_none() });
     }
 
     /// Takes what the dialect has counted, or else the `usage` in a prompt's answer.
@@ -55,11 +53,12 @@ impl Session {
     }
 
     pub(super) fn quota_told(&mut self, status: &Value) {
-        let Some(pools) = status["pools"].as_array() else { return };
+        let pools = list(&status["pools"]);
         let meters =
             pools.iter().flat_map(|pool| list(&pool["meters"]).iter().map(|it| meter(pool, it)));
         let quota = Quota { meters: meters.take(METERS).collect(), ..Quota::default() };
-        self.events.push(Event::Quota(quota));
+        // An agent says so when it does not know, as before its first call.
+        self.events.extend((!quota.meters.is_empty()).then_some(Event::Quota(quota)));
     }
 }
 

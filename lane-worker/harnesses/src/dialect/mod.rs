@@ -135,7 +135,8 @@ pub trait Dialect {
     }
 
     /// What the model's calls have used since this was last asked, which is whenever the agent has
-    /// sent more than words, and when it has gone. `None` takes the `usage` in a prompt's answer.
+    /// sent more than words, and when it has gone. What it gives with the first prompt is history,
+    /// and is dropped. `None` takes the `usage` in a prompt's answer.
     fn spent(&mut self) -> Option<Spend> {
         None
     }

@@ -1,13 +1,18 @@
 //! OpenCode answers `end_turn` to a reply that was cut short and to a denial, keeps its subagents'
-//! requests to itself, and retries some faults for ever. `plugin.js` tells of all that.
+//! requests to itself, counts only the last call, retries some faults for ever, and sleeps through
+//! any limit. `plugin.js` tells of all that.
+
+use std::time::Duration;
 
 use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
 use crate::failure::{model_error, said, stop_filtered};
-use crate::wire::{INTERNAL_ERROR, drop_links, list, slash_command, text};
+use crate::provider::{Retry, only_for};
+use crate::spending::Spend;
+use crate::wire::{INTERNAL_ERROR, drop_cost, drop_links, list, slash_command, text};
 
 pub const FACTS: Facts = Facts {
     name: "opencode",
@@ -20,6 +25,19 @@ pub const FACTS: Facts = Facts {
     // The plugin makes it ask.
     asking: Asking::With { options: &[], env: &[], by_default: false, as_strict: &[] },
     nested_variables: &["OPENCODE", "OPENCODE_PID"],
+    reports_tokens: true,
+    reports_cost: true,
+    login_variables: &[
+        "XDG_DATA_HOME",
+        "XDG_CONFIG_HOME",
+        "OPENCODE_CONFIG*",
+        "OPENCODE_AUTH_CONTENT",
+        "*_API_KEY",
+        "*_BASE_URL",
+        "*_AUTH_TOKEN",
+        "*_OAUTH_TOKEN",
+        "AWS_PROFILE",
+    ],
     dialect: |setting| Box::new(OpenCode::new(setting)),
     ..Facts::PLAIN
 };
@@ -40,6 +58,7 @@ struct OpenCode {
     /// The kinds of tool call of which the person's rules deny some.
     partly_denied: Vec<Value>,
     commands: Vec<String>,
+    spent: Spend,
     turn: Turn,
 }
 
@@ -52,6 +71,7 @@ struct Turn {
     summary: Option<String>,
     /// Why the plugin stopped the turn.
     stuck: Option<Outcome>,
+    retry: Retry,
 }
 
 impl OpenCode {
@@ -103,8 +123,8 @@ impl OpenCode {
         } else if frame["error"]["data"]["errorName"].is_string() {
             let message = text(&frame["error"]["message"]).trim_start_matches("Internal error: ");
             frame["error"] = match reply["status"].as_u64() {
-                Some(status) => model_error(&format!("HTTP {status}: {message}")),
-                None => model_error(message),
+                Some(status) => provider_error(&format!("HTTP {status}: {message}"), reply),
+                None => provider_error(message, reply),
             };
         } else if reply["finish"] == "content-filter" {
             stop_filtered(frame);
@@ -120,6 +140,15 @@ impl OpenCode {
     }
 }
 
+/// Each provider has a login and limits of its own.
+fn provider_error(message: &str, reply: &Value) -> Value {
+    let mut error = model_error(message);
+    if let Some(provider) = reply["provider"].as_str() {
+        only_for(&mut error, &format!("{provider}/"));
+    }
+    error
+}
+
 /// The person's own inline config with one more plugin, unless it is not a JSON object.
 fn with_plugin(own: &str, plugin: Value) -> Option<String> {
     let mut config: serde_json::Map<String, Value> =
@@ -131,7 +160,7 @@ fn with_plugin(own: &str, plugin: Value) -> Option<String> {
 fn stuck(fault: &str) -> Outcome {
     match fault {
         "cut" => Outcome::failed(
-            Cause::Looping,
+            Cause::ProviderUnavailable,
             "The model's stream kept closing with no finish reason, and OpenCode kept asking again.",
         ),
         _ => Outcome::failed(
@@ -170,6 +199,13 @@ impl Dialect for OpenCode {
                 }
                 self.turn.reply = params.clone();
             }
+            "_lanes/spent" => {
+                self.spent.add(&Spend::of_acp(&params["usage"]).costing(params["cost"].as_f64()));
+            }
+            "_lanes/retry" => {
+                let wait = Duration::from_millis(params["wait"].as_u64().unwrap_or(0));
+                self.turn.retry.waits(provider_error(text(&params["message"]), params), wait);
+            }
             "_lanes/stuck" => self.turn.stuck = Some(stuck(text(&params["fault"]))),
             // What is always allowed outranks every rule, so that option would lift a `deny`.
             "session/request_permission"
@@ -185,6 +221,7 @@ impl Dialect for OpenCode {
 
     fn update(&mut self, update: &mut Value) {
         self.learn_commands(update);
+        drop_cost(update);
         let is_summary = self.turn.summary.as_ref().is_some_and(|id| update["messageId"] == **id);
         if is_summary && said(update).is_some() && !self.turn.is_command {
             update["sessionUpdate"] = "agent_thought_chunk".into();
@@ -203,6 +240,18 @@ impl Dialect for OpenCode {
             }
             _ => {}
         }
+    }
+
+    fn wants_ticks(&self) -> bool {
+        self.turn.retry.is_pending()
+    }
+
+    fn tick(&mut self) -> Vec<Interjection> {
+        self.turn.retry.tick()
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(std::mem::take(&mut self.spent))
     }
 
     fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {

@@ -1,6 +1,7 @@
 // OpenCode loads this plugin into the process that speaks ACP to Lanes. It says what OpenCode's
-// adapter leaves out: how each reply ended, and what subagents do and ask. It can also make
-// OpenCode ask first, which no setting does without overriding the person's `deny` rules.
+// adapter leaves out: how each reply ended and what it used, how long a retry waits, and what
+// subagents do and ask. It can also make OpenCode ask first, which no setting does without
+// overriding the person's `deny` rules.
 import { StringDecoder } from "node:string_decoder";
 
 /** @typedef {"allow" | "ask" | "deny"} Action */
@@ -130,6 +131,8 @@ export default async function lanes({ client }, { mustAsk, toolVariables }) {
   let lastReply;
   /** @type {Map<string, {cut: number, compaction: number}>} By session. */
   const inARow = new Map();
+  /** @type {Map<string, string>} The provider that each session last asked. */
+  const providers = new Map();
   let isListening = false;
 
   /** @param {any} answer */
@@ -169,6 +172,17 @@ export default async function lanes({ client }, { mustAsk, toolVariables }) {
     send({ method: "session/update", params: { sessionId: root, update } });
   }
 
+  /** @param {any} step One call of a model. */
+  function spent({ tokens: { input, output, reasoning, cache }, cost }) {
+    const usage = {
+      inputTokens: input,
+      outputTokens: output + reasoning,
+      cachedReadTokens: cache.read,
+      cachedWriteTokens: cache.write,
+    };
+    send({ method: "_lanes/spent", params: { usage, cost } });
+  }
+
   /** @param {string} session */
   function counts(session) {
     if (!inARow.has(session)) inARow.set(session, { cut: 0, compaction: 0 });
@@ -176,9 +190,11 @@ export default async function lanes({ client }, { mustAsk, toolVariables }) {
   }
 
   /** @param {any} reply */
-  function replied({ id, sessionID, finish, summary, error, time }) {
+  function replied({ id, sessionID, providerID: provider, finish, summary, error, time }) {
+    providers.set(sessionID, provider);
     if (sessionID === root) {
-      send({ method: "_lanes/reply", params: { id, finish, summary, status: error?.data?.statusCode } });
+      const status = error?.data?.statusCode;
+      send({ method: "_lanes/reply", params: { id, provider, finish, summary, status } });
     }
     if (!time.completed || !finish || id === lastReply) return;
     lastReply = id;
@@ -220,13 +236,18 @@ export default async function lanes({ client }, { mustAsk, toolVariables }) {
     /** @param {{event: {type: string, properties: any}}} event */
     async event({ event: { type, properties } }) {
       if (root === undefined) return;
-      const { info, part, requestID, sessionID } = properties;
+      const { info, part, requestID, sessionID, status } = properties;
       if (type === "message.updated" && info.role === "assistant") {
         replied(info);
       } else if (type === "message.part.updated" && part.type === "tool") {
         // Some providers give no finish reason with a tool call.
         inARow.delete(part.sessionID);
         if (part.sessionID !== root) show(part);
+      } else if (type === "message.part.updated" && part.type === "step-finish") {
+        spent(part);
+      } else if (type === "session.status" && status.type === "retry") {
+        const wait = Math.round(status.next - Date.now());
+        send({ method: "_lanes/retry", params: { message: status.message, provider: providers.get(sessionID), wait } });
       } else if (type === "permission.asked" && sessionID !== root) {
         ask(properties);
       } else if (type === "permission.replied" && waiting.delete(requestID)) {

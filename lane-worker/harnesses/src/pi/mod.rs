@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 
 use self::record::{Reply, SessionFile};
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{model_error, said, stop_with};
+use crate::failure::{model_error, own_error, said, stop_with};
+use crate::provider::only_for;
+use crate::spending::Spend;
 use crate::wire::{
     AUTH_REQUIRED, INVALID_PARAMS, MESSAGE_BYTES, cut, explain, list, slash_command, text,
 };
@@ -26,6 +28,16 @@ pub const FACTS: Facts = Facts {
     nested_variables: &["PI_CODING_AGENT"],
     ignores_mcp: true,
     works_in_child: true,
+    reports_tokens: true,
+    reports_cost: true,
+    login_variables: &[
+        "PI_CODING_AGENT_DIR",
+        "*_API_KEY",
+        "*_BASE_URL",
+        "*_AUTH_TOKEN",
+        "*_OAUTH_TOKEN",
+        "AWS_PROFILE",
+    ],
     dialect: |setting| Box::new(Pi::new(setting)),
     ..Facts::PLAIN
 };
@@ -98,16 +110,19 @@ impl Pi {
     }
 
     fn ended(&mut self, frame: &mut Value) {
-        if let Some(Reply { stop_reason, error_message }) = self.record.last_reply() {
+        if let Some(Reply { stop_reason, error_message, provider }) = self.record.last_reply() {
             match stop_reason.as_str() {
                 "error" | "aborted" => {
                     frame["error"] = model_error(&error_message.unwrap_or(stop_reason));
+                    if let Some(provider) = provider {
+                        only_for(&mut frame["error"], &format!("{provider}/"));
+                    }
                 }
                 "length" => frame["result"]["stopReason"] = "max_tokens".into(),
                 _ => {}
             }
         } else if let Some(error) = &self.turn.error {
-            frame["error"] = model_error(error);
+            frame["error"] = own_error(error);
         } else if self.turn.is_handled && !self.runs_extension_command() {
             let detail =
                 format!("An extension kept the prompt from the model. {}", self.turn.notice);
@@ -186,6 +201,10 @@ impl Dialect for Pi {
         } else if frame["result"]["stopReason"] == "end_turn" {
             self.ended(frame);
         }
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(self.record.spent())
     }
 
     fn effect(&self, request: &Value, _option: &Value) -> Option<Effect> {

@@ -1,4 +1,4 @@
-//! Pi's session file, the only place that says how the model's last reply ended.
+//! Pi's session file, the only place that says how the model's last reply ended, and what each used.
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::dialect::Setting;
 use crate::records::Records;
+use crate::spending::Spend;
+use crate::tail::Tail;
 
 pub struct SessionFile {
     records: Rc<dyn Records>,
@@ -16,6 +18,8 @@ pub struct SessionFile {
     /// Where Pi keeps them unless told otherwise, in a folder for each project.
     sessions: PathBuf,
     session: String,
+    file: Option<PathBuf>,
+    tail: Tail,
     /// The file's length when the turn began.
     turn_start: u64,
 }
@@ -31,6 +35,7 @@ struct Entry {
 pub struct Reply {
     pub stop_reason: String,
     pub error_message: Option<String>,
+    pub provider: Option<String>,
 }
 
 impl SessionFile {
@@ -40,13 +45,32 @@ impl SessionFile {
             index: setting.home().join(".pi/pi-acp/session-map.json"),
             sessions: setting.folder("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions"),
             session: String::new(),
+            file: None,
+            tail: Tail::new(setting.records.clone(), &[r#""usage":"#]),
             turn_start: 0,
         }
     }
 
     pub fn begin_turn(&mut self, session: &str) {
         session.clone_into(&mut self.session);
-        self.turn_start = self.path().map_or(0, |file| self.records.length(&file));
+        let file = self.path();
+        let earlier = std::mem::replace(&mut self.file, file);
+        self.turn_start = self.file.as_ref().map_or(0, |file| self.records.length(file));
+        if self.file != earlier {
+            self.tail.skip(self.file.clone());
+        }
+    }
+
+    /// A compaction has usage too, and so has the result of a tool that asked a model.
+    pub fn spent(&mut self) -> Spend {
+        self.file = self.file.take().or_else(|| self.path());
+        let Some(file) = &self.file else { return Spend::default() };
+        let spend = |entry: Value| {
+            let usage = &entry.get("message").unwrap_or(&entry)["usage"];
+            let spend = Spend::tokens(usage, ["input", "output", "cacheRead", "cacheWrite"]);
+            spend.costing(usage["cost"]["total"].as_f64())
+        };
+        self.tail.news(file).map(spend).collect()
     }
 
     pub fn last_reply(&self) -> Option<Reply> {

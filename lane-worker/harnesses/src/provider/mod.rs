@@ -3,6 +3,7 @@
 //! Lanes continues such a turn unasked, so whatever is in doubt is neither.
 
 mod reset;
+mod retry;
 
 use std::time::{Duration, SystemTime};
 
@@ -10,6 +11,7 @@ use lanes_proto::v1::Cause;
 use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
+pub use self::retry::Retry;
 use crate::wire::{QUOTA_EXCEEDED, explain, label, text};
 
 const LIMITS: [&str; 12] = [
@@ -26,10 +28,11 @@ const LIMITS: [&str; 12] = [
     "your daily quota",
     "resource exhausted",
 ];
-const OUTAGES: [&str; 20] = [
+const OUTAGES: [&str; 21] = [
     "overloaded",
     "at capacity",
     "internal server error",
+    "server had an error",
     "service unavailable",
     "bad gateway",
     "gateway timeout",
@@ -102,7 +105,7 @@ impl Fault {
         }
     }
 
-    pub fn of_status(status: u64) -> Self {
+    fn of_status(status: u64) -> Self {
         match status {
             429 => Self::Limit,
             408 | 500 | 502..=504 | 520..=524 | 529 => Self::Outage,
@@ -110,7 +113,7 @@ impl Fault {
         }
     }
 
-    pub fn in_words(message: &str) -> Self {
+    fn in_words(message: &str) -> Self {
         let words = words(message);
         let says = |phrases: &[&str]| phrases.iter().any(|it| words.contains(&format!(" {it} ")));
         match http_status(message) {
@@ -127,7 +130,7 @@ impl Fault {
 }
 
 /// Adds to an error how long the provider said to wait.
-pub fn retry_after(error: &mut Value, wait: Duration) {
+fn retry_after(error: &mut Value, wait: Duration) {
     remark(error, "wait", wait.as_secs_f64().into());
 }
 

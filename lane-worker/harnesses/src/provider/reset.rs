@@ -6,13 +6,14 @@ use jiff::fmt::friendly::SpanParser;
 use jiff::{SpanRelativeTo, Timestamp};
 
 /// What stands before a time, or before how long to wait.
-const LEADS: [&str; 12] = [
+const LEADS: [&str; 13] = [
     "try again in ",
     "try again after ",
     "try again at ",
     "retry in ",
     "retry after ",
     "retry-after: ",
+    "server requested ",
     "reset in ",
     "resets in ",
     "reset after ",

@@ -1,6 +1,8 @@
 //! Gemini CLI answers `end_turn` when a reply is cut, filtered or empty, and keeps no finish reason
 //! in a session. It records its model's responses if it is told to.
 
+mod usage;
+
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -8,10 +10,12 @@ use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{loop_error, looping, model_error, said, stop_with};
+use crate::failure::{loop_error, looping, model_error, own_error, said, stop_with};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
+use crate::spending::Spend;
 use crate::wire::{drop_links, list, spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
@@ -30,6 +34,8 @@ pub const FACTS: Facts = Facts {
         as_strict: &[("mode", "plan")],
     },
     nested_variables: &["GEMINI_CLI", "GEMINI_CLI_IN_SHELL"],
+    reports_tokens: true,
+    login_variables: &["GEMINI_CLI_HOME", "GEMINI_API_KEY", "GOOGLE_*"],
     dialect: |setting| Box::new(Gemini::new(setting)),
     ..Facts::PLAIN
 };
@@ -50,6 +56,7 @@ struct Gemini {
     responses: Option<PathBuf>,
     /// Without a limit, only its loop detector answers `max_turn_requests`.
     limits_turns: bool,
+    usage: Usage,
     turn: Turn,
 }
 
@@ -91,6 +98,7 @@ impl Gemini {
             projects: folder.join("tmp"),
             responses: may_record.then(|| setting.own_file("gemini-responses.jsonl")),
             limits_turns: settings.contains("maxSessionTurns"),
+            usage: Usage::new(setting.records.clone(), folder.join("tmp")),
             turn: Turn::default(),
         }
     }
@@ -116,7 +124,7 @@ impl Gemini {
             Some("STOP") | None => {
                 if let Some(reason) = retry.as_ref().filter(|_| !is_mid_reply) {
                     let message = format!("The model's replies were empty or unusable: {reason}");
-                    frame["error"] = model_error(&message);
+                    frame["error"] = own_error(&message);
                 }
             }
             Some(reason) => frame["error"] = model_error(&format!("The model stopped: {reason}")),
@@ -186,6 +194,7 @@ impl Dialect for Gemini {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
+            self.usage.begin_turn(text(&params["sessionId"]));
             // Beside a link or an embedded document, it drops images.
             drop_links(params);
             spell_out_documents(params);
@@ -232,6 +241,7 @@ impl Dialect for Gemini {
         if method != "session/prompt" {
             return;
         }
+        self.usage.tally.answered(&Spend::of_acp(&frame["result"]["usage"]));
         let error = &frame["error"];
         if let Some(status @ 400..600) = error["code"].as_u64() {
             frame["error"] = model_error(&format!("HTTP {status}: {}", text(&error["message"])));
@@ -240,6 +250,10 @@ impl Dialect for Gemini {
         } else if frame["result"]["stopReason"] == "max_turn_requests" && !self.limits_turns {
             frame["error"] = loop_error("Gemini");
         }
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(self.usage.spent())
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {

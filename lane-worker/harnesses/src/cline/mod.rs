@@ -1,5 +1,7 @@
 //! Cline's errors are true, but it has no stop reason for the output limit or for a loop.
 
+mod usage;
+
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -7,10 +9,12 @@ use lanes_proto::v1::Policy;
 use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
+use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
 use crate::failure::{loop_error, looping, model_error, stop_with};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
+use crate::spending::Spend;
 use crate::wire::{INTERNAL_ERROR, text};
 
 pub const FACTS: Facts = Facts {
@@ -24,6 +28,9 @@ pub const FACTS: Facts = Facts {
     ignores_mcp: true,
     // It asks about its tools as it comes, so there is no mode to select.
     asking: Asking::Unknown,
+    reports_tokens: true,
+    reports_cost: true,
+    login_variables: &["CLINE_DIR", "CLINE_DATA_DIR", "CLINE_PROVIDER", "*_API_KEY"],
     dialect: |setting| Box::new(Cline::new(setting)),
     ..Facts::PLAIN
 };
@@ -36,6 +43,7 @@ struct Cline {
     /// Holds a folder for each session.
     sessions: PathBuf,
     approves_all: bool,
+    usage: Usage,
     last_input: Value,
     /// How many calls in a row have had that input.
     equal_calls: usize,
@@ -51,6 +59,7 @@ impl Cline {
             records: setting.records.clone(),
             sessions: data.join("sessions"),
             approves_all: setting.launch.policy() == Policy::All,
+            usage: Usage::new(setting.records.clone()),
             last_input: Value::Null,
             equal_calls: 0,
         }
@@ -77,6 +86,12 @@ impl Dialect for Cline {
     fn start(&self) -> Start {
         let variables = vec![("CLINE_SESSION_BACKEND_MODE".into(), "local".into())];
         Start { variables, ..Start::default() }
+    }
+
+    fn request(&mut self, method: &str, params: &mut Value) {
+        if method == "session/prompt" {
+            self.usage.folder = self.sessions.join(text(&params["sessionId"]));
+        }
     }
 
     fn update(&mut self, update: &mut Value) {
@@ -109,6 +124,10 @@ impl Dialect for Cline {
                 frame["error"] = model_error(message);
             }
         }
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(self.usage.spent())
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {

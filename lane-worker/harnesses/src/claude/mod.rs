@@ -1,11 +1,16 @@
 //! Claude's errors are true. It answers `end_turn` when a hook stops it, which only the messages
 //! of its SDK tell, and some answers to its requests change its mode or outlive the task.
 
+mod usage;
+
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts};
+use self::usage::Usage;
+use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
 use crate::failure::{note_last_words, stop_with};
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, list, text};
+use crate::provider::{Fault, only_for, resets_at};
+use crate::spending::Spend;
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, drop_cost, list, text};
 
 pub const FACTS: Facts = Facts {
     name: "claude",
@@ -28,7 +33,19 @@ pub const FACTS: Facts = Facts {
         "CLAUDE_CODE_SSE_PORT",
     ],
     embeds: &["application/pdf"],
-    dialect: |setting| Box::new(Claude { must_ask: setting.must_ask(), turn: Turn::default() }),
+    reports_tokens: true,
+    reports_cost: true,
+    login_variables: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_PROFILE",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "CLAUDE_CODE_USE_*",
+        "CLAUDE_CONFIG_DIR",
+        "AWS_PROFILE",
+    ],
+    dialect: |setting| Box::new(Claude::new(setting)),
     ..Facts::PLAIN
 };
 
@@ -36,6 +53,9 @@ const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_A
 
 struct Claude {
     must_ask: bool,
+    usage: Usage,
+    /// What it last said of the subscription. Its adapter can leave that out of the error.
+    rate_limit: Value,
     turn: Turn,
 }
 
@@ -50,11 +70,23 @@ struct Turn {
 }
 
 impl Claude {
+    fn new(setting: &Setting) -> Self {
+        Self {
+            must_ask: setting.must_ask(),
+            usage: Usage::new(setting),
+            rate_limit: Value::Null,
+            turn: Turn::default(),
+        }
+    }
+
     fn take_sdk_message(&mut self, message: &Value) {
         let turn = &mut self.turn;
         if message["type"] == "result" {
             text(&message["terminal_reason"]).clone_into(&mut turn.terminal_reason);
             turn.asked_no_model = message["num_turns"] == 0;
+            self.usage.take_result(message);
+        } else if message["type"] == "rate_limit_event" {
+            self.rate_limit = message["rate_limit_info"].clone();
         } else if message["prevent_continuation"] == true {
             let reason = message["prompt_submit_outcome"]["reason"].as_str();
             turn.hook_message =
@@ -95,7 +127,29 @@ impl Claude {
             frame["error"]["message"] = self.turn.last_words.as_str().into();
         } else {
             frame["error"]["message"] = message.into();
+            frame["error"] = self.classed(frame["error"].take());
         }
+    }
+
+    fn classed(&self, mut error: Value) -> Value {
+        let fault = match text(&error["data"]["errorKind"]) {
+            "rate_limit" => Fault::Limit,
+            "overloaded" | "server_error" => Fault::Outage,
+            "" | "unknown" => return error,
+            _ => Fault::Neither,
+        };
+        let limit = &self.rate_limit;
+        let is_spent = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+        if fault == Fault::Limit && is_spent {
+            if let Some(reset) = limit["resetsAt"].as_f64() {
+                resets_at(&mut error, reset);
+            }
+            let window = text(&limit["rateLimitType"]);
+            if let Some(model @ ("opus" | "sonnet")) = window.strip_prefix("seven_day_") {
+                only_for(&mut error, model);
+            }
+        }
+        fault.mark(error)
     }
 }
 
@@ -137,15 +191,21 @@ impl Dialect for Claude {
     fn request(&mut self, method: &str, params: &mut Value) {
         match method {
             "session/new" | "session/load" => {
-                params["_meta"]["claudeCode"]["emitRawSDKMessages"] =
-                    json!([{"type": "result"}, {"type": "system", "subtype": "informational"}]);
+                params["_meta"]["claudeCode"]["emitRawSDKMessages"] = json!([
+                    {"type": "result"},
+                    {"type": "rate_limit_event"},
+                    {"type": "system", "subtype": "informational"},
+                ]);
                 // Or else a classifier, not the person, decides on the commands of plan mode.
                 if self.must_ask {
                     params["_meta"]["claudeCode"]["options"]["settings"] =
                         json!({"useAutoModeDuringPlan": false});
                 }
             }
-            "session/prompt" => self.turn = Turn::default(),
+            "session/prompt" => {
+                self.usage.begin_turn(text(&params["sessionId"]));
+                self.turn = Turn::default();
+            }
             _ => {}
         }
     }
@@ -158,6 +218,7 @@ impl Dialect for Claude {
 
     fn update(&mut self, update: &mut Value) {
         note_last_words(&mut self.turn.last_words, update);
+        drop_cost(update);
     }
 
     fn response(&mut self, method: &str, frame: &mut Value) {
@@ -166,6 +227,10 @@ impl Dialect for Claude {
         } else if frame["result"]["stopReason"] == "end_turn" {
             self.ended(frame);
         }
+    }
+
+    fn spent(&mut self) -> Option<Spend> {
+        Some(self.usage.spent())
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {
