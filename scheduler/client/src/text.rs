@@ -173,8 +173,8 @@ pub fn ago(time: Option<Timestamp>) -> String {
 
 /// `Jan 2 03:00`, in the local time zone.
 pub fn clock(time: Timestamp) -> String {
-    let time = chrono::DateTime::from_timestamp(time.seconds, 0).unwrap_or_default();
-    time.with_timezone(&chrono::Local).format("%b %-d %H:%M").to_string()
+    let time = jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX);
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%b %-d %H:%M").to_string()
 }
 
 pub fn megabytes(bytes: u64) -> String {

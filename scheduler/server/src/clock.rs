@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use chrono::{DateTime, Days, Local, NaiveDate, Utc};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use lanes_core::{Millis, Now, Uptime};
 use nix::time::{ClockId, clock_gettime};
 
@@ -19,24 +19,18 @@ pub fn now() -> Now {
     let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let uptime = clock_gettime(AWAKE).map(Duration::from).unwrap_or_default();
     let wall = Millis(wall.as_millis() as u64);
-    let midnight = start_of(date(wall) + Days::new(1));
+    let midnight = day_start(wall, 1);
     Now { wall, uptime: Uptime(uptime.as_millis() as u64), midnight }
 }
 
-/// When the day of `time` began.
-pub fn day_start(time: Millis) -> Millis {
-    start_of(date(time))
-}
-
-fn date(time: Millis) -> NaiveDate {
-    let time = DateTime::<Utc>::from_timestamp_millis(time.0 as i64).unwrap_or_default();
-    time.with_timezone(&Local).date_naive()
-}
-
-fn start_of(date: NaiveDate) -> Millis {
-    // Some zones skip midnight itself when they change to summer time.
-    let at = |hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(Local).earliest();
-    Millis((0..24).find_map(at).map_or(0, |start| start.timestamp_millis() as u64))
+/// When the day of `time` began, or the one so many days later, in the local time zone.
+pub fn day_start(time: Millis, days: i64) -> Millis {
+    let start = || {
+        let local =
+            Timestamp::from_millisecond(time.0 as i64)?.to_zoned_datetime(TimeZone::system());
+        local.checked_add(days.days())?.start_of_day()
+    };
+    start().map_or(time, |start| Millis(start.timestamp().as_millisecond() as u64))
 }
 
 pub async fn until_uptime(time: Uptime) {

@@ -19,6 +19,7 @@ use clap::Parser;
 
 pub use folder::Folder;
 pub use ledger::{Entry, Event, Ledger, Overlap};
+pub use provider::Refusal;
 
 /// Runs the agent on this process's arguments and standard streams.
 pub fn main() -> anyhow::Result<()> {

@@ -35,7 +35,9 @@ impl Call {
             Step::CallModel => {
                 let amount = self.agent.folder.call_model(&self.session()?.id)?;
                 let cost = json!({"amount": amount, "currency": "USD"});
-                self.update(json!({"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": cost}));
+                self.update(
+                    json!({"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": cost}),
+                );
             }
             Step::Flood { count, size, to } => self.flood(*count, *size, *to)?,
             Step::Stdout(bytes) => self.agent.wire.write(&self.with_session(bytes))?,

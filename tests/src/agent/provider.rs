@@ -4,14 +4,14 @@ use std::fs;
 use std::io::Write;
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, append_line, open_append, read_lines};
 use super::wire::RpcError;
 
 /// In dollars.
-pub const PRICE: f64 = 0.25;
+const PRICE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Refusal {
@@ -52,6 +52,6 @@ impl Folder {
                 return Ok(self.bill(session));
             }
         };
-        Err(error.into())
+        Err(anyhow!(error))
     }
 }

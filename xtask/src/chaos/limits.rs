@@ -36,8 +36,16 @@ impl<'a> Metered<'a> {
     pub fn new(rig: &'a Rig) -> Result<Self> {
         let home = &rig.home;
         let agent = Folder::create(home.root().join("metered-agent"))?;
-        let command = json!([home.binaries.join("scripted-agent"), "--dir", agent.path(), "--on-prose", WORK]);
-        let table = format!("[harness.{HARNESS}]\ncommand = {command}\nmax_concurrent = 2\nreports = ['cost']\n");
+        let command = json!([
+            home.binaries.join("scripted-agent"),
+            "--dir",
+            agent.path(),
+            "--on-prose",
+            WORK
+        ]);
+        let table = format!(
+            "[harness.{HARNESS}]\ncommand = {command}\nmax_concurrent = 2\nreports = ['cost']\n"
+        );
         fs::write(&home.paths.config, fs::read_to_string(&home.paths.config)? + &table)?;
         Ok(Self { rig, agent, tasks: Mutex::default() })
     }
@@ -47,7 +55,11 @@ impl<'a> Metered<'a> {
         let mut random = Rng::with_seed(!self.rig.plan.seed);
         for round in (0..).take_while(|_| !is_over.load(Relaxed)) {
             let span = Duration::from_millis(random.u64(500..2000));
-            let kinds = [Refusal::Limit(Some(SystemTime::now() + span)), Refusal::Outage, Refusal::Limit(None)];
+            let kinds = [
+                Refusal::Limit(Some(SystemTime::now() + span)),
+                Refusal::Outage,
+                Refusal::Limit(None),
+            ];
             self.agent.refuse(Some(kinds[round % kinds.len()]))?;
             thread::sleep(span);
             self.agent.refuse(None)?;
@@ -72,7 +84,9 @@ impl<'a> Metered<'a> {
 
     fn queue(&self, client: &mut Client, name: &str, is_bounded: bool) -> Result<()> {
         let environment = Some(self.rig.home.environment());
-        let prompt = |steps, turn| Some(Prompt { text: format!("{steps} # {name}/{turn}."), files: Vec::new() });
+        let prompt = |steps, turn| {
+            Some(Prompt { text: format!("{steps} # {name}/{turn}."), files: Vec::new() })
+        };
         let first = SubmitRequest {
             name: name.into(),
             harness: HARNESS.into(),
@@ -113,9 +127,11 @@ impl<'a> Metered<'a> {
 
     pub fn judge(&self) -> Result<()> {
         let tasks = self.tasks.lock().expect("no thread has panicked").clone();
-        let turns: Vec<_> = tasks.iter().flat_map(|task| task.turns.iter().map(move |it| (task, it))).collect();
+        let turns: Vec<_> =
+            tasks.iter().flat_map(|task| task.turns.iter().map(move |it| (task, it))).collect();
         let ended_by = |cause| turns.iter().filter(|(_, turn)| turn.cause() == cause).count();
-        let dealt = [Cause::RateLimited, Cause::ProviderUnavailable, Cause::OverBudget].map(ended_by);
+        let dealt =
+            [Cause::RateLimited, Cause::ProviderUnavailable, Cause::OverBudget].map(ended_by);
         let [limits, outages, budgets] = dealt;
         let continued = turns.iter().filter(|(_, turn)| turn.continued_by > 0).count();
         let retried = turns.iter().filter(|(_, turn)| turn.continues > 0).count() - continued;
@@ -127,22 +143,28 @@ impl<'a> Metered<'a> {
 
         let ledger = self.agent.ledger()?;
         let prompts = ledger.prompts();
-        let requests = tasks.iter().flat_map(|task| ["first", "second"].map(|it| format!("{}/{it}.", task.name)));
-        let not_once = requests.filter(|mark| prompts.iter().filter(|it| it.contains(mark)).count() != 1);
+        let requests = tasks
+            .iter()
+            .flat_map(|task| ["first", "second"].map(|it| format!("{}/{it}.", task.name)));
+        let not_once =
+            requests.filter(|mark| prompts.iter().filter(|it| it.contains(mark)).count() != 1);
 
-        let time = |stamp: Option<prost_types::Timestamp>| SystemTime::try_from(stamp?).ok();
         // A pause is stored no later than the continuation is.
         let pauses: Vec<_> = (turns.iter().filter(|(_, turn)| turn.continued_by > 0))
             .filter_map(|(task, turn)| {
                 let continuation = task.turns.iter().find(|it| it.seq == turn.continued_by)?;
-                Some((time(continuation.create_time)?, time(turn.reset_time)?))
+                SystemTime::try_from(continuation.create_time?)
+                    .ok()
+                    .zip(SystemTime::try_from(turn.reset_time?).ok())
             })
             .collect();
         let is_early = |turn: &Turn| {
-            turn.started().is_some_and(|start| pauses.iter().any(|&(from, to)| from < start && start < to))
+            turn.started()
+                .is_some_and(|start| pauses.iter().any(|&(from, to)| from < start && start < to))
         };
         let is_unasked = |turn: &Turn| {
-            turn.continued_by > 0 && !matches!(turn.cause(), Cause::RateLimited | Cause::ProviderUnavailable)
+            turn.continued_by > 0
+                && !matches!(turn.cause(), Cause::RateLimited | Cause::ProviderUnavailable)
         };
         let named = |which: &dyn Fn(&Turn) -> bool| {
             let found = turns.iter().filter(|(_, turn)| which(turn));
@@ -156,10 +178,19 @@ impl<'a> Metered<'a> {
             ("requests that the agent had never or twice", not_once.collect()),
             ("turns started against a known limit", named(&is_early)),
             ("other failures continued unasked", named(&is_unasked)),
-            ("tasks that count more than their bill", tasks.iter().filter(is_overbilled).map(|it| it.name.clone()).collect()),
-            ("overlaps in a metered session", ledger.overlaps().iter().map(|entry| format!("{entry:?}")).collect()),
+            (
+                "tasks that count more than their bill",
+                tasks.iter().filter(is_overbilled).map(|it| it.name.clone()).collect(),
+            ),
+            (
+                "overlaps in a metered session",
+                ledger.overlaps().iter().map(|entry| format!("{entry:?}")).collect(),
+            ),
         ])?;
-        ensure!(self.rig.plan.brief || !dealt.contains(&0), "a limit, an outage or a budget was never met");
+        ensure!(
+            self.rig.plan.brief || !dealt.contains(&0),
+            "a limit, an outage or a budget was never met"
+        );
         Ok(())
     }
 }

@@ -63,7 +63,9 @@ pub fn run(plan: &Plan) -> Result<()> {
         }));
         let is_over = &weather.is_over;
         users.extend((0..METERED_USERS).map(|id| {
-            scope.spawn(move || metered.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed)))
+            scope.spawn(move || {
+                metered.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed))
+            })
         }));
         users.push(scope.spawn(|| metered.trouble(is_over)));
         let storm = scope.spawn(move || Storm::new(rig, weather, night)?.rage(faults)).join();

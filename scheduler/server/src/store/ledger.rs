@@ -39,7 +39,7 @@ impl Store {
 
     pub(super) fn today(&self) -> Result<Day> {
         let now = clock::now();
-        let minute = (clock::day_start(now.wall).0 / MINUTE) as i64;
+        let minute = (clock::day_start(now.wall, 0).0 / MINUTE) as i64;
         let sql = format!("SELECT {SUMS} FROM spending WHERE minute >= ?");
         let usage = self.db.query_row(&sql, [minute], usage);
         Ok(Day { ends: now.midnight, usage: usage.map_err(|error| self.failure("read", error))? })

@@ -19,9 +19,15 @@ fn a_bound_stops_the_turn_and_a_higher_one_goes_on() {
     home.queue("t", "say Later.");
     home.open_gate("go");
     assert_eq!(home.outcomes("t"), ["failed/over_budget", "queued/held"]);
-    assert_has(&home.ok(&["show", "t"]), &["t has cost $1.00, and is bound to $1.00", "`lanes retry t --max-cost DOLLARS`"]);
+    assert_has(
+        &home.ok(&["show", "t"]),
+        &["t has cost $1.00, and is bound to $1.00", "`lanes retry t --max-cost DOLLARS`"],
+    );
     let told = &events(&home, 1)[0];
-    assert_eq!([&told["event"], &told["task"]["tree_usage"]["cost"]], [&json!("over_budget"), &json!(1.0)]);
+    assert_eq!(
+        [&told["event"], &told["task"]["tree_usage"]["cost"]],
+        [&json!("over_budget"), &json!(1.0)]
+    );
     for refused in [&["retry", "t"][..], &["retry", "t", "--max-cost", "0.5"], &["resume", "t"]] {
         home.run(refused).exits(1).says("sets a higher bound");
     }
@@ -34,7 +40,9 @@ fn a_bound_stops_the_turn_and_a_higher_one_goes_on() {
 fn nothing_starts_past_a_bound_and_no_prompt_is_lost() {
     let home = home("max_tokens = '0.3k'");
     home.ok(&["run", "-n", "t", &counting(300)]);
-    home.run(&["send", "t", "say More."]).exits(1).says("t has used 337 tokens, and is bound to 300");
+    home.run(&["send", "t", "say More."])
+        .exits(1)
+        .says("t has used 337 tokens, and is bound to 300");
     assert_eq!(home.show("t")["attention"], "failed");
     assert_eq!(home.ledger().prompts().len(), 1);
     home.ok(&["retry", "t", "--max-tokens", "none"]);
@@ -55,7 +63,8 @@ fn repairs_count_against_the_projects_bound() {
 #[test]
 fn a_bound_stops_a_whole_tree_and_one_retry_takes_all_of_it_up() {
     let home = home("");
-    let children = spawn("idle", "note idle; say Waiting.; hang") + &spawn("spender", &format!("gate go; {RUNAWAY}"));
+    let children = spawn("idle", "note idle; say Waiting.; hang")
+        + &spawn("spender", &format!("gate go; {RUNAWAY}"));
     delegate(&home, &["--max-cost", "1"], &children);
     home.until_noted("idle");
     home.until_state("boss", "waiting_for_children");
@@ -110,7 +119,8 @@ fn the_daily_total_stops_what_runs_and_keeps_the_queue() {
 fn a_bound_that_cannot_be_measured_is_refused() {
     let home = Home::new();
     let configured = |config: &str, harness: &str| {
-        let setup = Setup { config: config.into(), harness_config: harness.into(), ..Setup::default() };
+        let setup =
+            Setup { config: config.into(), harness_config: harness.into(), ..Setup::default() };
         home.configure(&setup);
     };
     home.run(&["run", "--max-cost", "5", WORK]).exits(2).says("scripted does not report its cost");

@@ -24,7 +24,10 @@ fn a_queue_waits_for_the_reset_through_a_crash_and_other_harnesses_have_its_lane
     home.ok(&["harness", "resume", "scripted"]);
     let a = home.until_task("a", "its continuation", |task| task["turn"] == 3);
     assert_eq!(home.states("a"), ["failed/rate_limited", "queued/limit", "queued/limit"]);
-    assert_eq!(json!([a["settled"], a["attention"], a["turns"][2]["kind"]]), json!([false, null, "continuation"]));
+    assert_eq!(
+        json!([a["settled"], a["attention"], a["turns"][2]["kind"]]),
+        json!([false, null, "continuation"])
+    );
     assert_eq!(a["wait_end_time"], a["turns"][0]["reset_time"]);
     assert_eq!(home.ok(&["run", "-q", "-a", "shell", "echo meanwhile"]), "meanwhile");
 
@@ -35,12 +38,18 @@ fn a_queue_waits_for_the_reset_through_a_crash_and_other_harnesses_have_its_lane
     }
     assert_eq!(home.ledger().prompts().len(), 1);
     let told = &events(&home, 1)[0];
-    assert_eq!([&told["event"], &told["pause"]["reset_time"]], [&json!("harness_paused"), &a["wait_end_time"]]);
+    assert_eq!(
+        [&told["event"], &told["pause"]["reset_time"]],
+        [&json!("harness_paused"), &a["wait_end_time"]]
+    );
 
     lift(&home);
     home.run(&["wait", "a", "b", "c", "last"]).exits(0);
     let heard = prompts(&home, "a");
-    assert!(heard.len() == 3 && heard[1].starts_with("[Lanes]") && !heard[1].contains(WORK), "{heard:?}");
+    assert!(
+        heard.len() == 3 && heard[1].starts_with("[Lanes]") && !heard[1].contains(WORK),
+        "{heard:?}"
+    );
     assert_eq!(home.outcomes("b"), ["completed"; 2]);
     assert_eq!(home.json(&["status"])["pauses"], json!([]));
 }
@@ -52,7 +61,8 @@ fn run_follows_its_turn_past_the_reset_with_its_own_environment() {
     let script = "error code=-32003 'Usage limit reached; try again in 2s'";
     let output = home.run_with("FLAVOUR=mint", &["run", "-q", "-n", "t", script]);
     assert_eq!(output.exits(0).says("Turn 2 continues it").stdout.trim(), "mint");
-    let time = |seq, key| humantime::parse_rfc3339(home.turn("t", seq)[key].as_str().unwrap()).unwrap();
+    let time =
+        |seq, key| humantime::parse_rfc3339(home.turn("t", seq)[key].as_str().unwrap()).unwrap();
     assert!(time(2, "start_time") >= time(1, "reset_time"));
 }
 
@@ -156,7 +166,10 @@ fn interrupt_cancel_and_an_urgent_turn_call_the_continuation_off() {
     }
     let second = ["stopped", "dropped", "one"].map(|task| home.states(task).remove(1));
     assert_eq!(second, ["queued/held", "cancelled/user", "queued/held"]);
-    assert_eq!(home.outcomes("urgent"), ["failed/rate_limited", "completed", "cancelled/user", "completed"]);
+    assert_eq!(
+        home.outcomes("urgent"),
+        ["failed/rate_limited", "completed", "cancelled/user", "completed"]
+    );
     assert!(!home.ledger().prompts().iter().any(|prompt| prompt.starts_with("[Lanes]")));
 }
 
@@ -200,7 +213,8 @@ fn a_repair_that_meets_a_limit_still_lands_and_holds_no_other_landing_up() {
     home.sh("echo start > shared");
     home.init_git();
     home.agent_flags(&["--on-prose", "call; sh 'echo both > shared'"]);
-    for (task, command) in [("a", "echo a > shared"), ("b", "echo b > shared"), ("c", "echo c > c")] {
+    for (task, command) in [("a", "echo a > shared"), ("b", "echo b > shared"), ("c", "echo c > c")]
+    {
         home.ok(&["run", "--worktree", "-n", task, &format!("sh '{command}'")]);
     }
     home.ok(&["land", "a"]);
@@ -228,7 +242,12 @@ fn undo_and_handoff_take_a_turn_and_its_continuation_for_one() {
     assert_eq!(home.sh("ls"), "");
     home.ok(&["handoff", "t", "-n", "next"]);
     let context = prompts(&home, "next").remove(0);
-    assert!(context.contains("append first") && !context.contains("[Lanes]") && !context.contains("as failed"), "{context}");
+    assert!(
+        context.contains("append first")
+            && !context.contains("[Lanes]")
+            && !context.contains("as failed"),
+        "{context}"
+    );
 }
 
 #[cfg(target_os = "linux")]

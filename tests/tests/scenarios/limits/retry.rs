@@ -18,12 +18,18 @@ fn it_continues_the_failed_turn_and_then_runs_all_that_was_held() {
     home.open_gate("go");
     home.run(&["wait", "c", "both", "unrelated"]).exits(7);
     assert_has(&home.ok(&["ls"]), &["lanes retry a; resume skips turn 1"]);
-    assert_has(&home.ok(&["show", "a"]), &["`lanes retry a` continues turn 1 first, `lanes resume a` skips turn 1"]);
+    assert_has(
+        &home.ok(&["show", "a"]),
+        &["`lanes retry a` continues turn 1 first, `lanes resume a` skips turn 1"],
+    );
 
     assert_eq!(home.ok(&["retry", "a"]), "a: turn 3 continues turn 1");
     home.run(&["wait", "a", "b", "c"]).exits(0);
     let heard = prompts(&home, "a");
-    assert!(heard[1].starts_with("[Lanes]") && !heard[1].contains("Half") && heard[2] == "say Later.", "{heard:?}");
+    assert!(
+        heard[1].starts_with("[Lanes]") && !heard[1].contains("Half") && heard[2] == "say Later.",
+        "{heard:?}"
+    );
     assert_eq!(home.states("both"), ["queued/held"]);
     home.run(&["retry", "a"]).exits(1).says("a has no turn that did not complete");
     home.ok(&["retry", "unrelated"]);
@@ -71,12 +77,15 @@ fn failed_takes_what_a_reboot_cut_off_and_nothing_that_a_person_stopped() {
     home.ok(&["interrupt", "stopped"]);
     home.start_hanging("cut", "say Half.");
     home.queue("cut", "say Later.");
-    home.processes().iter().for_each(|it| _ = home.signal(it.pid, lanes_tests::home::Signal::SIGSTOP));
+    home.processes()
+        .iter()
+        .for_each(|it| _ = home.signal(it.pid, lanes_tests::home::Signal::SIGSTOP));
     home.processes().iter().for_each(|it| home.kill(it.pid));
     assert_eq!(home.outcomes("cut"), ["interrupted/lane_lost", "queued/held"]);
 
     let response = home.json(&["retry", "--failed"]);
-    let names: Vec<_> = response["retried"].as_array().unwrap().iter().map(|it| &it["task"]["name"]).collect();
+    let names: Vec<_> =
+        response["retried"].as_array().unwrap().iter().map(|it| &it["task"]["name"]).collect();
     assert_eq!(json!(names), json!(["seen", "cut"]));
     assert_has(response["skipped"][0].as_str().unwrap(), &["`lanes retry sh`"]);
     assert_eq!(home.outcomes("cut"), ["interrupted/lane_lost", "completed", "completed"]);

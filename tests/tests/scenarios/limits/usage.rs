@@ -13,9 +13,11 @@ fn each_turn_has_its_own_figures_across_reloads_and_what_is_unknown_is_null() {
     home.ok(&["send", "t", &format!("call; {}", counting(100))]);
     home.ok(&["close", "t"]);
     home.ok(&["send", "t", "call; call; say Done."]);
-    let figures = |usage: &Value| json!([usage["input_tokens"], usage["cached_read_tokens"], usage["cost"]]);
+    let figures =
+        |usage: &Value| json!([usage["input_tokens"], usage["cached_read_tokens"], usage["cost"]]);
     let task = home.show("t");
-    let own: Vec<_> = task["turns"].as_array().unwrap().iter().map(|it| figures(&it["usage"])).collect();
+    let own: Vec<_> =
+        task["turns"].as_array().unwrap().iter().map(|it| figures(&it["usage"])).collect();
     assert_eq!(json!(own), json!([[300, 7, 0.75], [100, 7, 0.25], [null, null, 0.5]]));
     assert_eq!(figures(&home.json(&["result", "t", "--turn", "2"])["usage"]), own[1]);
     assert_eq!(figures(&task["usage"]), json!([400, 14, 1.5]));
@@ -28,7 +30,11 @@ fn each_turn_has_its_own_figures_across_reloads_and_what_is_unknown_is_null() {
 fn totals_cover_trees_harnesses_projects_and_days_and_outlive_their_tasks() {
     let home = home("");
     assert_has(&home.ok(&["usage"]), &["No agent has run"]);
-    delegate(&home, &[], &format!("{} call; say Sent.", spawn("kid", &format!("call; {}", counting(100)))));
+    delegate(
+        &home,
+        &[],
+        &format!("{} call; say Sent.", spawn("kid", &format!("call; {}", counting(100)))),
+    );
     home.run(&["wait", "boss"]).exits(0);
     home.ok(&["run", "-n", "silent", "-C", "../user", "say Nothing to tell."]);
     home.ok(&["run", "-a", "shell", "true"]);
@@ -37,10 +43,15 @@ fn totals_cover_trees_harnesses_projects_and_days_and_outlive_their_tasks() {
 
     let rows = |flags: &[&str]| {
         let report = home.json(&[&["usage"], flags].concat());
-        let row = |it: &Value| json!([it["name"], it["turns"], it["usage"]["cost"], it["turns_without_cost"]]);
+        let row = |it: &Value| {
+            json!([it["name"], it["turns"], it["usage"]["cost"], it["turns_without_cost"]])
+        };
         Value::from_iter(report["rows"].as_array().unwrap().iter().map(row))
     };
-    assert_eq!(rows(&[]), json!([["kid", 1, 0.25, 0], ["boss", 2, 0.5, 0], ["silent", 1, null, 1]]));
+    assert_eq!(
+        rows(&[]),
+        json!([["kid", 1, 0.25, 0], ["boss", 2, 0.5, 0], ["silent", 1, null, 1]])
+    );
     assert_eq!(rows(&["--by", "harness", "--since", "1h"]), json!([["scripted", 4, 0.75, 1]]));
     assert_eq!(rows(&["--by", "project"])[0], json!([home.project, 3, 0.75, 0]));
     assert!(rows(&["--by", "day"])[0][0].as_str().unwrap().starts_with("20"));
