@@ -149,7 +149,12 @@ impl Run {
         for (key, turn) in world.turns.changes().filter_map(|(key, _, is)| Some((*key, is?))) {
             let was = disk.turns.get(&key);
             say!(self, "{key:?} is {:?}", turn.stage);
-            require!(self, !was.is_some_and(Turn::is_ended), "promise 1: {key:?} is rewritten");
+            if let Some(was) = was.filter(|was| was.is_ended()) {
+                // What its agent uses after it still counts as its own.
+                let is_same = Turn { usage: turn.usage, ..was.clone() } == *turn;
+                require!(self, is_same, "promise 1: {key:?} is rewritten");
+                continue;
+            }
             let was_active = was.is_some_and(Turn::is_active);
             match &turn.stage {
                 Stage::Active { .. } if !was_active => {
@@ -192,6 +197,9 @@ impl Run {
             self.ledger.repairs.remove(&id);
             for news in retold {
                 self.ledger.untold.entry(news.turn.task).or_default();
+            }
+            for digest in disk.open_turns(id).filter(|turn| turn.is_digest()) {
+                self.ledger.turn(digest.key).dropped = true;
             }
             for key in released {
                 (self.ledger.turn(key).held, self.ledger.turn(key).resumed) = (false, true);
@@ -285,9 +293,11 @@ impl Run {
     fn judge_family(&mut self, world: &World, disk: &Disk) {
         let row = |id| world.tasks.get(&id).or(disk.tasks.get(&id));
         let changed = world.tasks.changes().filter_map(|(_, _, is)| is);
-        let was_open = |id| disk.tasks.get(&id).is_none_or(|task| !task.settled);
-        let mut settled: Vec<_> =
-            changed.filter(|task| task.settled && was_open(task.id)).collect();
+        // A turn that a budget stops at once opens its task and settles it in one step.
+        let was_open = |task: &Task| {
+            disk.tasks.get(&task.id).is_none_or(|was| !was.settled || was.turns < task.turns)
+        };
+        let mut settled: Vec<_> = changed.filter(|task| task.settled && was_open(task)).collect();
         settled.sort_by_key(|task| std::cmp::Reverse(world.lineage(task.id).count()));
         for task in &settled {
             say!(self, "{:?} settles", task.id);

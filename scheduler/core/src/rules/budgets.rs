@@ -99,17 +99,22 @@ impl World {
         self.over_own_budget(task).or_else(daily)
     }
 
-    /// Fails each turn that would start past a bound. Returns whether there was one.
+    /// Fails or holds each turn that would start past a bound. Returns whether there was one.
     pub(crate) fn fail_over_budget(&mut self) -> bool {
         let mut has_failed = false;
         for id in self.touched_tasks() {
             let Some(outcome) = self.over_own_budget(id) else { continue };
             let task = &self.tasks[id];
             let next = self.next_prompt(task).filter(|turn| self.own_wait(task, turn).is_none());
-            if let Some(key) = next.map(|turn| turn.key) {
-                self.end_turn(key, outcome);
-                has_failed = true;
+            let Some(key) = next.map(|turn| turn.key) else { continue };
+            // A retry goes on from the first turn that the bound stopped, so the rest stay behind that.
+            if task.last.is_some_and(|last| last.cause == Cause::OverBudget) {
+                self.hold(id, |_| true, &outcome.detail);
             }
+            if !self.turns[key].is_held() {
+                self.end_turn(key, outcome);
+            }
+            has_failed = true;
         }
         has_failed
     }

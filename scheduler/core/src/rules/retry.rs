@@ -74,25 +74,39 @@ impl World {
         self.lend_environment(id, environment);
         let check = &mut self.tasks.edit(id).check;
         (check.repairs_used, check.repairs_off) = (0, false);
+        for key in self.turn_keys(id, Turn::is_digest).into_iter().rev() {
+            self.take_news_back(&self.turns[key].clone());
+            self.end_turn(
+                key,
+                Outcome::new(State::Cancelled, Cause::User, "A later one replaces it"),
+            );
+        }
         let mut continuation = None;
         if let Some((turn, Ending { cause, .. })) = cut_off.zip(shortfall) {
             if matches!(cause, Cause::AuthRequired | Cause::RateLimited) {
                 self.change_login(id, turn.environment, environment);
             }
-            match &turn.kind {
-                // By now there may be more to tell.
-                TurnKind::Digest(news) if turn.was_unsent && turn.continues.is_none() => {
-                    let fresh = &mut self.tasks.edit(id).news;
-                    let is_told = |old: &News| fresh.iter().any(|it| it.turn.task == old.turn.task);
-                    let untold: Vec<_> = news.iter().filter(|old| !is_told(old)).cloned().collect();
-                    fresh.splice(..0, untold);
-                }
-                _ => continuation = Some(self.continue_turn(&turn, cause, environment)),
+            if turn.is_digest() && turn.was_unsent && turn.continues.is_none() {
+                self.take_news_back(&turn);
+            } else {
+                continuation = Some(self.continue_turn(&turn, cause, environment));
             }
         }
         self.resume(history, id)?;
         continuation.into_iter().for_each(|key| self.try_login_again(key));
         Ok(continuation)
+    }
+
+    /// A digest that was never sent is written anew, since its children may go on too.
+    fn take_news_back(&mut self, digest: &Turn) {
+        let TurnKind::Digest(old) = &digest.kind else { return };
+        let news = &mut self.tasks.edit(digest.key.task).news;
+        for old in old.iter().rev() {
+            match news.iter_mut().find(|later| later.turn.task == old.turn.task) {
+                Some(later) => drop(later.reports.splice(..0, old.reports.iter().cloned())),
+                None => news.insert(0, old.clone()),
+            }
+        }
     }
 
     /// The turns that were to use a login that failed get the environment that has another.

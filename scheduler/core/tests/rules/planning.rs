@@ -143,5 +143,5 @@ fn each_ttl_of_a_task_gets_its_own_step() {
         bench.send(1, NewTurn { ttl: Some(ttl), ..NewTurn::default() });
     }
     bench.pass(1000);
-    assert_eq!(bench.world.deadline(), Some(Uptime(5000)));
+    assert_eq!(bench.world.alarm(), Some(Millis(5000)));
 }

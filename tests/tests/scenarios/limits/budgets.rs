@@ -44,10 +44,11 @@ fn nothing_starts_past_a_bound_and_no_prompt_is_lost() {
         .exits(1)
         .says("t has used 337 tokens, and is bound to 300");
     assert_eq!(home.show("t")["attention"], "failed");
+    home.run(&["send", "t", "say Most."]).exits(7);
     assert_eq!(home.ledger().prompts().len(), 1);
     home.ok(&["retry", "t", "--max-tokens", "none"]);
     home.run(&["wait", "t"]).exits(0);
-    assert_eq!(home.ledger().prompts()[1], "say More.");
+    assert_eq!(home.ledger().prompts()[1..], ["say More.", "say Most."]);
 }
 
 #[test]
@@ -123,8 +124,8 @@ fn a_bound_that_cannot_be_measured_is_refused() {
             Setup { config: config.into(), harness_config: harness.into(), ..Setup::default() };
         home.configure(&setup);
     };
-    home.run(&["run", "--max-cost", "5", WORK]).exits(2).says("scripted does not report its cost");
-    home.run(&["run", "-a", "shell", "--max-tokens", "2M", "true"]).exits(2);
+    home.run(&["run", "--max-cost", "5", WORK]).exits(1).says("scripted does not report its cost");
+    home.run(&["run", "-a", "shell", "--max-tokens", "2M", "true"]).exits(1);
     home.run(&["run", "--max-cost", "0", WORK]).exits(2).says("or `none`");
     for key in ["max_tokens", "max_daily_tokens"] {
         configured(&format!("{key} = 100"), "");

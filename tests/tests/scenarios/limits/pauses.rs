@@ -10,6 +10,10 @@ use crate::notify::events;
 
 const QUICK: &str = "[timeouts]\nbackoff = '20ms'";
 
+fn time(turn: &Value, key: &str) -> SystemTime {
+    humantime::parse_rfc3339(turn[key].as_str().unwrap()).unwrap()
+}
+
 #[test]
 fn a_queue_waits_for_the_reset_through_a_crash_and_other_harnesses_have_its_lane() {
     let home = notifying("lanes = 1");
@@ -61,25 +65,27 @@ fn run_follows_its_turn_past_the_reset_with_its_own_environment() {
     let script = "error code=-32003 'Usage limit reached; try again in 2s'";
     let output = home.run_with("FLAVOUR=mint", &["run", "-q", "-n", "t", script]);
     assert_eq!(output.exits(0).says("Turn 2 continues it").stdout.trim(), "mint");
-    let time =
-        |seq, key| humantime::parse_rfc3339(home.turn("t", seq)[key].as_str().unwrap()).unwrap();
-    assert!(time(2, "start_time") >= time(1, "reset_time"));
+    assert!(time(&home.turn("t", 2), "start_time") >= time(&home.turn("t", 1), "reset_time"));
 }
 
 #[test]
-fn with_no_reset_one_task_tries_and_no_time_is_made_up() {
-    let home = home(&format!("lanes = 1\n{QUICK}"));
+fn with_no_reset_one_turn_tries_at_a_time_and_no_time_is_made_up() {
+    let home = home(QUICK);
     refuse(&home, Some(Refusal::Limit(None)));
     home.start("a", WORK);
-    home.until_task("a", "a first try", |task| task["turn"].as_u64() > Some(1));
-    configure(&home, QUICK);
+    until_paused(&home, "a");
     home.start("b", WORK);
-    home.until_task("a", "more tries", |task| task["turn"].as_u64() > Some(4));
-    assert_eq!(home.states("b"), ["queued/limit"]);
-    assert_eq!(home.turn("a", 1)["reset_time"], json!(null));
+    home.start("c", WORK);
+    home.until("more tries", || home.ledger().prompts().len() > 5);
     assert_eq!(home.json(&["status"])["pauses"][0]["reset_time"], json!(null));
     refuse(&home, None);
-    home.run(&["wait", "a", "b"]).exits(0);
+    home.run(&["wait", "a", "b", "c"]).exits(0);
+    let turns = ["a", "b", "c"].map(|task| home.show(task)["turns"].as_array().unwrap().clone());
+    let mut tries = turns.concat();
+    tries.retain(|turn| turn["cause"] == "rate_limited");
+    tries.sort_by_key(|turn| time(turn, "start_time"));
+    assert!(tries.iter().all(|turn| turn["reset_time"].is_null()));
+    assert!(tries.is_sorted_by(|one, next| time(one, "end_time") < time(next, "start_time")));
 }
 
 #[test]
