@@ -77,11 +77,15 @@ impl Failure {
         }
     }
 
-    /// Harnesses know an overflow by its wording, so that follows the providers'.
+    /// Harnesses know an overflow by its wording, and Cline passes on no status, so the words
+    /// follow the providers'.
     fn message(&self, api: Api) -> String {
         match self {
-            Self::Status(status) => format!("scripted failure {}", status.as_u16()),
-            Self::Limit(_) => "scripted failure 429".into(),
+            Self::Status(_) | Self::Limit(_) => match self.status(api).as_u16() {
+                429 => "Rate limit reached: scripted failure 429".into(),
+                500 => "Internal server error: scripted failure 500".into(),
+                status => format!("scripted failure {status}"),
+            },
             Self::Overloaded => "Overloaded".into(),
             Self::Overflow if api == Api::Messages => {
                 "prompt is too long: 2500000 tokens > 200000 maximum".into()

@@ -149,12 +149,13 @@ impl<'a> Metered<'a> {
         let not_once =
             requests.filter(|mark| prompts.iter().filter(|it| it.contains(mark)).count() != 1);
 
-        let time = |stamp: Option<prost_types::Timestamp>| SystemTime::try_from(stamp?).ok();
         // A pause is stored no later than the continuation is.
         let pauses: Vec<_> = (turns.iter().filter(|(_, turn)| turn.continued_by > 0))
             .filter_map(|(task, turn)| {
                 let continuation = task.turns.iter().find(|it| it.seq == turn.continued_by)?;
-                Some((time(continuation.create_time)?, time(turn.reset_time)?))
+                SystemTime::try_from(continuation.create_time?)
+                    .ok()
+                    .zip(SystemTime::try_from(turn.reset_time?).ok())
             })
             .collect();
         let is_early = |turn: &Turn| {

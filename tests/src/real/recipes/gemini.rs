@@ -14,6 +14,7 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("gemini-3.8-flash", "gemini-3.8-flash"),
     one_shot: &["gemini"],
     hurried_by: &[ATTEMPTS],
+    tells_retry_after: true,
     ..Recipe::USUAL
 };
 

@@ -15,6 +15,7 @@ pub const RECIPE: Recipe = Recipe {
     one_shot: &["opencode", "run"],
     lists_one_checkout: true,
     gives_up_when_denied: true,
+    tells_retry_after: true,
     ..Recipe::USUAL
 };
 
@@ -25,7 +26,10 @@ fn set_up(url: &str, permissions: Permissions) -> SetUp {
         "provider": {"mock": {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": format!("{url}/v1"), "apiKey": "dummy"},
-            "models": {"m1": {"modalities": {"input": ["text", "image"], "output": ["text"]}}, "m2": {}},
+            "models": {
+                "m1": {"modalities": {"input": ["text", "image"], "output": ["text"]}},
+                "m2": {"cost": {"input": 10, "output": 50, "cache_read": 1}},
+            },
         }},
     });
     if ask {

@@ -20,7 +20,10 @@ fn set_up(url: &str, permissions: Permissions) -> SetUp {
     let ask = permissions == Permissions::Ask;
     let models = json!({"providers": {"mock": {
         "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "dummy",
-        "models": [{"id": "m1", "input": ["text", "image"]}, {"id": "m2"}],
+        "models": [
+            {"id": "m1", "input": ["text", "image"]},
+            {"id": "m2", "cost": {"input": 10, "output": 50, "cacheRead": 1, "cacheWrite": 0}},
+        ],
     }}});
     let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "quietStartup": true});
     let mut files = vec![

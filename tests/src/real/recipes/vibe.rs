@@ -27,7 +27,7 @@ enable_update_checks = false
 providers = [{{ name = "mock", api_base = "{url}/v1", api_key_env_var = "MOCK_KEY" }}]
 models = [
     {{ name = "m1", alias = "m1", provider = "mock", supports_images = true }},
-    {{ name = "m2", alias = "m2", provider = "mock" }},
+    {{ name = "m2", alias = "m2", provider = "mock", input_price = 10.0, output_price = 50.0 }},
 ]
 "#
     );

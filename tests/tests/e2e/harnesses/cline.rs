@@ -17,3 +17,10 @@ fn a_subagent_acts_unasked_and_so_needs_a_name() {
     rig.ends("a", "completed");
     assert!(rig.file("made").exists());
 }
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool spawn_agent '{"systemPrompt": "Help.", "task": "script: sh true"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Cline, call);
+}

@@ -40,3 +40,10 @@ fn an_mcp_server_gets_its_variables_unexpanded() {
     rig.begin("a", UNATTENDED, "tool hello-greet; echo");
     assert_eq!(rig.ends("a", "completed")["text"], "pa$HOME");
 }
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool task '{"name": "help", "description": "Help", "prompt": "script: sh true", "agent_type": "task"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Copilot, call);
+}

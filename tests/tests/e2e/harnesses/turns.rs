@@ -6,7 +6,7 @@ use lanes_tests::home::Running;
 use lanes_tests::real::{Harness, Permissions, Rig};
 use serde_json::json;
 
-use super::{ENDLESS, UNATTENDED, assert_holds};
+use super::{ENDLESS, FAILING, UNATTENDED, assert_holds};
 
 /// One black pixel.
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\
@@ -112,6 +112,7 @@ pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
 
 pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
     let rig = Rig::new(harness);
+    rig.write_config(FAILING);
     if harness.facts().forgets_failed_turns {
         rig.begin("a", UNATTENDED, "say 'A session to keep.'");
         rig.ends("a", "completed");
@@ -129,7 +130,7 @@ pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
 
     // With output before it, a failure looks most like a success.
     let turn = &rig.follow_up("a", "say Trying.; sh 'echo ok'; fail 500", "failed")["turn"];
-    assert_eq!(turn["cause"], "agent_error", "{turn:#}");
+    assert_eq!(turn["cause"], "provider_unavailable", "{turn:#}");
     let reason = if harness == Harness::Codex { "high demand" } else { "scripted failure 500" };
     assert_holds(&turn["message"], reason);
 
@@ -140,6 +141,7 @@ pub fn model_errors_fail_their_turns_and_keep_the_session(harness: Harness) {
 /// `file`, under `HOME`, holds the login as `key`. `ANTHROPIC_API_KEY` is taken away too.
 pub fn with_no_login_it_says_how_and_the_next_turn_works(harness: Harness, file: &str, key: &str) {
     let rig = Rig::new(harness);
+    rig.write_config(FAILING);
     let mut run = rig.command(&["run", "-d", "-n", "a", "script: say Hello."]);
     let file = rig.scratch.home.join(file);
     let config = fs::read_to_string(&file).ok();

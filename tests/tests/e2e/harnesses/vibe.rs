@@ -26,3 +26,9 @@ fn an_edit_waits_and_only_a_name_saves_a_rule() {
     assert_eq!(plain_choices(&request), ["allow_once", "allow_always", "reject_once"]);
     finish_the_edit(&rig);
 }
+
+#[test]
+#[ignore]
+fn each_turn_has_its_own_cost() {
+    super::usage::each_turn_has_its_own_cost(Harness::Vibe);
+}
