@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
 use crate::failure::{drop_serial_number, loop_error, looping, model_error, said, stop_with};
-use crate::provider::Retry;
+use crate::provider::{Retry, http_status};
 use crate::records::Records;
 use crate::spending::Spend;
 use crate::wire::{INTERNAL_ERROR, drop_links, text};
@@ -194,12 +194,15 @@ impl Dialect for Qwen {
 
     fn tick(&mut self) -> Vec<Interjection> {
         let errors = self.errors_in_a_row();
-        match errors.last().map(|last| model_error(last)) {
-            Some(error) if errors.len() >= MOST_ERRORS => {
-                return vec![Interjection::Settle(json!({"error": error}))];
+        match errors.last() {
+            Some(last) if errors.len() >= MOST_ERRORS => {
+                return vec![Interjection::Settle(json!({"error": model_error(last)}))];
             }
-            // It obeys any `Retry-After`, and records none.
-            Some(error) => self.retry.waits_untold(error),
+            // With these it obeys any `Retry-After`, and records none.
+            Some(last) if matches!(http_status(last), Some(429 | 503)) => {
+                self.retry.waits_untold(model_error(last));
+            }
+            Some(_) => self.retry.is_over(),
             None => {}
         }
         self.retry.tick()

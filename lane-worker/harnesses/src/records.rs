@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
 use serde::de::DeserializeOwned;
 
 /// The reading that a dialect is handed. What is missing or unreadable is empty.
@@ -17,6 +19,9 @@ pub trait Records {
 
     /// The paths of a folder's entries.
     fn list(&self, folder: &Path) -> Vec<PathBuf>;
+
+    /// What the clock shows to a process with this `TZ`.
+    fn local_time(&self, zone: Option<&str>) -> Option<Zoned>;
 
     /// Waits for a file to pass this length, and takes the time that it waited off `patience`.
     fn grows(&self, _file: &Path, _length: u64, _patience: &mut Duration) -> bool {
@@ -87,6 +92,11 @@ impl Records for Disk {
 
     fn list(&self, folder: &Path) -> Vec<PathBuf> {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    fn local_time(&self, zone: Option<&str>) -> Option<Zoned> {
+        let zone = TimeZone::try_system_with_tz_env(zone.map(str::as_bytes)).ok()?;
+        Some(Timestamp::now().to_zoned(zone))
     }
 
     fn grows(&self, file: &Path, length: u64, patience: &mut Duration) -> bool {

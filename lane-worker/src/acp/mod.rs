@@ -171,6 +171,7 @@ impl Session {
             if piece.ends_with(b"\n") {
                 self.dialect.logged(String::from_utf8_lossy(&self.log_line).trim_end());
                 self.log_line.clear();
+                self.may_have_spent = true;
             }
         }
     }

@@ -76,3 +76,93 @@ fn a_warning_of_copilot_about_its_load_is_a_note_even_after_the_prompt() {
     let events = copilot.update("agent_message_chunk", json!({"content": {"text": warning}}));
     assert_eq!(events, [Event::Output(Item::Note(warning.into()))]);
 }
+
+fn input_tokens(events: &[Event]) -> u64 {
+    let count = |event: &Event| match event {
+        Event::Spent { usage, .. } => usage.input_tokens,
+        _ => None,
+    };
+    events.iter().filter_map(count).sum()
+}
+
+fn prompted(dialect: &str, home: &Path) -> Agent {
+    let mut agent = initialized(dialect, Launch::default(), home, json!({}));
+    agent.answer("session/new", json!({"sessionId": "old"}));
+    agent.session.prompt(&Prompt::default(), "");
+    agent
+}
+
+#[test]
+fn a_call_of_claude_counts_once_however_its_record_is_split_or_late() {
+    let home = tempfile::tempdir().unwrap();
+    let project = home.path().join(".claude/projects/project");
+    fs::create_dir_all(&project).unwrap();
+    let line = |id: &str| {
+        let message = json!({"id": id, "usage": {"input_tokens": 100}});
+        format!("{}\n", json!({"type": "assistant", "message": message}))
+    };
+    let mut record = line("earlier");
+    fs::write(project.join("old.jsonl"), &record).unwrap();
+    let mut claude = prompted("claude", home.path());
+    let mut after = |more: &str, message: Value| {
+        record += more;
+        fs::write(project.join("old.jsonl"), &record).unwrap();
+        let frame = json!({"method": "_claude/sdkMessage", "params": {"message": message}});
+        input_tokens(&claude.send(frame))
+    };
+    let first = line("first");
+    assert_eq!(after(&first[..20], json!({})), 0);
+    assert_eq!(after(&first[20..], json!({})), 100);
+    assert_eq!(after(&first, json!({})), 0);
+    assert_eq!(after("", json!({"type": "result", "usage": {"input_tokens": 200}})), 100);
+    assert_eq!(after(&line("second"), json!({})), 0);
+}
+
+#[test]
+fn a_file_that_cline_has_compacted_counts_no_call_again() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path().join(".cline/data/sessions/old");
+    fs::create_dir_all(&folder).unwrap();
+    let mut cline = prompted("cline", home.path());
+    let mut with = |times: &[u64]| {
+        let reply = |ts| json!({"id": format!("m{ts}"), "ts": ts, "metrics": {"inputTokens": 100}});
+        let file = json!({"messages": Vec::from_iter(times.iter().map(reply)), "system": "Help."});
+        fs::write(folder.join("old.messages.json"), format!("{file:#}")).unwrap();
+        input_tokens(&cline.update("session_info_update", json!({})))
+    };
+    assert_eq!(
+        [with(&[1]), with(&[1, 2, 3]), with(&[3, 4]), with(&[3, 4, 5])],
+        [100, 200, 100, 100]
+    );
+}
+
+#[test]
+fn the_last_words_of_hermes_are_no_limit() {
+    let home = tempfile::tempdir().unwrap();
+    let mut hermes = prompted("hermes", home.path());
+    hermes.update("agent_message_chunk", json!({"content": {"text": "I handle HTTP 429 now."}}));
+    let events = hermes.answer("session/prompt", json!({"stopReason": "end_turn"}));
+    assert_failed(&events, Cause::AgentError, "HTTP 429");
+}
+
+#[test]
+fn codex_is_given_up_only_if_nothing_follows_its_retry() {
+    let home = tempfile::tempdir().unwrap();
+    for (status, is_answered, ends) in [(429, false, true), (429, true, false), (403, false, false)]
+    {
+        let mut codex = prompted("codex", home.path());
+        let kind = json!({"responseStreamDisconnected": {"httpStatusCode": status}});
+        let error = json!({"message": "Reconnecting", "codexErrorInfo": kind, "willRetry": true});
+        codex.update("session_info_update", json!({"_meta": {"codex": {"error": error}}}));
+        assert!((1..60).all(|second| codex.session.tick(second * 1000).is_empty()));
+        if is_answered {
+            codex.update("agent_thought_chunk", json!({"content": {"text": "Hm"}}));
+        }
+        let events: Vec<_> =
+            (60..70).flat_map(|second| codex.session.tick(second * 1000)).collect();
+        match ends {
+            true => assert_failed(&events[1..], Cause::RateLimited, "Reconnecting"),
+            false => assert_eq!((events, codex.session.deadline()), (Vec::new(), None)),
+        }
+    }
+}

@@ -11,7 +11,8 @@ use crate::words::Words;
 #[derive(Clone, Debug)]
 pub struct Limit {
     wait: Duration,
-    /// Which of a subscription's limits it is, in Anthropic's word. Else it is an API key's.
+    /// Which of a subscription's limits it is, in Anthropic's word, or `unmetered` for one that
+    /// OpenAI's headers leave out. With none it is an API key's.
     plan: Option<String>,
 }
 
@@ -36,7 +37,7 @@ impl Limit {
                     [("status", "rejected"), ("reset", &reset), ("representative-claim", plan)];
                 headers("anthropic-ratelimit-unified-", &pairs)
             }
-            (Api::Responses, Some(_)) => {
+            (Api::Responses, Some(plan)) => {
                 *error = json!({
                     "type": "usage_limit_reached", "message": "The usage limit has been reached",
                     "plan_type": "plus", "resets_at": reset, "resets_in_seconds": wait,
@@ -44,7 +45,7 @@ impl Limit {
                 let reset = reset.to_string();
                 let pairs =
                     [("used-percent", "100"), ("window-minutes", "300"), ("reset-at", &reset)];
-                headers("x-codex-primary-", &pairs)
+                headers("x-codex-primary-", if plan == "unmetered" { &[] } else { &pairs })
             }
             _ => {
                 if api == Api::Gemini {

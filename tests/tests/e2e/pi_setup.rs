@@ -39,6 +39,7 @@ fn the_extensions_and_plugins_type_check() {
         ("tests/src/real/recipes/pi-ask.ts", "ask.mts"),
         ("tests/tests/e2e/harnesses/pi-commands.ts", "commands.mts"),
         ("lane-worker/harnesses/src/pi/preload.cjs", "preload.cjs"),
+        ("lane-worker/harnesses/src/claude/preload.cjs", "claude.cjs"),
         ("lane-worker/harnesses/src/opencode/plugin.js", "plugin.mjs"),
     ];
     for (source, copy) in files {

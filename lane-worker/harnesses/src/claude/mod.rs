@@ -6,7 +6,7 @@ mod usage;
 use serde_json::{Value, json};
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
 use crate::failure::{note_last_words, stop_with};
 use crate::provider::{Fault, only_for, resets_at};
 use crate::spending::Spend;
@@ -52,6 +52,7 @@ pub const FACTS: Facts = Facts {
 const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
 struct Claude {
+    start: Start,
     must_ask: bool,
     usage: Usage,
     /// What it last said of the subscription. Its adapter can leave that out of the error.
@@ -72,6 +73,7 @@ struct Turn {
 impl Claude {
     fn new(setting: &Setting) -> Self {
         Self {
+            start: setting.preloading("claude-preload.cjs", include_str!("preload.cjs")),
             must_ask: setting.must_ask(),
             usage: Usage::new(setting),
             rate_limit: Value::Null,
@@ -135,6 +137,8 @@ impl Claude {
         let fault = match text(&error["data"]["errorKind"]) {
             "rate_limit" => Fault::Limit,
             "overloaded" | "server_error" => Fault::Outage,
+            // What is left of a stream that was cut, and then of the same request with no stream.
+            _ if text(&error["message"]).contains("empty or malformed response") => Fault::Outage,
             "" | "unknown" => return error,
             _ => Fault::Neither,
         };
@@ -188,6 +192,10 @@ impl Dialect for Claude {
         &FACTS
     }
 
+    fn start(&self) -> Start {
+        self.start.clone()
+    }
+
     fn request(&mut self, method: &str, params: &mut Value) {
         match method {
             "session/new" | "session/load" => {
@@ -213,6 +221,8 @@ impl Dialect for Claude {
     fn incoming(&mut self, frame: &mut Value) {
         if frame["method"] == "_claude/sdkMessage" {
             self.take_sdk_message(&frame["params"]["message"]);
+        } else if frame["method"] == "_lanes/cost" {
+            self.usage.take_summary(text(&frame["params"]["response"]["response"]["text"]));
         }
     }
 

@@ -1,5 +1,6 @@
 //! What Claude uses. Its session's files have each call as it ends, its subagents' too. The cost
-//! comes only with a result, as a running total that a load takes up from the file.
+//! is a running total, which a load takes up from the file: exact in a result, and rounded in the
+//! summaries that `preload.cjs` asks for meanwhile.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -56,6 +57,20 @@ impl Usage {
         self.tally.answered(&tokens(&result["usage"]));
         // A result that tells of a crash has 0.
         if let Some(total) = result["total_cost_usd"].as_f64().filter(|&total| total > 0.0) {
+            self.cost_is(total);
+        }
+    }
+
+    /// `summary` has a line like `Total cost:  $0.52`.
+    pub fn take_summary(&mut self, summary: &str) {
+        let least = || {
+            let (_, rest) = summary.split_once("Total cost:")?;
+            let dollars = rest.split_whitespace().next()?.strip_prefix('$')?;
+            let decimals = dollars.split_once('.')?.1.len().try_into().ok()?;
+            // A total that was too high would seem to fall, and so to start again.
+            Some(dollars.parse::<f64>().ok()? - 0.1_f64.powi(decimals))
+        };
+        if let Some(total) = least().filter(|&total| total > self.cost) {
             self.cost_is(total);
         }
     }

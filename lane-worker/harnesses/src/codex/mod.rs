@@ -1,13 +1,18 @@
 //! Codex answers `end_turn` when its model fails, and marks the failure on its thread's status.
 
+mod reset;
 mod usage;
 
-use serde_json::{Value, json};
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use serde_json::Value;
 
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting};
 use crate::failure::{model_error, note_last_words, own_error, stop_filtered, stop_with};
-use crate::provider::{Fault, Retry};
+use crate::provider::{Fault, Retry, only_for, resets_at};
+use crate::records::Records;
 use crate::spending::Spend;
 use crate::wire::{QUOTA_EXCEEDED, list, text};
 
@@ -41,6 +46,8 @@ const FOR_THE_SESSION: [&str; 3] =
     ["allow_for_session", "allow_permissions_session", "allow_session"];
 
 struct Codex {
+    records: Rc<dyn Records>,
+    zone: Option<String>,
     usage: Usage,
     turn: Turn,
 }
@@ -50,25 +57,48 @@ struct Turn {
     /// Set while the thread's status is an error; the reason follows as message text.
     failure: Option<String>,
     /// When the last of the subscription's full meters resets. Its error seldom says.
-    reset: Option<String>,
+    reset: Option<Timestamp>,
     retry: Retry,
 }
 
 impl Codex {
     fn new(setting: &Setting) -> Self {
-        Self { usage: Usage::new(setting), turn: Turn::default() }
+        Self {
+            records: setting.records.clone(),
+            zone: setting.variable("TZ"),
+            usage: Usage::new(setting),
+            turn: Turn::default(),
+        }
     }
 
     /// It obeys any `Retry-After`, and tells only that it will try again.
     fn retries(&mut self, error: &Value) {
         let reason = error["additionalDetails"].as_str().unwrap_or(text(&error["message"]));
-        let kinds = error["codexErrorInfo"].as_object().into_iter().flat_map(|it| it.values());
-        let fault = match kinds.filter_map(|kind| kind["httpStatusCode"].as_u64()).next() {
+        let mut kinds = error["codexErrorInfo"].as_object().into_iter().flat_map(|it| it.values());
+        let fault = match kinds.find_map(|kind| kind["httpStatusCode"].as_u64()) {
             Some(429) => Fault::Limit,
+            Some(503) => Fault::Outage,
             _ if error["codexErrorInfo"] == "rateLimitExceeded" => Fault::Limit,
-            _ => Fault::Outage,
+            // It waits for the network without end.
+            _ if reason.starts_with("Connection failed") => Fault::Outage,
+            _ => return self.turn.retry.is_over(),
         };
         self.turn.retry.waits_untold(fault.mark(model_error(reason)));
+    }
+
+    fn describe_limit(&self, error: &mut Value, metered: Option<Timestamp>) {
+        let told = || {
+            let now = self.records.local_time(self.zone.as_deref())?;
+            reset::in_words(text(&error["message"]), &now)
+        };
+        if let Some(reset) = metered.map(Timestamp::as_second).or_else(told) {
+            resets_at(error, reset as f64);
+        }
+        // Any other pool is named after the one model that draws on it.
+        let pool = text(&error["data"]["poolId"]).to_owned();
+        if !matches!(&*pool, "codex" | "credits") {
+            only_for(error, &pool);
+        }
     }
 }
 
@@ -90,8 +120,8 @@ impl Dialect for Codex {
             let meters =
                 pools.filter(|it| it["poolId"] == "codex").flat_map(|it| list(&it["meters"]));
             let full = meters.filter(|meter| meter["status"] == "exceeded");
-            let reset = full.filter_map(|meter| meter["resetsAt"].as_str()).max();
-            self.turn.reset = reset.map(str::to_owned).or(self.turn.reset.take());
+            let reset = full.filter_map(|meter| text(&meter["resetsAt"]).parse().ok()).max();
+            self.turn.reset = reset.or(self.turn.reset);
         }
     }
 
@@ -120,8 +150,8 @@ impl Dialect for Codex {
         let Turn { failure, reset, .. } = std::mem::take(&mut self.turn);
         if let Some(reason) = failure.filter(|_| frame["result"]["stopReason"] == "end_turn") {
             fail(frame, reason.trim());
-        } else if frame["error"]["code"] == QUOTA_EXCEEDED && frame["error"]["data"].is_null() {
-            frame["error"]["data"] = json!({"resetsAt": reset});
+        } else if frame["error"]["code"] == QUOTA_EXCEEDED {
+            self.describe_limit(&mut frame["error"], reset);
         }
     }
 

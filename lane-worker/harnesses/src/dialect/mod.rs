@@ -46,6 +46,19 @@ impl Setting<'_> {
         PathBuf::from(&self.launch.task_folder).join(name)
     }
 
+    /// Has Node load a script into the adapter, which finds the person's own `NODE_OPTIONS` in
+    /// `LANES_NODE_OPTIONS`.
+    pub fn preloading(&self, name: &str, script: &str) -> Start {
+        let file = self.own_file(name);
+        let own_options = self.variable("NODE_OPTIONS").unwrap_or_default();
+        let quoted = file.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
+        let variables = vec![
+            ("NODE_OPTIONS".into(), format!("{own_options} --require \"{quoted}\"")),
+            ("LANES_NODE_OPTIONS".into(), own_options),
+        ];
+        Start { variables, files: vec![(file, script.into())], ..Start::default() }
+    }
+
     /// Whether the task's policy needs the agent to ask.
     pub fn must_ask(&self) -> bool {
         matches!(self.launch.policy(), Policy::Ask | Policy::Reads | Policy::None)

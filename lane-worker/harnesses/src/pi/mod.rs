@@ -74,16 +74,8 @@ struct Turn {
 
 impl Pi {
     fn new(setting: &Setting) -> Self {
-        let file = setting.own_file("pi-preload.cjs");
-        let own_options = setting.variable("NODE_OPTIONS").unwrap_or_default();
-        let quoted = file.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
-        let variables = vec![
-            ("NODE_OPTIONS".into(), format!("{own_options} --require \"{quoted}\"")),
-            ("LANES_NODE_OPTIONS".into(), own_options),
-        ];
-        let files = vec![(file, include_str!("preload.cjs").into())];
         Self {
-            start: Start { variables, files, ..Start::default() },
+            start: setting.preloading("pi-preload.cjs", include_str!("preload.cjs")),
             record: SessionFile::new(setting),
             banner: None,
             extension_commands: Vec::new(),

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use self::retry::Retry;
 use crate::wire::{QUOTA_EXCEEDED, explain, label, text};
 
-const LIMITS: [&str; 12] = [
+const LIMITS: &[&str] = &[
     "rate limit",
     "rate limits",
     "rate limited",
@@ -28,7 +28,7 @@ const LIMITS: [&str; 12] = [
     "your daily quota",
     "resource exhausted",
 ];
-const OUTAGES: [&str; 21] = [
+const OUTAGES: &[&str] = &[
     "overloaded",
     "at capacity",
     "internal server error",
@@ -41,6 +41,8 @@ const OUTAGES: [&str; 21] = [
     "connection reset",
     "connection closed",
     "connection lost",
+    "all connection attempts failed",
+    "connect to local model provider",
     "econnrefused",
     "econnreset",
     "socket hang up",
@@ -48,11 +50,15 @@ const OUTAGES: [&str; 21] = [
     "cannot connect to api",
     "unable to connect to api",
     "stream disconnected",
-    "stream ended",
+    "stream ended before",
+    "no finish reason",
+    "missing finish reason",
+    "without finish reason",
+    "without a finish",
     "stream closed",
 ];
 /// No wait mends these, or they are not the provider's.
-const OTHER_CAUSES: [&str; 13] = [
+const OTHER_CAUSES: &[&str] = &[
     "context length",
     "context window",
     "too long",
@@ -121,9 +127,9 @@ impl Fault {
             Some(_) if says(&["too large", "too long", "context length", "mcp"]) => Self::Neither,
             Some(402 | 403) if says(&["usage limit"]) => Self::Limit,
             Some(status) => Self::of_status(status),
-            None if says(&OTHER_CAUSES) => Self::Neither,
-            None if says(&LIMITS) => Self::Limit,
-            None if says(&OUTAGES) => Self::Outage,
+            None if says(OTHER_CAUSES) => Self::Neither,
+            None if says(LIMITS) => Self::Limit,
+            None if says(OUTAGES) => Self::Outage,
             None => Self::Neither,
         }
     }

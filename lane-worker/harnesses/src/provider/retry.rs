@@ -33,7 +33,7 @@ impl Retry {
 
     /// It may be waiting after this error, and does not say for how long.
     pub fn waits_untold(&mut self, error: Value) {
-        self.doom = (Fault::of(&error) != Fault::Neither).then_some((error, PATIENCE.as_secs()));
+        self.doom = Some((error, PATIENCE.as_secs()));
     }
 
     /// The model has answered after all.

@@ -137,8 +137,8 @@ fn no_classifier_takes_the_person_s_place_while_it_plans() {
 }
 
 #[test]
-fn each_turn_has_its_own_cost() {
-    super::usage::each_turn_has_its_own_cost(Harness::Claude);
+fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Claude);
 }
 
 #[test]
@@ -154,7 +154,8 @@ fn a_subscriptions_limit_pauses_its_model_or_its_login_until_the_reset() {
         let rig = Rig::new(Harness::Claude);
         let login = "env = { ANTHROPIC_API_KEY = '', CLAUDE_CODE_OAUTH_TOKEN = 'dummy' }";
         rig.write_config(&format!("[harness.claude]\n{login}"));
-        let pause = super::limits::a_plan_is_used_up(&rig, plan);
-        assert_eq!(pause["models"].as_str().unwrap_or_default(), models);
+        let status = super::limits::a_plan_is_used_up(&rig, plan, 4);
+        assert_eq!(status["pauses"][0]["models"], models);
+        assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
     }
 }

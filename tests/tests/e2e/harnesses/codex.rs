@@ -6,6 +6,7 @@ use lanes_tests::home::Running;
 use lanes_tests::real::{Harness, Rig};
 
 use super::assert_holds;
+use super::limits::a_plan_is_used_up;
 
 suite!(Codex, cfg(test));
 
@@ -46,5 +47,16 @@ fn a_subagents_calls_are_counted() {
 
 #[test]
 fn a_subscriptions_limit_pauses_it_until_the_reset() {
-    super::limits::a_plan_is_used_up(&Rig::new(Harness::Codex), "five_hour");
+    let status = a_plan_is_used_up(&Rig::new(Harness::Codex), "five_hour", 4);
+    assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
+}
+
+/// At any hour, it is still today in one of these zones an hour later.
+#[test]
+fn a_reset_that_only_its_words_give_is_read_in_its_time_zone() {
+    for (zone, hours) in [("EAST-5:30", 1), ("WEST+8", 1), ("WEST+8", 50)] {
+        let rig = Rig::new(Harness::Codex);
+        rig.write_config(&format!("[harness.codex]\nenv.TZ = '{zone}'"));
+        a_plan_is_used_up(&rig, "unmetered", hours);
+    }
 }

@@ -76,6 +76,6 @@ fn a_first_turn_that_fails_halfway_does_not_lose_the_task() {
 #[test]
 #[ignore]
 fn a_subagents_calls_are_counted() {
-    let call = r#"tool invoke_agent '{"agent_name": "generalist", "prompt": "script: sh true"}'"#;
+    let call = r#"tool invoke_agent '{"agent_name": "codebase_investigator", "prompt": "Help."}'"#;
     super::usage::a_subagents_calls_are_counted(Harness::Gemini, call);
 }

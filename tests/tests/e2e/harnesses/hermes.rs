@@ -63,6 +63,6 @@ fn always_lasts_for_the_lane_and_saves_nothing() {
 #[test]
 #[ignore]
 fn a_subagents_calls_are_counted() {
-    let call = r#"tool delegate_task '{"goal": "script: sh true"}'"#;
+    let call = r#"tool delegate_task '{"goal": "script: sh \"touch helped\""}'; sh 'until [ -e helped ]; do sleep 1; done; sleep 1'"#;
     super::usage::a_subagents_calls_are_counted(Harness::Hermes, call);
 }

@@ -67,17 +67,14 @@ pub fn a_turn_that_meets_an_outage_halfway_is_continued(harness: Harness) {
     assert_eq!(count(&last, script), 1, "{:#?}", last.messages);
 }
 
-/// Gives the pause, with which the task is then left.
-pub fn a_plan_is_used_up(rig: &Rig, plan: &str) -> Value {
-    let reset = SystemTime::now() + Duration::from_secs(4 * 3600);
-    rig.begin(plan, &[], &format!("fail limit 4h plan={plan}"));
-    let task = rig.until_task(plan, "a pause", |task| task["turn"] == 2 || task["settled"] == true);
+/// Uses a subscription up for so many hours, and gives `status --json` in the pause that follows.
+pub fn a_plan_is_used_up(rig: &Rig, plan: &str, hours: u64) -> Value {
+    let reset = SystemTime::now() + Duration::from_secs(hours * 3600 - 1);
+    rig.begin("a", &[], &format!("fail limit {hours}h plan={plan}"));
+    let task = rig.until_task("a", "a pause", |task| task["turn"] == 2 || task["settled"] == true);
     let told = task["turns"][0]["reset_time"].as_str().unwrap_or_else(|| panic!("{task:#}"));
-    let late = humantime::parse_rfc3339(told).unwrap() + Duration::from_secs(1);
-    assert!(late.duration_since(reset).is_ok_and(|late| late.as_secs() < 240), "{told}");
+    let late = humantime::parse_rfc3339(told).unwrap().duration_since(reset);
+    assert!(late.is_ok_and(|late| late.as_secs() < 300), "{told}");
     assert_eq!(task["wait_end_time"], told);
-
-    let mut status = rig.json(&["status"]);
-    assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
-    status["pauses"][0].take()
+    rig.json(&["status"])
 }

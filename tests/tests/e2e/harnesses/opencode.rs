@@ -140,8 +140,8 @@ fn it_keeps_the_person_s_inline_config_and_never_runs_without_the_plugin() {
 
 #[test]
 #[ignore]
-fn each_turn_has_its_own_cost() {
-    super::usage::each_turn_has_its_own_cost(Harness::OpenCode);
+fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::OpenCode);
 }
 
 #[test]

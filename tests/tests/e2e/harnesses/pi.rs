@@ -116,6 +116,6 @@ fn only_a_person_picks_among_an_extension_s_alternatives() {
 }
 
 #[test]
-fn each_turn_has_its_own_cost() {
-    super::usage::each_turn_has_its_own_cost(Harness::Pi);
+fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Pi);
 }

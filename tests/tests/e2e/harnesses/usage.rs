@@ -30,12 +30,14 @@ pub fn each_turn_counts_its_own_tokens(harness: Harness) {
     rig.ok(&["interrupt", "a"]);
 
     let one = [100, 10, 0];
-    assert_eq!(tokens(&rig), [[300, 30, 40], one, one, one, [200, 20, 0]]);
+    // OpenCode counts a call only once its tools have ended.
+    let interrupted = if harness == Harness::OpenCode { one } else { [200, 20, 0] };
+    assert_eq!(tokens(&rig), [[300, 30, 40], one, one, one, interrupted]);
     // Claude alone knows a price for the model that it asks for.
     assert_eq!(rig.show("a")["usage"]["cost"].is_null(), harness != Harness::Claude);
 }
 
-pub fn each_turn_has_its_own_cost(harness: Harness) {
+pub fn each_turn_has_its_own_cost_and_a_bound_stops_it(harness: Harness) {
     let rig = Rig::new(harness);
     let model = ["--model", harness.recipe().other_model.0];
     rig.begin("a", &[UNATTENDED, &model].concat(), THREE_CALLS);
@@ -48,12 +50,18 @@ pub fn each_turn_has_its_own_cost(harness: Harness) {
     // Claude also pays for a title, now and then.
     let shares = if harness == Harness::Claude { 0.19..0.61 } else { 0.3..0.34 };
     assert!(costs[1..].iter().all(|cost| shares.contains(&(cost / costs[0]))), "{costs:?}");
+
+    let bound = costs[0].to_string();
+    let calls = calls_until_stopped(&rig, &[&model[..], &["--max-cost", &bound]].concat());
+    println!("{} began {calls} calls under the cost of three", harness.name());
 }
 
-/// `call` has a subagent play `script: sh true`.
+/// `call` starts a subagent that asks the model twice.
 pub fn a_subagents_calls_are_counted(harness: Harness, call: &str) {
     let rig = Rig::new(harness);
-    rig.begin("a", UNATTENDED, call);
+    // Qwen records no call of the classifier that it otherwise asks.
+    let mode: &[&str] = if harness == Harness::Qwen { &["--mode", "yolo"] } else { &[] };
+    rig.begin("a", &[UNATTENDED, mode].concat(), call);
     rig.ends("a", "completed");
     let calls = rig.model.request_count() as u64;
     assert!(calls >= 4, "no subagent ran: {}", rig.ok(&["log", "a"]));
@@ -61,15 +69,19 @@ pub fn a_subagents_calls_are_counted(harness: Harness, call: &str) {
 }
 
 pub fn a_bound_on_tokens_stops_an_endless_turn(harness: Harness) {
-    const ALLOWED: usize = 3;
-    let rig = Rig::new(harness);
-    let bound = (ALLOWED * TOKENS_A_CALL).to_string();
+    let bound = (3 * TOKENS_A_CALL).to_string();
+    let calls = calls_until_stopped(&Rig::new(harness), &["--max-tokens", &bound]);
+    println!("{} began {calls} calls under the tokens of three", harness.name());
+}
+
+/// Runs an endless turn under a bound that about three calls reach.
+fn calls_until_stopped(rig: &Rig, bound: &[&str]) -> usize {
+    let earlier = rig.model.request_count();
     // No real model answers sooner.
-    let script = "sleep 500ms; sh 'echo {n}'; again";
-    rig.begin("a", &[UNATTENDED, &["--max-tokens", &bound]].concat(), script);
-    rig.run(&["wait", "a"]);
-    assert_eq!(rig.turn("a", 1)["cause"], "over_budget");
-    let calls = rig.model.request_count();
-    println!("{} began {} calls past its bound", harness.name(), calls - ALLOWED);
-    assert!(calls <= ALLOWED + 5, "{calls} calls");
+    rig.begin("endless", &[UNATTENDED, bound].concat(), "sleep 500ms; sh 'echo {n}'; again");
+    rig.run(&["wait", "endless"]);
+    assert_eq!(rig.turn("endless", 1)["cause"], "over_budget");
+    let calls = rig.model.request_count() - earlier;
+    assert!((3..=8).contains(&calls), "{calls} calls");
+    calls
 }

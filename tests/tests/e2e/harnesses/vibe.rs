@@ -29,6 +29,6 @@ fn an_edit_waits_and_only_a_name_saves_a_rule() {
 
 #[test]
 #[ignore]
-fn each_turn_has_its_own_cost() {
-    super::usage::each_turn_has_its_own_cost(Harness::Vibe);
+fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Vibe);
 }
