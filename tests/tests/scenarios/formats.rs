@@ -32,6 +32,10 @@ fn account(home: &Home) -> Value {
 fn holds(now: &Value, then: &Value, path: &str) {
     match then {
         _ if path.ends_with("/message") || path.ends_with("/waiting_detail") => {}
+        // Format 1 gave 0 for a figure that it did not know.
+        _ if path.contains("/usage/") && then.as_f64() == Some(0.0) => {
+            assert!(now.is_null(), "{path}")
+        }
         Value::Object(fields) => {
             fields.iter().for_each(|(key, then)| holds(&now[key], then, &format!("{path}/{key}")))
         }

@@ -1,5 +1,6 @@
 //! Scenarios that drive the real binaries in a scratch home. One test binary, so that it links once.
 
+mod after;
 mod after_turn;
 mod agents;
 mod api;
@@ -13,7 +14,6 @@ mod cli_input;
 mod cli_outcomes;
 mod cli_terminal;
 mod clients;
-mod continuations;
 mod doctor;
 mod files;
 mod finding;

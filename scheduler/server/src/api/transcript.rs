@@ -104,8 +104,6 @@ impl Api {
         let (key, spec, turn, check) = found.await?;
         let reports = self.take_reports(caller, key).await?;
         let mut result = TurnResult { task: spec.name, reports, check, ..self.fold(key).await? };
-        // Its figures are there, as absent, even if its harness gave none.
-        result.usage.get_or_insert_default();
         if let Some(root) = spec.root {
             let snapshots = self.snapshots.clone();
             let recorded =

@@ -25,7 +25,7 @@ fn no_number_of_newer_tasks_hides_one_that_needs_a_person() {
     watch.until_printed("--all");
     for table in [home.ok(&["ls"]), watch.stdout()] {
         let rows: Vec<_> = table.trim().lines().skip(1).collect();
-        assert!(rows[0].contains("lanes resume stuck"), "{table}");
+        assert!(rows[0].contains("lanes retry stuck"), "{table}");
         assert!(rows[1].contains("lanes show broke"), "{table}");
         assert_eq!(rows.iter().filter(|row| row.contains("completed")).count(), 20, "{table}");
     }

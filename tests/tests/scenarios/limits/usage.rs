@@ -23,7 +23,7 @@ fn each_turn_has_its_own_figures_across_reloads_and_what_is_unknown_is_null() {
     assert_eq!(figures(&task["usage"]), json!([400, 14, 1.5]));
     assert_has(&home.ok(&["show", "t"]), &["$1.50; tokens: 400 in, 40 out, 14 cached"]);
     let silent = home.json(&["run", "say Nothing to tell."]);
-    assert_eq!(silent["usage"].get("cost"), Some(&Value::Null));
+    assert_eq!(silent["turn"]["usage"].get("cost"), Some(&Value::Null));
 }
 
 #[test]
