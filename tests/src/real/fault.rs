@@ -3,6 +3,10 @@
 use clap::ValueEnum;
 use serde_json::Value;
 
+/// The causes for which Lanes continues a turn unasked. No other fault may get one.
+const LIMIT: &str = "rate_limited";
+const OUTAGE: &str = "provider_unavailable";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Fault {
     #[value(name = "400")]
@@ -13,10 +17,13 @@ pub enum Fault {
     Forbidden,
     #[value(name = "429")]
     RateLimited,
+    /// A 429 that asks for a wait of four hours.
+    RetryAfter,
     #[value(name = "500")]
     ServerError,
     Overloaded,
     CutStream,
+    Refused,
     OutputLimit,
     Filtered,
     Empty,
@@ -36,6 +43,8 @@ impl Fault {
             Self::Unauthorized => "fail 401",
             Self::Forbidden => "fail 403",
             Self::RateLimited => "fail 429",
+            Self::RetryAfter => "fail limit 4h",
+            Self::Refused => "say 'It listens after all.'",
             Self::ServerError => "fail 500",
             Self::Overloaded => "fail overloaded",
             Self::CutStream => "say 'The first half '; end cut",
@@ -53,10 +62,10 @@ impl Fault {
             Self::BadRequest => (None, &["400"]),
             Self::Unauthorized => (Some("auth_required"), &[]),
             Self::Forbidden => (None, &["403"]),
-            Self::RateLimited => (None, &["429", "rate limit"]),
-            Self::ServerError => (None, &["500"]),
-            Self::Overloaded => (None, &["overloaded", "at capacity"]),
-            Self::CutStream => (None, &["stream", "connection", "cut off"]),
+            Self::RateLimited | Self::RetryAfter => (Some(LIMIT), &[]),
+            Self::ServerError | Self::Overloaded | Self::CutStream | Self::Refused => {
+                (Some(OUTAGE), &[])
+            }
             Self::OutputLimit => (Some("max_tokens"), &[]),
             Self::Filtered => (Some("refusal"), &["filter"]),
             Self::Empty => (Some("no_output"), &["empty"]),
@@ -64,7 +73,8 @@ impl Fault {
             Self::Loop => (Some("looping"), &[]),
         };
         let message = turn["message"].as_str().unwrap_or_default().to_lowercase();
+        let is_continued = turn["cause"] == LIMIT || turn["cause"] == OUTAGE;
         cause.is_some_and(|cause| turn["cause"] == cause)
-            || words.iter().any(|word| message.contains(word))
+            || (!is_continued && words.iter().any(|word| message.contains(word)))
     }
 }

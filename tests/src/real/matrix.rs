@@ -3,7 +3,7 @@
 use std::fmt;
 use std::process::Stdio;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
@@ -11,7 +11,8 @@ use super::{Fault, Harness, Rig};
 
 /// Each chain has a task of its own, so one start of the adapter serves a cell's next turn and the
 /// next cell. The chains run at once, and each begins with a fault that harnesses retry at length.
-const CHAINS: [&[Fault]; 5] = [
+const CHAINS: [&[Fault]; 6] = [
+    &[Fault::RetryAfter, Fault::Refused],
     &[Fault::RateLimited, Fault::BadRequest],
     &[Fault::ServerError, Fault::Forbidden],
     &[Fault::Overloaded, Fault::OutputLimit],
@@ -49,11 +50,13 @@ pub fn run(harness: Harness, only: &[Fault]) -> Vec<Cell> {
 
 fn follow(harness: Harness, chain: &[Fault]) -> Vec<Cell> {
     let rig = Rig::patient(harness);
+    rig.write_config("on_limit = 'fail'");
     let mut cells: Vec<Cell> = Vec::new();
     let mut task = String::new();
     for &fault in chain {
         let (start, earlier) = (Instant::now(), rig.model.request_count());
         rig.model.force(Some(fault.script()));
+        rig.model.refuse_connections(fault == Fault::Refused).expect("a model that stops");
         // A cell that went wrong may have spoilt its session.
         if cells.last().is_none_or(|cell| cell.problem.is_some()) {
             task = format!("t{}", cells.len());
@@ -65,6 +68,7 @@ fn follow(harness: Harness, chain: &[Fault]) -> Vec<Cell> {
         let (requests, time) = (rig.model.request_count() - earlier, start.elapsed());
 
         rig.model.force(None);
+        rig.model.refuse_connections(false).expect("a model that listens again");
         let problem = judge(harness, fault, &turn).or_else(|| next_turn(&rig, &task));
         cells.push(Cell { fault, turn, requests, time, problem });
     }
@@ -93,12 +97,23 @@ fn judge(harness: Harness, fault: Fault, turn: &Value) -> Option<String> {
         Some("completed") if is_unseen => return None,
         Some("completed") => "it is falsely completed",
         Some("failed") if is_unseen => "its recipe says that this cannot be seen",
+        Some("failed") if !has_true_reset(harness, fault, turn) => "its reset is not the true one",
         Some("failed") if is_vague || fault.is_named_by(turn) => return None,
         Some("failed") => "the cause is not named",
         Some("interrupted") if turn["cause"] == "user" => "it does not end by itself",
         _ => "it does not end as failed",
     };
     Some(problem.to_owned())
+}
+
+fn has_true_reset(harness: Harness, fault: Fault, turn: &Value) -> bool {
+    let reset = turn["reset_time"].as_str().and_then(|time| humantime::parse_rfc3339(time).ok());
+    let minutes = reset
+        .map(|reset| reset.duration_since(SystemTime::now()).unwrap_or_default().as_secs() / 60);
+    match fault == Fault::RetryAfter && harness.recipe().tells_retry_after {
+        true => matches!(minutes, Some(235..=240)),
+        false => reset.is_none(),
+    }
 }
 
 fn next_turn(rig: &Rig, task: &str) -> Option<String> {

@@ -10,6 +10,7 @@ pub const RECIPE: Recipe = Recipe {
     shell_tool: "Bash",
     sessions: ".kimi-code/sessions",
     hurried_by: &[ATTEMPTS],
+    tells_retry_after: true,
     ..Recipe::USUAL
 };
 

@@ -104,6 +104,8 @@ pub struct Recipe {
     pub embeds_images: bool,
     /// It passes on what a provider says when it refuses a key.
     pub quotes_a_refusal: bool,
+    /// Lanes can learn from it how long a `Retry-After` is.
+    pub tells_retry_after: bool,
     /// A denial ends its turn.
     pub gives_up_when_denied: bool,
     /// The variables of [`Self::set_up`] that shorten its retries. The matrix runs without them.
@@ -132,6 +134,7 @@ impl Recipe {
         embeds_documents: true,
         embeds_images: true,
         quotes_a_refusal: true,
+        tells_retry_after: false,
         gives_up_when_denied: false,
         hurried_by: &[],
         hides_cause: &[],

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{ENDLESS, UNATTENDED, assert_holds, choice};
 
-suite!(Claude, ignore);
+suite!(Claude, ignore, limits: cfg(test));
 
 #[test]
 #[ignore]
@@ -133,5 +133,28 @@ fn no_classifier_takes_the_person_s_place_while_it_plans() {
         rig.run(&["wait", task]);
         let log = rig.ok(&["log", task]);
         assert_eq!(log.contains("Auto mode"), task == "unasked", "{log}");
+    }
+}
+
+#[test]
+fn each_turn_has_its_own_cost() {
+    super::usage::each_turn_has_its_own_cost(Harness::Claude);
+}
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool Agent '{"description": "Help", "prompt": "script: sh true", "run_in_background": false}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Claude, call);
+}
+
+#[test]
+fn a_subscriptions_limit_pauses_its_model_or_its_login_until_the_reset() {
+    for (plan, models) in [("seven_day_opus", "opus"), ("five_hour", "")] {
+        let rig = Rig::new(Harness::Claude);
+        let login = "env = { ANTHROPIC_API_KEY = '', CLAUDE_CODE_OAUTH_TOKEN = 'dummy' }";
+        rig.write_config(&format!("[harness.claude]\n{login}"));
+        let pause = super::limits::a_plan_is_used_up(&rig, plan);
+        assert_eq!(pause["models"].as_str().unwrap_or_default(), models);
     }
 }

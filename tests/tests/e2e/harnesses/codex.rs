@@ -16,7 +16,7 @@ fn a_configured_method_logs_in() {
     let keyless = fs::read_to_string(&config).unwrap();
     fs::write(config, keyless.replace("env_key = \"MOCK_KEY\"", "requires_openai_auth = true"))
         .unwrap();
-    rig.begin("a", &["--mode", "read-only"], "say Hello.");
+    rig.begin("a", &["--mode", "read-only", "--on-limit", "fail"], "say Hello.");
     let turn = &rig.ends("a", "failed")["turn"];
     assert_eq!(turn["cause"], "auth_required", "{turn:#}");
     assert_holds(&turn["message"], "authenticate = \"api-key\"");
@@ -35,4 +35,16 @@ fn its_login_line_is_a_command_that_it_has() {
     let mut help = rig.program(line[0]);
     let usage = Running::start(help.args(&line[1..]).arg("--help")).finish().exits(0).stdout;
     assert!(usage.contains("codex login"), "{usage}");
+}
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool spawn_agent '{"message": "script: sh \"touch helped\""}'; sh 'until [ -e helped ]; do sleep 1; done; sleep 1'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Codex, call);
+}
+
+#[test]
+fn a_subscriptions_limit_pauses_it_until_the_reset() {
+    super::limits::a_plan_is_used_up(&Rig::new(Harness::Codex), "five_hour");
 }

@@ -53,7 +53,7 @@ fn with_no_recording_a_cut_or_empty_reply_still_fails() {
     fs::create_dir(rig.file(".gemini")).unwrap();
     fs::write(rig.file(".gemini/settings.json"), r#"{"tools": {"sandbox": false}}"#).unwrap();
 
-    let result = fails_with(&rig, "a", "sh 'echo ok'; say Half; end cut", "agent_error");
+    let result = fails_with(&rig, "a", "sh 'echo ok'; say Half; end cut", "provider_unavailable");
     assert_holds(&result["turn"]["message"], "no finish reason");
     assert_eq!(rig.follow_up("a", "say Whole.", "completed")["text"], "Whole.");
     let processes = format!("{:?}", rig.agent_processes());
@@ -68,7 +68,14 @@ fn with_no_recording_a_cut_or_empty_reply_still_fails() {
 fn a_first_turn_that_fails_halfway_does_not_lose_the_task() {
     let rig = Rig::new(Harness::Gemini);
     rig.model.force(Some("say Half; end cut"));
-    fails_with(&rig, "a", "say Whole.", "agent_error");
+    fails_with(&rig, "a", "say Whole.", "provider_unavailable");
     rig.model.force(None);
     assert_eq!(rig.follow_up("a", "say Whole.", "completed")["text"], "Whole.");
+}
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool invoke_agent '{"agent_name": "generalist", "prompt": "script: sh true"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Gemini, call);
 }

@@ -59,3 +59,10 @@ fn always_lasts_for_the_lane_and_saves_nothing() {
     assert!(rig.file("two").exists());
     assert_eq!(config(), before);
 }
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool delegate_task '{"goal": "script: sh true"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Hermes, call);
+}

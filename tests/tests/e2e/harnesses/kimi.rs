@@ -56,3 +56,10 @@ fn its_own_command_answers_and_an_unknown_one_fails() {
     assert!(rig.ok(&["run", "-q", "-n", "a", "/help"]).contains("/compact"));
     rig.run(&["send", "a", "/tmp is full"]).exits(1).says("Unknown ACP command: /tmp");
 }
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool Agent '{"description": "Help", "prompt": "script: sh true"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Kimi, call);
+}

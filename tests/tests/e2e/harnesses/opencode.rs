@@ -137,3 +137,16 @@ fn it_keeps_the_person_s_inline_config_and_never_runs_without_the_plugin() {
     assert_holds(&rig.ends("b", "failed")["turn"]["message"], "did not load the plugin");
     assert!(!rig.file("unasked").exists());
 }
+
+#[test]
+#[ignore]
+fn each_turn_has_its_own_cost() {
+    super::usage::each_turn_has_its_own_cost(Harness::OpenCode);
+}
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool task '{"description": "Help", "prompt": "script: sh true", "subagent_type": "general"}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::OpenCode, call);
+}

@@ -114,3 +114,8 @@ fn only_a_person_picks_among_an_extension_s_alternatives() {
     rig.answer("a", &["deny"]).exits(0);
     assert_holds(&rig.ends("a", "completed")["text"], "Deployed to nowhere");
 }
+
+#[test]
+fn each_turn_has_its_own_cost() {
+    super::usage::each_turn_has_its_own_cost(Harness::Pi);
+}

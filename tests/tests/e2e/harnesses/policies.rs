@@ -57,7 +57,7 @@ pub fn plain_choices(request: &Value) -> Vec<&str> {
 /// Runs `script` in a new task, which must fail with `cause`, and gives its result.
 #[track_caller]
 pub fn fails_with(rig: &Rig, task: &str, script: &str, cause: &str) -> Value {
-    rig.begin(task, UNATTENDED, script);
+    rig.begin(task, &[UNATTENDED, &["--on-limit", "fail"]].concat(), script);
     let result = rig.ends(task, "failed");
     assert_eq!(result["turn"]["cause"], cause, "{result:#}");
     result

@@ -51,3 +51,10 @@ fn a_plan_and_a_saved_rule_need_a_name() {
     rig.begin("b", &["--approve", "ask"], "sh 'touch file'");
     assert_eq!(plain_choices(&rig.until_asked("b")), ["proceed_once", "cancel"]);
 }
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let call = r#"tool agent '{"description": "Help", "prompt": "script: sh true", "run_in_background": false}'"#;
+    super::usage::a_subagents_calls_are_counted(Harness::Qwen, call);
+}
