@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
+use jiff::{Timestamp, ZonedDateTime};
 use serde::de::DeserializeOwned;
 
 /// The reading that a dialect is handed. What is missing or unreadable is empty.
@@ -21,7 +21,7 @@ pub trait Records {
     fn list(&self, folder: &Path) -> Vec<PathBuf>;
 
     /// What the clock shows to a process with this `TZ`.
-    fn local_time(&self, zone: Option<&str>) -> Option<Zoned>;
+    fn local_time(&self, zone: Option<&str>) -> Option<ZonedDateTime>;
 
     /// Waits for a file to pass this length, and takes the time that it waited off `patience`.
     fn grows(&self, _file: &Path, _length: u64, _patience: &mut Duration) -> bool {
@@ -94,9 +94,9 @@ impl Records for Disk {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }
 
-    fn local_time(&self, zone: Option<&str>) -> Option<Zoned> {
+    fn local_time(&self, zone: Option<&str>) -> Option<ZonedDateTime> {
         let zone = TimeZone::try_system_with_tz_env(zone.map(str::as_bytes)).ok()?;
-        Some(Timestamp::now().to_zoned(zone))
+        Some(Timestamp::now().to_zoned_datetime(zone))
     }
 
     fn grows(&self, file: &Path, length: u64, patience: &mut Duration) -> bool {

@@ -1,10 +1,10 @@
 //! When a subscription's limit ends, from Codex's own words.
 
 use jiff::civil::{DateTime, Time};
-use jiff::{ToSpan, Zoned};
+use jiff::{ToSpan, ZonedDateTime};
 
 /// In Unix time. It writes `try again at 1:05 PM`, with the date before that unless it is today's.
-pub fn in_words(message: &str, now: &Zoned) -> Option<i64> {
+pub fn in_words(message: &str, now: &ZonedDateTime) -> Option<i64> {
     let (_, when) = message.rsplit_once("ry again at ")?;
     let when = when.trim().trim_end_matches('.');
     let local = match when.split_once(", ") {
