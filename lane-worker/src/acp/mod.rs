@@ -75,6 +75,8 @@ pub struct Session {
     latest_request: requests::LatestRequest,
     /// The agent has sent more than words since its usage was last counted.
     may_have_spent: bool,
+    /// It gives the session's cost as 0.
+    costs_nothing: bool,
     updates: updates::Updates,
     permissions: permissions::Permissions,
 
@@ -122,6 +124,7 @@ impl Session {
             early_notices: Vec::new(),
             latest_request: requests::LatestRequest::default(),
             may_have_spent: false,
+            costs_nothing: false,
             updates: updates::Updates::default(),
             permissions: permissions::Permissions::default(),
             requests_sent: 0,

@@ -24,9 +24,10 @@ impl Session {
     /// Takes the `cost` of a `usage_update`.
     pub(super) fn cost_told(&mut self, cost: &Value) {
         let Some(amount) = cost["amount"].as_f64().filter(|&amount| amount >= 0.0) else { return };
+        self.costs_nothing = amount == 0.0;
         let earlier = self.cost.replace(RunningCost { session: self.id.clone(), amount });
         let more = match earlier.filter(|earlier| earlier.session == self.id) {
-            _ if !self.prompted || amount == 0.0 => return,
+            _ if !self.prompted || self.costs_nothing => return,
             // How much of it is from before this turn cannot be told.
             None => None,
             Some(earlier) if amount == earlier.amount => return,
@@ -41,8 +42,9 @@ impl Session {
     /// Takes what the dialect has counted, or else the `usage` in a prompt's answer.
     pub(super) fn count(&mut self, answered: &Value) {
         if self.prompted {
-            let counted = self.dialect.spent();
-            self.spent(counted.unwrap_or_else(|| Spend::of_acp(answered)));
+            let mut spend = self.dialect.spent().unwrap_or_else(|| Spend::of_acp(answered));
+            spend.unpriced |= self.costs_nothing && spend.has_tokens();
+            self.spent(spend);
         }
     }
 

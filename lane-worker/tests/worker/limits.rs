@@ -52,6 +52,8 @@ fn only_plain_words_make_a_limit_or_an_outage() {
         "Disk quota exceeded",
         "MCP server docs: connection refused",
         "The tool fetch failed",
+        "Tool webfetch: HTTP 503",
+        "Model stream ended with empty response text",
         "No overloaded function matches",
     ];
     let all = [

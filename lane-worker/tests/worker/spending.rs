@@ -148,6 +148,15 @@ fn a_turn_costs_the_increase_of_the_running_total() {
 }
 
 #[test]
+fn tokens_that_cost_nothing_have_no_known_price() {
+    let mut agent = Agent::prompted();
+    costs(&mut agent, &[0.0]);
+    let answer = json!({"stopReason": "end_turn", "usage": {"inputTokens": 100}});
+    let usage = Usage { input_tokens: Some(100), ..Usage::default() };
+    assert_eq!(agent.answer("session/prompt", answer)[0], Event::Spent { usage, unpriced: true });
+}
+
+#[test]
 fn the_quota_is_asked_for_behind_the_prompt_and_journalled_when_it_changes() {
     let mut agent = Agent::initialized(Launch::default(), json!({"quota": {}}));
     agent.answer("session/new", json!({"sessionId": "old"}));

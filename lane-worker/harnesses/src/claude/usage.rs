@@ -61,10 +61,10 @@ impl Usage {
         }
     }
 
-    /// `summary` has a line like `Total cost:  $0.52`.
+    /// `summary` begins like `Estimated cost:  $0.52`.
     pub fn take_summary(&mut self, summary: &str) {
         let least = || {
-            let (_, rest) = summary.split_once("Total cost:")?;
+            let (_, rest) = summary.lines().next()?.split_once(" cost:")?;
             let dollars = rest.split_whitespace().next()?.strip_prefix('$')?;
             let decimals = dollars.split_once('.')?.1.len().try_into().ok()?;
             // A total that was too high would seem to fall, and so to start again.

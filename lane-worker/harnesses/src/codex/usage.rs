@@ -20,6 +20,7 @@ pub struct Usage {
     /// Holds the rollouts, in folders by year, month and day.
     sessions: PathBuf,
     session: String,
+    is_loaded: bool,
     /// Those of the session and of its subagents.
     rollouts: Vec<PathBuf>,
     examined: BTreeSet<PathBuf>,
@@ -33,6 +34,7 @@ impl Usage {
             records: setting.records.clone(),
             sessions: setting.folder("CODEX_HOME", ".codex").join("sessions"),
             session: String::new(),
+            is_loaded: !setting.launch.session.is_empty(),
             rollouts: Vec::new(),
             examined: BTreeSet::new(),
             tail: Tail::new(setting.records.clone(), &[r#""token_usage_record""#]),
@@ -45,13 +47,11 @@ impl Usage {
             return;
         }
         session.clone_into(&mut self.session);
-        let days = self.days();
-        let own = {
-            let mut files = days.iter().flat_map(|day| self.records.list(day));
-            files.find(|file| is_of_thread(file, session))
-        };
-        self.examined.extend(own.clone());
-        self.rollouts.extend(own);
+        if self.is_loaded {
+            let mut files = self.days().into_iter().flat_map(|day| self.records.list(&day));
+            self.rollouts.extend(files.find(|file| is_of_thread(file, session)));
+            self.examined.extend(self.rollouts.clone());
+        }
         self.find_new_rollouts();
         self.tail.skip(self.rollouts.clone());
     }

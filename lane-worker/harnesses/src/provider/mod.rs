@@ -57,22 +57,11 @@ const OUTAGES: &[&str] = &[
     "without a finish",
     "stream closed",
 ];
-/// No wait mends these, or they are not the provider's.
-const OTHER_CAUSES: &[&str] = &[
-    "context length",
-    "context window",
-    "too long",
-    "too large",
-    "disk",
-    "mcp",
-    "hook",
-    "tool",
-    "command",
-    "function",
-    "method",
-    "operator",
-    "database",
-];
+/// No wait mends a request that is larger than the context, or than a minute's allowance.
+const TOO_MUCH: &[&str] = &["context length", "context window", "too long", "too large"];
+/// What else has quotas, connections and overloads.
+const OTHER_SOURCES: &[&str] =
+    &["disk", "mcp", "hook", "tool", "command", "function", "method", "operator", "database"];
 /// A number that follows one of these is an HTTP status.
 const BEFORE_A_STATUS: [&str; 6] = ["http", "status", "statuscode", "code", "error", "rejected"];
 const UNITS: [&str; 7] = ["token", "tokens", "ms", "s", "seconds", "bytes", "characters"];
@@ -121,13 +110,14 @@ impl Fault {
 
     fn in_words(message: &str) -> Self {
         let words = words(message);
-        let says = |phrases: &[&str]| phrases.iter().any(|it| words.contains(&format!(" {it} ")));
+        let says = |phrases| has_phrase(&words, phrases);
+        let before = |status| words.find(&format!(" {status} ")).map_or("", |at| &words[..=at]);
         match http_status(message) {
-            // One request that is larger than a minute's allowance never passes.
-            Some(_) if says(&["too large", "too long", "context length", "mcp"]) => Self::Neither,
+            _ if says(TOO_MUCH) => Self::Neither,
+            Some(status) if has_phrase(before(status), OTHER_SOURCES) => Self::Neither,
             Some(402 | 403) if says(&["usage limit"]) => Self::Limit,
             Some(status) => Self::of_status(status),
-            None if says(OTHER_CAUSES) => Self::Neither,
+            None if says(OTHER_SOURCES) => Self::Neither,
             None if says(LIMITS) => Self::Limit,
             None if says(OUTAGES) => Self::Outage,
             None => Self::Neither,
@@ -190,6 +180,10 @@ pub fn http_status(message: &str) -> Option<u64> {
         let is_named = BEFORE_A_STATUS.contains(&three[0]) && !UNITS.contains(&three[2]);
         three[1].parse().ok().filter(|status| is_named && (400..600).contains(status))
     })
+}
+
+fn has_phrase(words: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| words.contains(&format!(" {phrase} ")))
 }
 
 /// In lower case, with one space around each. A number keeps its points and commas.

@@ -51,6 +51,16 @@ fn a_subscriptions_limit_pauses_it_until_the_reset() {
     assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
 }
 
+#[test]
+fn a_task_goes_on_by_itself_at_the_reset() {
+    let rig = Rig::new(Harness::Codex);
+    rig.write_config("[timeouts]\nbackoff = '1h'");
+    rig.begin("a", &[], "fail limit 10s plan=five_hour");
+    assert_eq!(rig.ends("a", "completed")["text"], "Noted.");
+    let time = |seq, key| humantime::parse_rfc3339(rig.turn("a", seq)[key].as_str().unwrap());
+    assert!(time(2, "start_time").unwrap() >= time(1, "reset_time").unwrap());
+}
+
 /// At any hour, it is still today in one of these zones an hour later.
 #[test]
 fn a_reset_that_only_its_words_give_is_read_in_its_time_zone() {

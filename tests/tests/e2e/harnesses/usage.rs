@@ -53,7 +53,7 @@ pub fn each_turn_has_its_own_cost_and_a_bound_stops_it(harness: Harness) {
 
     let bound = costs[0].to_string();
     let calls = calls_until_stopped(&rig, &[&model[..], &["--max-cost", &bound]].concat());
-    println!("{} began {calls} calls under the cost of three", harness.name());
+    println!("{} began {calls} calls under a bound that the fourth reaches", harness.name());
 }
 
 /// `call` starts a subagent that asks the model twice.
@@ -71,10 +71,10 @@ pub fn a_subagents_calls_are_counted(harness: Harness, call: &str) {
 pub fn a_bound_on_tokens_stops_an_endless_turn(harness: Harness) {
     let bound = (3 * TOKENS_A_CALL).to_string();
     let calls = calls_until_stopped(&Rig::new(harness), &["--max-tokens", &bound]);
-    println!("{} began {calls} calls under the tokens of three", harness.name());
+    println!("{} began {calls} calls under a bound that the third reaches", harness.name());
 }
 
-/// Runs an endless turn under a bound that about three calls reach.
+/// Runs an endless turn under a bound that three or four calls reach.
 fn calls_until_stopped(rig: &Rig, bound: &[&str]) -> usize {
     let earlier = rig.model.request_count();
     // No real model answers sooner.
