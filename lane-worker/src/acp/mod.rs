@@ -14,6 +14,7 @@ mod opening;
 mod options;
 mod outbox;
 mod permissions;
+mod prompts;
 mod requests;
 mod spending;
 mod tools;
@@ -27,7 +28,7 @@ use lane_harnesses::wire::{
     AUTH_REQUIRED, LABEL_BYTES, MESSAGE_BYTES, QUOTA_EXCEEDED, cut, explain, list, text,
 };
 use lane_harnesses::{Dialect, Interjection, provider};
-use lanes_proto::v1::{Cause, File, Prompt, entry::Item};
+use lanes_proto::v1::Cause;
 use lanes_proto::worker::{Launch, Outcome};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -39,7 +40,7 @@ pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 pub use spending::RunningCost;
 
-use crate::machine::{Event, Stop};
+use crate::machine::Event;
 
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
@@ -213,60 +214,6 @@ impl Session {
         self.prompted && self.dialect.facts().works_in_child
     }
 
-    /// The copies that must be on disk before a prompt with these files is sent.
-    pub fn copies_to_keep(&self, files: Vec<File>) -> Vec<KeptCopy> {
-        self.intake().copies(files)
-    }
-
-    /// Sends Lanes' own `words`, and the `request` that they go on with if the session has lost it.
-    pub fn continue_with(&mut self, words: Prompt, request: Prompt, briefing: &str) {
-        self.prompt(&self.latest_request.continuation(words, request), briefing);
-    }
-
-    pub fn prompt(&mut self, prompt: &Prompt, briefing: &str) {
-        let is_first = !std::mem::replace(&mut self.prompted, true);
-        // An adapter that lives on is taken to keep what it is sent.
-        self.latest_request.answered();
-        self.latest_request.asked(&prompt.text);
-        self.updates = updates::Updates::default();
-        self.permissions.begin_turn();
-        self.changes.iter_mut().for_each(changes::Changes::begin_turn);
-        let notices = self.early_notices.drain(..);
-        self.events.extend(notices.map(|notice| Event::Output(Item::Note(notice))));
-
-        let words = |text: &str| (!text.is_empty()).then(|| content::text_block(text));
-        let mut blocks = Vec::from_iter(words(&prompt.text));
-        blocks.extend(self.intake().blocks(&prompt.files));
-        blocks.extend(words(briefing));
-        let request = schema::PromptRequest::new(self.id.clone(), blocks);
-        self.request("session/prompt", request, Purpose::Prompt);
-        if is_first {
-            // What a dialect has counted so far is the session's history.
-            self.dialect.spent();
-        }
-        // Behind the prompt, which it must not delay.
-        if is_first && self.capability("/quota") {
-            self.request("quota/status", json!({}), Purpose::Quota);
-        }
-    }
-
-    pub fn cancel(&mut self) {
-        // A cancel with no prompt open wedges some agents.
-        if self.open_prompt().is_some() {
-            let params = schema::CancelNotification::new(self.id.clone());
-            self.outbox.send(json!({"method": "session/cancel", "params": params}));
-        }
-    }
-
-    fn intake(&self) -> attachments::Intake<'_> {
-        attachments::Intake {
-            task_folder: &self.launch.task_folder,
-            takes_images: self.capability("/promptCapabilities/image"),
-            takes_documents: self.capability("/promptCapabilities/embeddedContext"),
-            takes_pdf: self.dialect.facts().embeds.contains(&attachments::PDF),
-        }
-    }
-
     fn open_prompt(&self) -> Option<u64> {
         let mut open = self.open_requests.iter();
         open.find(|(_, request)| request.purpose == Purpose::Prompt).map(|(&id, _)| id)
@@ -366,21 +313,7 @@ impl Session {
             (Purpose::Opening, Err(error)) => self.refused(method, error),
             (Purpose::SetBack(option), answer) => self.set_back_answered(&option, answer),
             (Purpose::Quota, answer) => self.quota_told(&answer.unwrap_or_default()),
-            (Purpose::Prompt, Ok(result)) => {
-                let stop = match stop_of(&result) {
-                    Stop::EndTurn if self.permissions.ended_on_denial() => Stop::Cancelled,
-                    stop => stop,
-                };
-                self.events.push(Event::Finished(stop));
-            }
-            (Purpose::Prompt, Err(error)) => {
-                let outcome = self.known_error(method, &error.json).unwrap_or_else(|| {
-                    let detail = format!("The agent failed: {}", explain(&error.json));
-                    Outcome::failed(Cause::AgentError, detail)
-                });
-                let outcome = Outcome { stderr_tail: error.trace, ..outcome };
-                self.events.push(Event::Finished(Stop::Failed(outcome)));
-            }
+            (Purpose::Prompt, answer) => self.prompt_answered(answer),
         }
     }
 
@@ -431,28 +364,4 @@ impl Session {
 /// Such updates come in floods, and no call of the model ends with one.
 fn is_words(update: &Value) -> bool {
     matches!(text(&update["sessionUpdate"]), "agent_message_chunk" | "agent_thought_chunk")
-}
-
-/// Reads the answer to a prompt. A dialect may have added what it knows of the cause.
-fn stop_of(result: &Value) -> Stop {
-    let reason = &result["stopReason"];
-    let mut outcome = match text(reason) {
-        "end_turn" => return Stop::EndTurn,
-        "cancelled" => return Stop::Cancelled,
-        "refusal" => Outcome::failed(Cause::Refusal, "The agent refused to go on."),
-        "max_tokens" => Outcome::failed(Cause::MaxTokens, "The agent reached its limit of tokens."),
-        "max_turn_requests" => {
-            let detail = "The agent reached its limit of requests in a turn.";
-            Outcome::failed(Cause::MaxTurnRequests, detail)
-        }
-        _ => {
-            let reason = cut(&reason.to_string(), LABEL_BYTES);
-            let detail = format!("The agent stopped for an unknown reason: {reason}.");
-            Outcome::failed(Cause::AgentError, detail)
-        }
-    };
-    if let Some(more) = result["_meta"]["lanes"]["detail"].as_str() {
-        outcome.detail += &format!(" {}", cut(more, MESSAGE_BYTES));
-    }
-    Stop::Failed(outcome)
 }
