@@ -138,7 +138,10 @@ fn no_classifier_takes_the_person_s_place_while_it_plans() {
 
 #[test]
 fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
-    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Claude);
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(
+        &Rig::new(Harness::Claude),
+        "sonnet",
+    );
 }
 
 #[test]

@@ -66,3 +66,13 @@ fn a_subagents_calls_are_counted() {
     let call = r#"tool delegate_task '{"goal": "script: sh \"touch helped\""}'; sh 'until [ -e helped ]; do sleep 1; done; sleep 1'"#;
     super::usage::a_subagents_calls_are_counted(Harness::Hermes, call);
 }
+
+#[test]
+#[ignore]
+fn a_retry_after_that_it_does_not_cut_is_the_reset() {
+    let rig = Rig::new(Harness::Hermes);
+    let turn = &super::policies::fails_with(&rig, "a", "fail limit 5m", "rate_limited")["turn"];
+    let time = |key: &str| humantime::parse_rfc3339(turn[key].as_str().unwrap()).unwrap();
+    let wait = time("reset_time").duration_since(time("end_time")).unwrap();
+    assert!((240..=300).contains(&wait.as_secs()), "{turn:#}");
+}

@@ -38,7 +38,9 @@ pub fn six_tasks_wait_out_a_limit_and_a_crash_with_nobody_there(harness: Harness
 
     rig.kill(rig.scheduler_pid());
     assert_eq!(rig.ok(&["run", "-q", "-a", "shell", "echo meanwhile"]), "meanwhile");
-    assert_eq!(rig.json(&["status"])["pauses"][0]["reason"], "rate_limited");
+    let pause = &rig.json(&["status"])["pauses"][0];
+    let models = if matches!(harness, Harness::Pi | Harness::OpenCode) { "mock/" } else { "" };
+    assert!(pause["reason"] == "rate_limited" && pause["models"] == models, "{pause:#}");
     let started = TASKS.iter().filter(|task| rig.model.request_for(&work(task)).is_some());
     assert!(started.count() <= LANES, "a task was started against the limit");
 

@@ -141,7 +141,10 @@ fn it_keeps_the_person_s_inline_config_and_never_runs_without_the_plugin() {
 #[test]
 #[ignore]
 fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
-    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::OpenCode);
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(
+        &Rig::new(Harness::OpenCode),
+        "mock/m2",
+    );
 }
 
 #[test]

@@ -117,5 +117,8 @@ fn only_a_person_picks_among_an_extension_s_alternatives() {
 
 #[test]
 fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
-    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Pi);
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(
+        &Rig::new(Harness::Pi),
+        "mock/m2",
+    );
 }

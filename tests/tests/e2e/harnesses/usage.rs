@@ -37,9 +37,9 @@ pub fn each_turn_counts_its_own_tokens(harness: Harness) {
     assert_eq!(rig.show("a")["usage"]["cost"].is_null(), harness != Harness::Claude);
 }
 
-pub fn each_turn_has_its_own_cost_and_a_bound_stops_it(harness: Harness) {
-    let rig = Rig::new(harness);
-    let model = ["--model", harness.recipe().other_model.0];
+/// The harness has a price for `model`.
+pub fn each_turn_has_its_own_cost_and_a_bound_stops_it(rig: &Rig, model: &str) {
+    let (harness, model) = (rig.harness, ["--model", model]);
     rig.begin("a", &[UNATTENDED, &model].concat(), THREE_CALLS);
     rig.ends("a", "completed");
     rig.follow_up("a", "say Warm.", "completed");
@@ -52,7 +52,7 @@ pub fn each_turn_has_its_own_cost_and_a_bound_stops_it(harness: Harness) {
     assert!(costs[1..].iter().all(|cost| shares.contains(&(cost / costs[0]))), "{costs:?}");
 
     let bound = costs[0].to_string();
-    let calls = calls_until_stopped(&rig, &[&model[..], &["--max-cost", &bound]].concat());
+    let calls = calls_until_stopped(rig, &[&model[..], &["--max-cost", &bound]].concat());
     println!("{} began {calls} calls under a bound that the fourth reaches", harness.name());
 }
 

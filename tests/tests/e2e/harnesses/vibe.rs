@@ -30,5 +30,5 @@ fn an_edit_waits_and_only_a_name_saves_a_rule() {
 #[test]
 #[ignore]
 fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
-    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(Harness::Vibe);
+    super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(&Rig::new(Harness::Vibe), "m2");
 }
