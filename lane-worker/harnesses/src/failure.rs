@@ -35,15 +35,15 @@ pub fn model_error(message: &str) -> Value {
     ];
     let words = message.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
     let words = format!(" {words} ");
-    let is_signed = SIGNS.iter().any(|sign| words.contains(sign));
-    let login = http_status(message) == Some(401) || is_signed;
+    let is_401 = http_status(message).map_or(words.contains(" 401 "), |status| status == 401);
+    let login = is_401 || SIGNS.iter().any(|sign| words.contains(sign));
     let message = without_json(message);
     json!({"code": if login { AUTH_REQUIRED } else { INTERNAL_ERROR }, "message": message})
 }
 
-/// As [`model_error`], for words that are not the provider's and so tell of no limit or outage.
+/// An error in words that are not the provider's, and so tell of no limit, outage or login.
 pub fn own_error(message: &str) -> Value {
-    Fault::Neither.mark(model_error(message))
+    Fault::Neither.mark(json!({"code": INTERNAL_ERROR, "message": message}))
 }
 
 /// A provider's JSON body at the end of a message, cut down to the sentence in it.

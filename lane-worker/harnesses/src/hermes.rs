@@ -148,7 +148,8 @@ impl Hermes {
             (None, None) if self.turn.last_words.is_empty() => "Hermes gave the turn up".into(),
             (None, None) => {
                 let message = format!("Hermes gave the turn up, saying: {}", self.turn.last_words);
-                return frame["error"] = own_error(&message);
+                frame["error"] = own_error(&message);
+                return;
             }
         };
         frame["error"] = model_error(&message);

@@ -137,10 +137,13 @@ fn a_file_that_cline_has_compacted_counts_no_call_again() {
 }
 
 #[test]
-fn the_last_words_of_hermes_are_no_limit() {
+fn the_last_words_of_hermes_tell_of_no_limit_or_login() {
     let home = tempfile::tempdir().unwrap();
     let mut hermes = prompted("hermes", home.path());
-    hermes.update("agent_message_chunk", json!({"content": {"text": "I handle HTTP 429 now."}}));
+    hermes.update(
+        "agent_message_chunk",
+        json!({"content": {"text": "HTTP 429 is not unauthorized."}}),
+    );
     let events = hermes.answer("session/prompt", json!({"stopReason": "end_turn"}));
     assert_failed(&events, Cause::AgentError, "HTTP 429");
 }

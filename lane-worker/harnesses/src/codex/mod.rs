@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting};
-use crate::failure::{model_error, note_last_words, own_error, stop_filtered, stop_with};
+use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::provider::{Fault, Retry, only_for, resets_at};
 use crate::records::Records;
 use crate::spending::Spend;
@@ -204,7 +204,7 @@ fn fail(frame: &mut Value, reason: &str) {
         frame["error"] = model_error(&format!("HTTP 500: {reason}"));
     } else if reason.starts_with('{') {
         // It passes on the body of a 400, and of no other answer.
-        frame["error"] = own_error(reason);
+        frame["error"] = Fault::Neither.mark(model_error(reason));
     } else if reason.is_empty() {
         frame["error"] = model_error("Codex reports a system error");
     } else {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use self::record::{Reply, SessionFile};
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{model_error, own_error, said, stop_with};
-use crate::provider::only_for;
+use crate::failure::{model_error, said, stop_with};
+use crate::provider::{Fault, only_for};
 use crate::spending::Spend;
 use crate::wire::{
     AUTH_REQUIRED, INVALID_PARAMS, MESSAGE_BYTES, cut, explain, list, slash_command, text,
@@ -114,7 +114,7 @@ impl Pi {
                 _ => {}
             }
         } else if let Some(error) = &self.turn.error {
-            frame["error"] = own_error(error);
+            frame["error"] = Fault::Neither.mark(model_error(error));
         } else if self.turn.is_handled && !self.runs_extension_command() {
             let detail =
                 format!("An extension kept the prompt from the model. {}", self.turn.notice);

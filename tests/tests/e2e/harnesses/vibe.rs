@@ -3,6 +3,7 @@
 use std::fs;
 
 use lanes_tests::real::{Harness, Rig};
+use serde_json::json;
 
 use super::policies::{assert_keeps_the_deny_rule, begin_an_edit, finish_the_edit, plain_choices};
 
@@ -31,4 +32,15 @@ fn an_edit_waits_and_only_a_name_saves_a_rule() {
 #[ignore]
 fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
     super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(&Rig::new(Harness::Vibe), "m2");
+}
+
+#[test]
+#[ignore]
+fn a_subagents_calls_are_counted() {
+    let helper = json!({"name": "help", "message": "script: sh touch helped"});
+    let code =
+        json!({"code": format!("async function main() {{ await tools.agents.spawn({helper}) }}")});
+    let wait = "sh 'until [ -e helped ]; do sleep 1; done; sleep 1'";
+    let call = format!("tool run_typescript '{code}'; {wait}");
+    super::usage::a_subagents_calls_are_counted(Harness::Vibe, &call);
 }

@@ -1,16 +1,19 @@
 //! Mistral Vibe has error codes of its own, and only its journal tells of a filtered reply.
 
+mod usage;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
 use crate::failure::said;
 use crate::records::Records;
-use crate::spending::{Spend, increase};
-use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, drop_cost, text};
+use crate::spending::Spend;
+use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, text};
 
 pub const FACTS: Facts = Facts {
     name: "vibe",
@@ -46,31 +49,19 @@ struct Vibe {
     /// Their lengths when the turn began.
     turn_start: BTreeMap<PathBuf, u64>,
     message_id: Value,
-    /// The session's tokens and cost, as it last gave them.
-    totals: Option<(Spend, f64)>,
-    spent: Spend,
+    usage: Usage,
 }
 
 impl Vibe {
     fn new(setting: &Setting) -> Self {
+        let sessions = setting.folder("VIBE_HOME", ".vibe").join("logs/session/unified");
         Self {
+            usage: Usage::new(setting.records.clone(), sessions.clone()),
             records: setting.records.clone(),
-            sessions: setting.folder("VIBE_HOME", ".vibe").join("logs/session/unified"),
+            sessions,
             journal: PathBuf::new(),
             turn_start: BTreeMap::new(),
             message_id: Value::Null,
-            totals: None,
-            spent: Spend::default(),
-        }
-    }
-
-    /// It gives its first totals before any call, so those are the session's history.
-    fn count(&mut self, update: &mut Value) {
-        let cost = drop_cost(update).unwrap_or(0.0);
-        let names = ["promptTokens", "completionTokens", "cachedTokens", ""];
-        let tokens = Spend::tokens(&update["_meta"], names).with_cache_in_input();
-        if let Some((mut earlier, earlier_cost)) = self.totals.replace((tokens.clone(), cost)) {
-            self.spent.add(&earlier.catch_up(&tokens).costing(Some(increase(earlier_cost, cost))));
         }
     }
 
@@ -101,6 +92,7 @@ impl Dialect for Vibe {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
+            self.usage.begin_turn(text(&params["sessionId"]));
             self.journal = self.sessions.join(text(&params["sessionId"])).join("journal");
             let files = self.records.list(&self.journal);
             let measured = files.iter().map(|file| (file.clone(), self.records.length(file)));
@@ -119,9 +111,7 @@ impl Dialect for Vibe {
     }
 
     fn update(&mut self, update: &mut Value) {
-        if update["sessionUpdate"] == "usage_update" {
-            self.count(update);
-        }
+        self.usage.update(update);
         match said(update) {
             // It makes one space of an empty reply.
             Some(" ") if update["messageId"] != self.message_id => *update = Value::Null,
@@ -145,7 +135,7 @@ impl Dialect for Vibe {
     }
 
     fn spent(&mut self) -> Option<Spend> {
-        Some(std::mem::take(&mut self.spent))
+        Some(self.usage.spent())
     }
 
     fn effect(&self, _request: &Value, option: &Value) -> Option<Effect> {
