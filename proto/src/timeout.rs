@@ -93,6 +93,7 @@ timeouts! {
         Cancel cancel = 10 * SECOND,
         Warm warm = 10 * MINUTE,
         Background background = 5 * MINUTE,
+        Park park = 10 * MINUTE,
     }
     per_harness {
         Pulse pulse = MINUTE,

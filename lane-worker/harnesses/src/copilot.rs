@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use lanes_proto::worker::McpServer;
+use lanes_proto::v1::McpServer;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

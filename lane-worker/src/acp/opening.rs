@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use agent_client_protocol_schema::{ProtocolVersion, v1 as schema};
 use lane_harnesses::wire::{LABEL_BYTES, cut, explain, label, list, text};
+use lanes_proto::v1::McpServer;
 use lanes_proto::v1::{self, Cause, Policy, State};
-use lanes_proto::worker::{McpServer, Opened, Outcome};
+use lanes_proto::worker::{Opened, Outcome};
 use serde_json::Value;
 
 use super::changes::Changes;

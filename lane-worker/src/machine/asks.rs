@@ -65,6 +65,7 @@ impl Machine {
         let offered = |kind: &Kind| choices.iter().any(|choice| Kind::of(choice) == Some(*kind));
         let options = Kind::ALL.into_iter().filter(offered).map(|kind| kind.word().to_owned());
         let asked = Asked {
+            question: None,
             ask: ask.0,
             seq: self.speaking_turn(),
             tool: Some(tool),
@@ -127,7 +128,13 @@ impl Machine {
             }
         }
         let chosen = choice.as_ref().map(|choice| choice.name.clone()).unwrap_or_default();
-        self.record(Item::Permission(Permission { title, state: state.into(), by_policy, chosen }));
+        self.record(Item::Permission(Permission {
+            question: false,
+            title,
+            state: state.into(),
+            by_policy,
+            chosen,
+        }));
         self.effects.push(Effect::Answer { ask, choice: choice.map(|choice| choice.id) });
     }
 }

@@ -21,6 +21,7 @@ impl Machine {
     pub fn health(&self) -> Health {
         let tools = self.work.tools.iter().take(SHOWN);
         Health {
+            only_waits: false,
             protocol: WORKER_PROTOCOL,
             pid: 0,
             served: self.work.served && self.work.seq == self.last_seq,

@@ -199,7 +199,7 @@ impl Machine {
     }
 
     fn obey(&mut self, orders: Orders) {
-        let Orders { protocol: _, launch, turn, halt, retire, answers } = orders;
+        let Orders { steers: _, protocol: _, launch, turn, halt, retire, answers } = orders;
         if let Some(assignment) = turn {
             self.assign(assignment);
         }

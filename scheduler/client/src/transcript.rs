@@ -13,6 +13,8 @@ pub const AFTER_TURN: &str = "the agent went on after its turn";
 /// Its strings are clean; the messages in it are as the agent gave them.
 pub enum Piece<'a> {
     Prompt(String),
+    /// Words that were put into the running turn.
+    Steer(String),
     /// Consecutive ones join with nothing between them, as do thoughts.
     Text(String),
     Thought(String),
@@ -53,6 +55,7 @@ impl Transcript {
     pub fn add(&mut self, entry: Entry) -> Option<Piece<'_>> {
         Some(match entry.item? {
             Item::Prompt(prompt) => Piece::Prompt(text::clean(&prompt)),
+            Item::Steer(text) => Piece::Steer(text::clean(&text)),
             Item::Text(text) => Piece::Text(self.clean(Voice::Message, &text)),
             Item::Thought(text) => Piece::Thought(self.clean(Voice::Thought, &text)),
             Item::Tool(news) => Piece::Tool(self.change_tool(news)),

@@ -6,8 +6,9 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use lanes_proto::Timeout;
+use lanes_proto::v1::McpServer;
 use lanes_proto::v1::{Budget, Environment};
-use lanes_proto::worker::{Limits, McpServer};
+use lanes_proto::worker::Limits;
 use serde::Deserialize;
 
 use crate::bounds::{self, Cost, Tokens};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes_proto::worker::McpServer;
+use lanes_proto::v1::McpServer;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -51,18 +51,20 @@ twins! {
         AgentError, AgentCrashed, AuthRequired, NoOutput, Refusal, MaxTokens, MaxTurnRequests,
         StartupFailed, StartupTimeout, IdleTimeout, ToolTimeout, HardTimeout, Unsupported, User,
         LaneLost, SchedulerStopped, Denied, Expired, LoadRefused, HistoryMissing, Looping,
-        SetupFailed, RateLimited, ProviderUnavailable, OverBudget
+        SetupFailed, RateLimited, ProviderUnavailable, OverBudget, Parked
     }
     v1::Attention { Approval, Held, Failed, CheckFailed, NotLanded }
     v1::OnLimit { Wait, Fail }
     v1::PauseReason { ProviderUnavailable, RateLimited, AuthRequired, ByHand }
     v1::Policy { Ask, Reads, All, None }
     v1::Checkout { Exclusive, Shared, Worktree }
-    v1::ApprovalState { Pending, Allowed, Denied, Expired }
+    v1::ApprovalState { Pending, Allowed, Denied, Expired, Answered, Skipped, Parked }
+    v1::Questions { Ask, Skip }
+    v1::FieldKind { Text, Number, Integer, Boolean, Choice, Choices }
     v1::Decision { Allow, AllowAlways, Deny }
     v1::ToolStatus { Running, Completed, Failed, Unfinished }
     v1::Verdict { Unverified, Unsupported, VerifiedSerial, VerifiedCrossSession }
-    worker::Ability { Choices, Environment }
+    worker::Ability { Choices, Environment, Conversation }
 }
 
 macro_rules! words {

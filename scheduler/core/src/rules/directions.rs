@@ -73,6 +73,7 @@ impl World {
                 ask,
                 option: chosen.map_or(Decision::Deny.kind(), |it| &it.kind).to_owned(),
                 choice: chosen.map(|it| it.id.clone()).unwrap_or_default(),
+                ..Answer::default()
             })
         });
         answers.collect()

@@ -169,6 +169,7 @@ impl World {
                 self.quotas.insert(self.lanes[id].harness.clone(), Quota { time, meters });
             }
             Fact::Hello(_) | Fact::Stopping(_) => {}
+            Fact::Steering(_) | Fact::Steered(_) | Fact::Offer(_) => {}
         }
     }
 
