@@ -45,6 +45,15 @@ pub struct Flags {
     /// Offer no session/list
     #[arg(long)]
     pub no_list: bool,
+    /// Offer no session/fork
+    #[arg(long)]
+    pub no_fork: bool,
+    /// Give a fork none of its source's history
+    #[arg(long)]
+    pub fork_empty: bool,
+    /// What it does with a steer while a prompt is open
+    #[arg(long, value_enum, default_value_t = Steering::Take)]
+    pub steering: Steering,
     /// Sessions on a page of session/list
     #[arg(long, default_value_t = 50)]
     pub page: usize,
@@ -64,6 +73,9 @@ pub struct Flags {
     /// Offer models through session/set_model
     #[arg(long, value_delimiter = ',')]
     pub models: Vec<String>,
+    /// Offer slash commands
+    #[arg(long, value_delimiter = ',')]
+    pub commands: Vec<String>,
     /// Forget the chosen mode, model and options at a load
     #[arg(long)]
     pub reset_on_load: bool,
@@ -71,6 +83,18 @@ pub struct Flags {
     /// Be the process that a `spawn` step starts
     #[arg(long, hide = true)]
     pub linger: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Steering {
+    /// Offer no steering
+    Off,
+    /// Keep it for a `heed` step
+    Take,
+    /// Answer that it failed
+    Refuse,
+    /// Keep it, and never answer
+    Mute,
 }
 
 impl Flags {

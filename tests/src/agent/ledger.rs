@@ -31,6 +31,9 @@ pub enum Event {
     },
     New,
     Load,
+    Fork {
+        source: String,
+    },
     Set {
         option: String,
         value: String,
@@ -38,8 +41,12 @@ pub enum Event {
     Prompt {
         text: String,
     },
+    /// It arrived, whether or not it was taken.
+    Steer {
+        text: String,
+    },
     Cancel,
-    /// The client answered the `ask` or `request` of this name: with the chosen option's kind,
+    /// The client answered the `ask`, `question` or `request` of this name: with the chosen option's kind,
     /// `cancelled`, `error CODE`, or the JSON of any other result.
     Answer {
         name: String,
@@ -103,6 +110,14 @@ impl Ledger {
     pub fn prompts(&self) -> Vec<&str> {
         let texts = self.entries.iter().filter_map(|entry| match &entry.event {
             Event::Prompt { text } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    pub fn steers(&self) -> Vec<&str> {
+        let texts = self.entries.iter().filter_map(|entry| match &entry.event {
+            Event::Steer { text } => Some(text.as_str()),
             _ => None,
         });
         texts.collect()

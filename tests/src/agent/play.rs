@@ -44,6 +44,9 @@ impl Call {
             Step::Stderr(bytes) => io::stderr().write_all(bytes)?,
 
             Step::Ask { name, tool, options } => self.ask(name, tool, options)?,
+            Step::Question { name, params } => {
+                self.request(name, "elicitation/create", params.clone(), &[])?;
+            }
             Step::Request { method, params } => {
                 self.request(method, method, params.clone(), &[])?
             }
@@ -52,6 +55,10 @@ impl Call {
             Step::Gate(file) => self.poll(|| self.gate_is_open(file))?,
             Step::Sleep(duration) => self.sleep(*duration)?,
             Step::Hang => self.wait(|_| None)?,
+            Step::Heed => {
+                let words = self.wait(|state| state.steers.pop_front())?;
+                self.say(&format!("steer: {words}\n"))?;
+            }
             Step::Lock { or_exit } => self.lock(*or_exit)?,
             Step::Repeat(repeat, step) => self.repeat(repeat, step)?,
             Step::Background(step) => {

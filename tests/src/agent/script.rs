@@ -28,12 +28,14 @@ pub enum Step {
     Stderr(Vec<u8>),
 
     Ask { name: String, tool: Value, options: Vec<String> },
+    Question { name: String, params: Value },
     Request { method: String, params: Value },
     Withdraw(String),
 
     Gate(PathBuf),
     Sleep(Duration),
     Hang,
+    Heed,
     Lock { or_exit: bool },
     Repeat(Repeat, Box<Step>),
     Background(Box<Step>),
@@ -174,12 +176,14 @@ fn step(words: &mut Words) -> Result<Step> {
             let name = tool["toolCallId"].as_str().unwrap_or_default().into();
             Step::Ask { name, tool, options: kinds.split_terminator(',').map(Into::into).collect() }
         }
+        "question" => question(words)?,
         "request" => Step::Request { method: words.word("a method")?, params: words.json()? },
         "withdraw" => Step::Withdraw(words.word("a name")?),
 
         "gate" => Step::Gate(words.word("a file")?.into()),
         "sleep" => Step::Sleep(parse_duration(&words.word("a duration")?)?),
         "hang" => Step::Hang,
+        "heed" => Step::Heed,
         "lock" => Step::Lock { or_exit: words.flag("or-exit") },
         "repeat" => Step::Repeat(repeat(words)?, step(words)?.into()),
         "bg" => Step::Background(step(words)?.into()),
@@ -225,6 +229,24 @@ fn fact(words: &mut Words) -> Result<Fact> {
         "client" => Fact::Client,
         other => bail!("cannot print `{other}`"),
     })
+}
+
+fn question(words: &mut Words) -> Result<Step> {
+    let mut field = json!({"type": "string"});
+    if let Some(choices) = words.value("choices") {
+        field["enum"] = choices.split(',').collect();
+    }
+    if words.flag("secret") {
+        field["format"] = "password".into();
+    }
+    let one_field =
+        json!({"type": "object", "properties": {"answer": field}, "required": ["answer"]});
+    let schema = words.parsed("schema", Value::from_str)?.unwrap_or(one_field);
+    let message = words.value("message");
+    let name = words.word("a name")?;
+    let message = message.as_ref().unwrap_or(&name);
+    let params = json!({"mode": "form", "message": message, "requestedSchema": schema});
+    Ok(Step::Question { name, params })
 }
 
 fn repeat(words: &mut Words) -> Result<Repeat> {

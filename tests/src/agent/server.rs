@@ -1,6 +1,6 @@
 //! Reads the client's messages in order, and starts a script for those that have one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, Reply};
 use super::children::stay;
-use super::flags::Flags;
+use super::flags::{Flags, Steering};
 use super::folder::Folder;
 use super::ledger::{Event, Overlap, Recorder};
 use super::script::{Script, Step};
@@ -23,7 +23,7 @@ pub struct Agent {
     pub ledger: Recorder,
     pub wire: Wire,
     state: Mutex<State>,
-    /// Signalled when a request is sent, answered or withdrawn, and at a cancel.
+    /// Signalled when a request is sent, answered or withdrawn, and at a steer or a cancel.
     pub changed: Condvar,
 }
 
@@ -32,12 +32,20 @@ pub struct State {
     pub client: Value,
     /// Requests to the client; the position is the JSON-RPC id.
     pub requests: Vec<Request>,
+    /// Taken, and not yet heeded.
+    pub steers: VecDeque<String>,
     pub wedged: bool,
     pub ignore_eof: bool,
     authenticated: bool,
     sessions: HashMap<String, Arc<Session>>,
     /// Prompts whose scripts are still playing, answered or not.
     turns: Vec<Arc<Call>>,
+}
+
+impl State {
+    fn has_open_turn(&self, session: &Session) -> bool {
+        self.turns.iter().any(|turn| turn.session_id() == Some(&session.id) && turn.is_open())
+    }
 }
 
 pub struct Request {
@@ -101,6 +109,11 @@ impl Agent {
             "session/new" => return self.create(id, params),
             "session/load" if !flags.no_load => return self.load(id, params),
             "session/prompt" => return self.prompt(id, params),
+            "_session/steering" if flags.steering != Steering::Off => match self.steer(params)? {
+                _ if flags.steering == Steering::Mute => return Ok(()),
+                outcome => json!({"outcome": outcome}),
+            },
+            "session/fork" if !flags.no_fork => self.fork(params)?,
             "session/list" if !flags.no_list => session::list(&self.folder, flags.page, params)?,
             "session/set_mode" if !flags.modes.is_empty() => {
                 self.set(params, "mode", "modeId").map(|_| json!({}))?
@@ -124,15 +137,18 @@ impl Agent {
         let methods = flags.auth.iter().map(|id| {
             json!({"id": id, "name": "Scripted login", "description": "Run `scripted-agent login`"})
         });
+        let verbs = [("list", !flags.no_list), ("fork", !flags.no_fork)].into_iter();
+        let verbs = verbs.filter(|(_, offered)| *offered).map(|(verb, _)| (verb, json!({})));
         json!({
             "protocolVersion": 1,
             "agentInfo": {"name": "scripted-agent", "version": env!("CARGO_PKG_VERSION")},
             "agentCapabilities": {
                 "loadSession": !flags.no_load,
                 "promptCapabilities": Value::from_iter(flags.accepts.iter().map(|c| (c, true))),
-                "sessionCapabilities": if flags.no_list { json!({}) } else { json!({"list": {}}) },
+                "sessionCapabilities": Value::from_iter(verbs),
             },
             "authMethods": Value::from_iter(methods),
+            "_meta": {"steering": {"supported": flags.steering != Steering::Off}},
         })
     }
 
@@ -145,7 +161,7 @@ impl Agent {
     }
 
     fn create(self: &Arc<Self>, id: &Value, params: &Value) -> Result<()> {
-        let name = format!("scripted-{:016x}", fastrand::u64(..));
+        let name = session::new_id();
         self.ledger.record(Some(&name), Event::New);
         let session = self.hold(&name, params)?;
         if !self.flags.save_at_prompt {
@@ -169,8 +185,26 @@ impl Agent {
         Ok(())
     }
 
+    /// Only copies the conversation, as Claude does. The client must load the copy.
+    fn fork(&self, params: &Value) -> Result<Value> {
+        let source = string(params, "sessionId")?;
+        let name = session::new_id();
+        self.ledger.record(Some(&name), Event::Fork { source: source.into() });
+        let known = self.folder.session_file(source).exists();
+        ensure!(known, RpcError(-32002, format!("Session not found: {source}")));
+        let copy = Session::open(&self.folder, &self.flags, &name, params)?;
+        copy.save()?;
+        if !self.flags.fork_empty {
+            copy.inherit(&self.folder, source)?;
+        }
+        Ok(json!({"sessionId": name}))
+    }
+
     fn set_up(self: &Arc<Self>, session: Arc<Session>, reply: Reply, script: &Script) {
         let call = Call::new(self, Some(session), Some(reply));
+        if !self.flags.commands.is_empty() {
+            call.update(session::commands(&self.flags));
+        }
         let script = script.clone();
         thread::spawn(move || call.run(&script.0));
     }
@@ -229,7 +263,7 @@ impl Agent {
         if state.wedged {
             steps = vec![Step::Say("Queued".into()), Step::Hang];
         }
-        if state.turns.iter().any(|turn| turn.session_id() == Some(&session.id) && turn.is_open()) {
+        if state.has_open_turn(&session) {
             self.ledger.record(Some(&session.id), Event::Overlap { of: Overlap::Turns });
         }
         let reply = Reply::Prompt { id: id.clone(), blocks: params["prompt"].clone() };
@@ -240,6 +274,23 @@ impl Agent {
             call.agent.state().turns.retain(|turn| !Arc::ptr_eq(turn, &call));
         });
         Ok(())
+    }
+
+    fn steer(&self, params: &Value) -> Result<&str> {
+        let text = string(&params["prompt"][0], "text")?;
+        let session = self.session(params)?;
+        self.ledger.record(Some(&session.id), Event::Steer { text: text.into() });
+        let mut state = self.state();
+        if !state.has_open_turn(&session) {
+            return Ok("promptRequired");
+        }
+        if self.flags.steering == Steering::Refuse {
+            return Ok("failed");
+        }
+        session.remember(&Record::User(text.into()))?;
+        state.steers.push_back(text.into());
+        self.changed.notify_all();
+        Ok("injected")
     }
 
     fn cancel(&self, session: Option<&str>) {

@@ -65,6 +65,12 @@ impl Session {
         append_line(&open_append(&self.history)?, record)
     }
 
+    pub fn inherit(&self, folder: &Folder, source: &str) -> Result<()> {
+        let records: Vec<Record> = read_lines(&folder.session_file(source))?;
+        let mut history = records.iter().filter(|record| !matches!(record, Record::Created(_)));
+        history.try_for_each(|record| self.remember(record))
+    }
+
     pub fn history(&self) -> Result<Vec<Record>> {
         read_lines(&self.history)
     }
@@ -108,6 +114,19 @@ impl Session {
         }
         offer
     }
+}
+
+pub fn new_id() -> String {
+    format!("scripted-{:016x}", fastrand::u64(..))
+}
+
+/// The update that lists the slash commands.
+pub fn commands(flags: &Flags) -> Value {
+    let commands = flags.commands.iter().map(|name| {
+        json!({"name": name, "description": format!("Does {name}."), "input": {"hint": "text"}})
+    });
+    let commands = Value::from_iter(commands);
+    json!({"sessionUpdate": "available_commands_update", "availableCommands": commands})
 }
 
 /// One page of `session/list`.
