@@ -5,4 +5,5 @@ pub mod driver;
 mod exit;
 pub mod machine;
 pub mod shell;
+mod secrets;
 mod spans;

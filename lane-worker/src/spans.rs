@@ -78,7 +78,8 @@ impl Recorder {
                 turn.last_answer = asked.state()
             }
             Effect::Journal(Fact::Asked(asked)) => {
-                turn.begin(Work::Approval(asked.ask), "approval")
+                let name = if asked.question.is_some() { "question" } else { "approval" };
+                turn.begin(Work::Approval(asked.ask), name)
             }
             Effect::Journal(Fact::Resolved(ask)) => {
                 turn.end(Work::Approval(*ask), &turn.last_answer.word(), false);

@@ -7,6 +7,7 @@ mod listing;
 pub mod provider;
 mod records;
 pub mod spending;
+mod steers;
 mod tail;
 pub mod wire;
 
@@ -29,7 +30,7 @@ use std::rc::Rc;
 use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 
-pub use dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
+pub use dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Other, Setting, Start};
 pub use records::{Disk, Records};
 
 pub const BUILT_IN: &[&Facts] = &[

@@ -8,6 +8,9 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 
+/// The request that puts words into a running turn.
+pub const STEERING: &str = "_session/steering";
+
 /// For a title, an id or a path.
 pub const LABEL_BYTES: usize = 1 << 10;
 /// For an error or a list of choices.

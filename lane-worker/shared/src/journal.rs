@@ -46,9 +46,9 @@ fn split_record(bytes: &[u8]) -> Option<(Record, &[u8])> {
     Some((Record::decode(body).ok()?, rest))
 }
 
-/// Losing one of these would send a prompt twice or swap a session.
+/// Losing one of these would send a prompt or a steer twice, or swap a session.
 pub fn must_outlive_power_cut(fact: &Fact) -> bool {
-    matches!(fact, Fact::Delivering(_) | Fact::Opened(_) | Fact::Produced(_))
+    matches!(fact, Fact::Delivering(_) | Fact::Steering(_) | Fact::Opened(_) | Fact::Produced(_))
 }
 
 /// Appends records, keeping in memory what the disk refuses.

@@ -39,6 +39,17 @@ pub fn files_left_out(update: &Value) -> Option<String> {
     (count > FILES).then(|| format!("[Only {FILES} of its {count} files are shown.]"))
 }
 
+/// Whether a request says that some of it is not shown.
+pub fn is_abridged(call: &ToolCall) -> bool {
+    const SIGNS: [&str; 4] =
+        [" bytes cut at the limit of ", "[not shown: ", " files are shown.]", " be shown whole.]"];
+    let patches = call.diffs.iter().map(|diff| &diff.patch);
+    // The title is only a summary, where there is an input.
+    let title = call.input.is_empty().then_some(&call.title);
+    let mut parts = [&call.input, &call.more_input, &call.output].into_iter().chain(title).chain(patches);
+    parts.any(|part| SIGNS.iter().any(|sign| part.contains(sign)))
+}
+
 pub fn output(update: &Value) -> String {
     let parts = list(&update["content"]).iter().map(|part| block_text(&part["content"]));
     let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();

@@ -66,6 +66,14 @@ impl Changes {
         self.followed = 0;
     }
 
+    /// Takes a value that the person chose, and returns whether the agent now acts without asking.
+    pub fn grant(&mut self, facts: &Facts, setting: &Setting) -> Option<bool> {
+        self.consent = None;
+        self.granted.insert(setting.option.clone(), setting.value.clone());
+        self.current.insert(setting.option.clone(), setting.value.clone());
+        self.acts_unasked(facts, setting)
+    }
+
     /// Whether the task's policy survives this value of an option that bears on asking.
     fn permits(&self, facts: &Facts, Setting { option, value }: &Setting) -> bool {
         let was_granted = self.granted.get(option) == Some(value);
@@ -103,13 +111,14 @@ impl Session {
                 self.opening.settings.insert(setting.option, setting.value);
             }
         }
+        self.tell_offer();
     }
 
-    fn option_reported(&mut self, new: Setting) {
+    pub(super) fn option_reported(&mut self, new: Setting) {
         let facts = self.dialect.facts();
         let Some(changes) = &mut self.changes else { return };
         let is_known = changes.current.get(&new.option) == Some(&new.value);
-        if is_known || changes.setting_back.contains_key(&new.option) {
+        if is_known || self.choosing.is_setting(&new.option) || changes.setting_back.contains_key(&new.option) {
             return;
         }
         let bears_on_asking =

@@ -5,9 +5,13 @@
 
 mod attachments;
 mod calls;
+mod catalogue;
 mod changes;
+mod choosing;
 mod content;
 mod errors;
+mod fork;
+mod forms;
 mod frame;
 mod lines;
 mod opening;
@@ -15,8 +19,10 @@ mod options;
 mod outbox;
 mod permissions;
 mod prompts;
+mod questions;
 mod requests;
 mod spending;
+mod steers;
 mod tools;
 mod updates;
 
@@ -27,20 +33,22 @@ use agent_client_protocol_schema::v1 as schema;
 use lane_harnesses::wire::{
     AUTH_REQUIRED, LABEL_BYTES, MESSAGE_BYTES, QUOTA_EXCEEDED, cut, explain, list, text,
 };
-use lane_harnesses::{Dialect, Interjection, provider};
+use lane_harnesses::{Dialect, Hindsight, Interjection, provider};
 use lanes_proto::v1::Cause;
 use lanes_proto::worker::{Launch, Outcome};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use attachments::KeptCopy;
+pub use calls::is_abridged;
 pub use errors::cause_in;
 pub use frame::frames;
 pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 pub use spending::RunningCost;
 
-use crate::machine::Event;
+use crate::machine::{AskId, Event};
+use crate::secrets::Secrets;
 
 /// Skipped lines past this many are only counted.
 const SKIPS_LOGGED: u64 = 20;
@@ -54,6 +62,7 @@ pub struct Session {
     /// The Unix time in milliseconds at which the clock read 0.
     pub epoch: u64,
     pub cost: Option<RunningCost>,
+    pub secrets: Secrets,
     events: Vec<Event>,
     lines: Lines,
     log_line: Vec<u8>,
@@ -68,6 +77,8 @@ pub struct Session {
     id: String,
     opening: opening::Progress,
     offer: options::Offer,
+    catalogue: catalogue::Catalogue,
+    choosing: choosing::Choosing,
     /// From when the session is open.
     changes: Option<changes::Changes>,
     /// Until the first prompt, every update is a replay or a banner.
@@ -80,6 +91,9 @@ pub struct Session {
     costs_nothing: bool,
     updates: updates::Updates,
     permissions: permissions::Permissions,
+    questions: questions::Questions,
+    asks_made: u64,
+    steers: steers::Steers,
 
     requests_sent: u64,
     /// The requests that the agent has not answered, by id.
@@ -97,6 +111,9 @@ enum Purpose {
     Opening,
     Prompt,
     Quota,
+    Steer(u32),
+    /// It sets an option for the next turn.
+    Choice,
     /// It undoes the agent's own change of this option.
     SetBack(String),
 }
@@ -108,6 +125,7 @@ impl Session {
             outbox: Outbox::default(),
             epoch: 0,
             cost: None,
+            secrets: Secrets::default(),
             events: Vec::new(),
             lines: Lines::new(LINE_LIMIT),
             log_line: Vec::new(),
@@ -120,6 +138,8 @@ impl Session {
             id: String::new(),
             opening: opening::Progress::default(),
             offer: options::Offer::default(),
+            catalogue: catalogue::Catalogue::default(),
+            choosing: choosing::Choosing::default(),
             changes: None,
             prompted: false,
             early_notices: Vec::new(),
@@ -128,6 +148,9 @@ impl Session {
             costs_nothing: false,
             updates: updates::Updates::default(),
             permissions: permissions::Permissions::default(),
+            questions: questions::Questions::default(),
+            asks_made: 0,
+            steers: steers::Steers::default(),
             requests_sent: 0,
             open_requests: BTreeMap::new(),
         };
@@ -151,20 +174,31 @@ impl Session {
             }
         });
         self.lines = lines;
+        self.send_next_steer();
         self.take_events()
     }
 
     /// The adapter has exited, and may have left figures that it never sent.
     pub fn closed(&mut self) -> Vec<Event> {
         self.may_have_spent = true;
+        let mut events = self.take_events();
+        events.extend(self.secrets.release());
+        events
+    }
+
+    /// No process of the agent's is left, so its files are as they will stay.
+    pub fn gone(&mut self) -> Vec<Event> {
+        self.return_unsent_steers();
+        self.return_unheard_steers(Hindsight::AgentGone);
         self.take_events()
     }
 
-    fn take_events(&mut self) -> Vec<Event> {
+    /// What has happened since events were last given.
+    pub fn take_events(&mut self) -> Vec<Event> {
         if std::mem::take(&mut self.may_have_spent) {
             self.count(&Value::Null);
         }
-        std::mem::take(&mut self.events)
+        self.secrets.screen(self.now, std::mem::take(&mut self.events))
     }
 
     /// Takes what the adapter wrote to stderr, where some say what they say nowhere else.
@@ -196,12 +230,25 @@ impl Session {
                 self.interject(interjection);
             }
         }
+        if due(self.release_deadline()) {
+            return [self.secrets.release(), self.take_events()].concat();
+        }
         self.take_events()
     }
 
     pub fn deadline(&self) -> Option<u64> {
-        let all = [self.opening.replay_deadline, self.set_back_deadline(), self.dialect_deadline()];
+        let all = [
+            self.opening.replay_deadline,
+            self.set_back_deadline(),
+            self.dialect_deadline(),
+            self.release_deadline(),
+        ];
         all.into_iter().flatten().min()
+    }
+
+    /// Words after a turn have no end that would release what is held back of them.
+    fn release_deadline(&self) -> Option<u64> {
+        self.secrets.deadline().filter(|_| self.open_prompt().is_none())
     }
 
     fn dialect_deadline(&self) -> Option<u64> {
@@ -214,6 +261,20 @@ impl Session {
         self.prompted && self.dialect.facts().works_in_child
     }
 
+    /// Whether a tool call runs that waits for no person. A question that names no call is
+    /// taken to come from one of them, as an MCP server's form does.
+    pub fn has_other_calls(&self) -> bool {
+        let named = self.permissions.calls().map(Some).chain(self.questions.calls());
+        let (named, unnamed): (Vec<_>, Vec<_>) = named.partition(Option::is_some);
+        let others = self.updates.tools.running().filter(|call| !named.contains(&Some(&call.id)));
+        others.count() > unnamed.len()
+    }
+
+    fn next_ask(&mut self) -> AskId {
+        self.asks_made += 1;
+        AskId(self.asks_made)
+    }
+
     fn open_prompt(&self) -> Option<u64> {
         let mut open = self.open_requests.iter();
         open.find(|(_, request)| request.purpose == Purpose::Prompt).map(|(&id, _)| id)
@@ -224,6 +285,7 @@ impl Session {
         self.dialect.request(method, &mut params);
         self.requests_sent += 1;
         self.open_requests.insert(self.requests_sent, Request { method, purpose });
+        let method = self.dialect.serves_as(method);
         self.outbox.send(json!({"id": self.requests_sent, "method": method, "params": params}));
     }
 
@@ -255,6 +317,7 @@ impl Session {
             None => {}
             Some(method) if id.is_null() => self.notified(method, &mut params),
             Some("session/request_permission") => self.asked(id, params),
+            Some("elicitation/create") => self.questioned(id, &params),
             Some(_) => {
                 self.outbox.reply(json!({"id": id, "error": schema::Error::method_not_found()}));
             }
@@ -283,6 +346,7 @@ impl Session {
         }
         match text(&update["sessionUpdate"]) {
             "current_mode_update" | "config_option_update" => self.options_updated(update),
+            "available_commands_update" => self.commands_updated(update),
             _ if self.prompted => {
                 for event in self.updates.translate(update) {
                     self.permissions.observe(&event);
@@ -312,6 +376,8 @@ impl Session {
             (Purpose::Opening, Ok(result)) => self.open_further(method, result),
             (Purpose::Opening, Err(error)) => self.refused(method, error),
             (Purpose::SetBack(option), answer) => self.set_back_answered(&option, answer),
+            (Purpose::Choice, answer) => self.choice_answered(answer),
+            (Purpose::Steer(id), answer) => self.steer_answered(id, answer),
             (Purpose::Quota, answer) => self.quota_told(&answer.unwrap_or_default()),
             (Purpose::Prompt, answer) => self.prompt_answered(answer),
         }
@@ -356,6 +422,7 @@ impl Session {
         self.skipped += 1;
         if self.skipped <= SKIPS_LOGGED || self.skipped.is_power_of_two() {
             let start = String::from_utf8_lossy(&line[..line.len().min(LABEL_BYTES)]);
+            let start = self.secrets.masked(&start);
             tracing::warn!(count = self.skipped, %start, "skipped output that is not ACP");
         }
     }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::changes::Changes;
 use super::content::block_text;
 use super::errors::AgentError;
-use super::options::{MODEL, Setting};
+use super::options::{Setting, in_order};
 use super::{Purpose, RunningCost, Session};
 use crate::machine::Event;
 
@@ -48,8 +48,11 @@ impl Session {
         // An agent that may not send notices puts its warnings among its own words.
         let notices = schema::NoticeCapabilities::new();
         let session = schema::ClientSessionCapabilities::new().notices(notices);
+        let forms = schema::ElicitationFormCapabilities::new();
+        let questions = schema::ElicitationCapabilities::new().form(forms);
+        let capabilities = schema::ClientCapabilities::new().session(session).elicitation(questions);
         let request = schema::InitializeRequest::new(ProtocolVersion::V1)
-            .client_capabilities(schema::ClientCapabilities::new().session(session))
+            .client_capabilities(capabilities)
             .client_info(schema::Implementation::new("lanes", env!("CARGO_PKG_VERSION")));
         self.request("initialize", request, Purpose::Opening);
     }
@@ -71,6 +74,7 @@ impl Session {
                 }
                 self.set_options();
             }
+            "session/fork" => self.forked(&result),
             "session/load" => {
                 self.take_offer(result);
                 if self.dialect.facts().replays_first {
@@ -93,6 +97,7 @@ impl Session {
         let outcome = match (self.known_error(method, &error.json), method) {
             (Some(outcome), _) => outcome,
             (None, "authenticate") => self.login_needed(&reason),
+            (None, "session/fork") => self.fork_refused(&error),
             (None, "session/load") if is_lost => {
                 return self.cannot_load(format!("The agent refused to load it: {reason}"));
             }
@@ -139,15 +144,22 @@ impl Session {
                 ));
             }
             self.request("session/list", schema::ListSessionsRequest::new(), Purpose::Opening);
-        } else if self.launch.session.is_empty() {
-            self.create();
-        } else if self.capability("/loadSession") {
-            self.id.clone_from(&self.launch.session);
-            let request = schema::LoadSessionRequest::new(self.id.clone(), &self.launch.directory);
-            self.request("session/load", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
+        } else if !self.launch.session.is_empty() {
+            self.load();
+        } else if let Some(source) = &self.launch.fork {
+            self.fork(source.session.clone());
         } else {
-            self.cannot_load("The agent cannot load sessions.".into());
+            self.create();
         }
+    }
+
+    pub(super) fn load(&mut self) {
+        if !self.capability("/loadSession") {
+            return self.cannot_load("The agent cannot load sessions.".into());
+        }
+        self.id.clone_from(&self.launch.session);
+        let request = schema::LoadSessionRequest::new(self.id.clone(), &self.launch.directory);
+        self.request("session/load", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
     }
 
     fn create(&mut self) {
@@ -155,7 +167,7 @@ impl Session {
         self.request("session/new", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
     }
 
-    fn mcp_servers(&self) -> Vec<schema::McpServer> {
+    pub(super) fn mcp_servers(&self) -> Vec<schema::McpServer> {
         self.launch.mcp_servers.iter().filter(|server| self.takes(server)).map(mcp_server).collect()
     }
 
@@ -226,6 +238,7 @@ impl Session {
     fn take_offer(&mut self, offer: Value) {
         self.offer.0 = offer;
         self.learn(self.offer.settings());
+        self.catalogue.learn_defaults(self.offer.settings());
     }
 
     fn learn(&mut self, settings: Vec<Setting>) {
@@ -238,11 +251,7 @@ impl Session {
         for (options, is_restored) in
             [(&self.launch.options, false), (&self.launch.changed_options, true)]
         {
-            let settings = options.clone().into_iter();
-            let mut settings: Vec<_> =
-                settings.map(|(option, value)| Setting { option, value }).collect();
-            // The model goes first, since it decides which other choices there are.
-            settings.sort_by_key(|setting| setting.option != MODEL);
+            let settings = in_order(options.clone());
             let wanted = settings.into_iter().map(|setting| Wanted { setting, is_restored });
             self.opening.unset.extend(wanted);
         }
@@ -310,6 +319,7 @@ impl Session {
         };
         self.events.extend(notes.into_iter().map(Event::Note));
         self.events.push(Event::Opened(opened));
+        self.tell_offer();
     }
 
     fn take_page(&mut self, page: &Value) {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use agent_client_protocol_schema::v1::{
     SessionConfigOptionValue, SetSessionConfigOptionRequest, SetSessionModeRequest,
 };
-use lane_harnesses::wire::{MESSAGE_BYTES, cut, label, list, text};
+use lane_harnesses::wire::{LABEL_BYTES, MESSAGE_BYTES, cut, label, list, text};
+use lanes_proto::v1::{Alternative, SessionOption};
 use serde_json::{Value, json};
 
 pub const MODE: &str = "mode";
@@ -21,6 +22,7 @@ pub struct Offer(pub Value);
 pub struct Setter {
     pub value: String,
     name: String,
+    description: String,
     pub method: &'static str,
     pub params: Value,
 }
@@ -76,8 +78,7 @@ impl Offer {
 
     /// Finds a value by its id or its name. An error lists the choices.
     pub fn setter(&self, session: &str, option: &str, value: &str) -> Result<Setter, String> {
-        let mut setters = self.config_setters(session, option);
-        setters.extend(self.older_setters(session, option));
+        let mut setters = self.setters(session, option);
         let by_value = setters.iter().position(|setter| setter.value == value);
         let by_name = || setters.iter().position(|setter| setter.name.eq_ignore_ascii_case(value));
         if let Some(found) = by_value.or_else(by_name) {
@@ -91,6 +92,39 @@ impl Offer {
         let has_older = |option: &&str| !self.older_setters(session, option).is_empty();
         let options = listed(ids.chain([MODE, MODEL].into_iter().filter(has_older)));
         Err(format!("The agent has no option `{option}`; it offers {options}."))
+    }
+
+    /// Each option that has choices, with the value that the agent last listed as its default.
+    pub fn options(&self) -> Vec<SessionOption> {
+        let mut seen = HashSet::new();
+        // Where an option is listed in both ways, the newer counts.
+        let mut settings = self.settings();
+        settings.reverse();
+        settings.retain(|setting| seen.insert(setting.option.clone()));
+        let options = settings.into_iter().rev().map(|Setting { option, value }| SessionOption {
+            title: label(&self.config(&option)["name"]),
+            alternatives: self.alternatives(&option),
+            key: option,
+            default_value: value,
+        });
+        options.filter(|option| !option.alternatives.is_empty()).collect()
+    }
+
+    fn alternatives(&self, option: &str) -> Vec<Alternative> {
+        let mut seen = HashSet::new();
+        let setters = self.setters("", option).into_iter();
+        let alternative = |Setter { value, name, description, .. }| Alternative {
+            title: if name == value { String::new() } else { cut(&name, LABEL_BYTES) },
+            value,
+            description,
+        };
+        setters.filter(|setter| seen.insert(setter.value.clone())).map(alternative).collect()
+    }
+
+    fn setters(&self, session: &str, option: &str) -> Vec<Setter> {
+        let mut setters = self.config_setters(session, option);
+        setters.extend(self.older_setters(session, option));
+        setters
     }
 
     fn config_setters(&self, session: &str, option: &str) -> Vec<Setter> {
@@ -126,6 +160,14 @@ impl Offer {
     }
 }
 
+/// In the order in which to set them: the model first, since it decides which other choices there are.
+pub fn in_order(options: impl IntoIterator<Item = (String, String)>) -> Vec<Setting> {
+    let settings = options.into_iter().map(|(option, value)| Setting { option, value });
+    let mut settings: Vec<_> = settings.collect();
+    settings.sort_by_key(|setting| setting.option != MODEL);
+    settings
+}
+
 pub fn setting(option: &str, value: &Value) -> Option<Setting> {
     let named = value.is_string() && !option.is_empty();
     named.then(|| Setting { option: label(&option.into()), value: label(value) })
@@ -140,7 +182,8 @@ fn setters<'a>(
     let setter = |entry: &Value| {
         let value = entry[value_key].as_str()?.to_owned();
         let name = text(&entry["name"]).to_owned();
-        Some(Setter { params: params(value.clone()), value, name, method })
+        let description = label(&entry["description"]);
+        Some(Setter { params: params(value.clone()), value, name, description, method })
     };
     entries.filter_map(setter).collect()
 }

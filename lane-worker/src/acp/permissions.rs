@@ -24,7 +24,6 @@ const LATER_CALLS: usize = 64;
 #[derive(Default)]
 pub struct Permissions {
     open: BTreeMap<AskId, Ask>,
-    count: u64,
     /// Set from a denial until the agent shows that it goes on: the calls that it began since.
     since_denial: Option<HashSet<String>>,
 }
@@ -62,6 +61,11 @@ impl Permissions {
         }
     }
 
+    /// The call that each open request is about.
+    pub fn calls(&self) -> impl Iterator<Item = &str> {
+        self.open.values().map(|ask| &*ask.call)
+    }
+
     /// Whether a denial is the last thing that happened, so that the turn was given up.
     pub fn ended_on_denial(&self) -> bool {
         self.since_denial.is_some()
@@ -83,8 +87,7 @@ impl Session {
         }
         let switches_mode = tool.kind == SWITCH_MODE;
         let choices = choices(&*self.dialect, &params, switches_mode);
-        self.permissions.count += 1;
-        let ask = AskId(self.permissions.count);
+        let ask = self.next_ask();
         let open = Ask {
             request_id: request_id.clone(),
             params,
@@ -103,11 +106,14 @@ impl Session {
             ask.withdrawn = true;
             self.events.push(Event::Withdrawn(id));
         }
+        self.events.extend(self.questions.asked_by(request_id).map(Event::Withdrawn));
     }
 
     /// Takes the choice with this id, or else answers `cancelled`.
     pub fn answer(&mut self, ask: AskId, choice: Option<&str>) {
-        let Some(ask) = self.permissions.open.remove(&ask) else { return };
+        let Some(ask) = self.permissions.open.remove(&ask) else {
+            return self.cancel_question(ask);
+        };
         let place = ask.choices.iter().position(|offered| Some(&*offered.id) == choice);
         let option = place.map_or(&Value::Null, |place| &ask.params["options"][place]);
         let outcome = match place {

@@ -1,6 +1,7 @@
 //! Sending a prompt, and reading its answer.
 
 use agent_client_protocol_schema::v1 as schema;
+use lane_harnesses::Hindsight;
 use lane_harnesses::wire::{LABEL_BYTES, MESSAGE_BYTES, cut, explain, text};
 use lanes_proto::v1::{Cause, File, Prompt, entry::Item};
 use lanes_proto::worker::Outcome;
@@ -29,6 +30,8 @@ impl Session {
         self.latest_request.asked(&prompt.text);
         self.updates = updates::Updates::default();
         self.permissions.begin_turn();
+        self.catalogue.begin_turn();
+        self.steers = Default::default();
         self.changes.iter_mut().for_each(changes::Changes::begin_turn);
         let notices = self.early_notices.drain(..);
         self.events.extend(notices.map(|notice| Event::Output(Item::Note(notice))));
@@ -50,6 +53,7 @@ impl Session {
     }
 
     pub fn cancel(&mut self) {
+        self.return_unsent_steers();
         // A cancel with no prompt open wedges some agents.
         if self.open_prompt().is_some() {
             let params = schema::CancelNotification::new(self.id.clone());
@@ -67,6 +71,10 @@ impl Session {
     }
 
     pub(super) fn prompt_answered(&mut self, answer: Result<Value, AgentError>) {
+        if answer.as_ref().is_ok_and(|result| self.goes_on_with_steer(result)) {
+            return;
+        }
+        self.return_unsent_steers();
         let stop = match answer.as_ref().map(stop_of) {
             Ok(Stop::EndTurn) if self.permissions.ended_on_denial() => Stop::Cancelled,
             Ok(stop) => stop,
@@ -79,6 +87,9 @@ impl Session {
                 Stop::Failed(Outcome { stderr_tail: error.trace.clone(), ..outcome })
             }
         };
+        if stop == Stop::EndTurn {
+            self.return_unheard_steers(Hindsight::TurnEnded);
+        }
         self.events.push(Event::Finished(stop));
     }
 }

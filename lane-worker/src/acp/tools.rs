@@ -49,6 +49,8 @@ struct Known {
     kept: usize,
     /// Its output comes in pieces, as from a terminal.
     streams: bool,
+    /// The pieces have come as deltas, so a `terminal_output` is all of it.
+    streams_deltas: bool,
 }
 
 impl Tools {
@@ -99,6 +101,19 @@ impl Tools {
             call.title.clone_from(&call.id);
         }
         call
+    }
+
+    /// The transcript's id for the latest call that has this id of the agent's.
+    pub fn id_of(&self, agent_id: &str) -> Option<String> {
+        let known = self.known.iter().rfind(|known| known.agent_id == agent_id)?;
+        Some(known.call.id.clone())
+    }
+
+    /// The calls that have begun to run and not ended. A subagent's call only holds its own.
+    pub fn running(&self) -> impl Iterator<Item = &ToolCall> {
+        let runs = |known: &&Known| !known.is_over() && known.status != "pending";
+        let calls = self.known.iter().filter(runs).map(|known| &known.call);
+        calls.filter(|call| call.kind != "think")
     }
 
     fn find(&mut self, new: &ToolCall, status: &str, begins: bool) -> &mut Known {
@@ -190,9 +205,15 @@ impl Known {
     /// Returns whether there was new output, kept or not.
     fn take_output(&mut self, update: &Value, change: &mut ToolCall) -> bool {
         let meta = &update["_meta"];
-        let piece =
+        let [plain, delta] =
             ["terminal_output", "terminal_output_delta"].map(|key| text(&meta[key]["data"]));
-        if let Some(piece) = piece.into_iter().find(|piece| !piece.is_empty()) {
+        if self.streams_deltas && delta.is_empty() && !plain.is_empty() {
+            change.output = cut(plain, OUTPUT_BYTES);
+            self.kept = plain.len();
+            return true;
+        }
+        self.streams_deltas |= !delta.is_empty();
+        if let Some(piece) = [plain, delta].into_iter().find(|piece| !piece.is_empty()) {
             self.streams = true;
             change.more_output = self.keep(piece);
             return true;

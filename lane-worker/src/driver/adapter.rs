@@ -41,7 +41,8 @@ pub struct Adapter {
 
 impl Adapter {
     /// The error is a sentence for the turn's outcome.
-    pub fn spawn(launch: Launch, submitted: &Environment) -> Result<Self, String> {
+    pub fn spawn(mut launch: Launch, submitted: &Environment) -> Result<Self, String> {
+        environment::add_mcp_servers(&mut launch, submitted);
         let environment = environment::for_adapter(&launch, submitted);
         let search_path = environment.get("PATH").unwrap_or_default().display().to_string();
         let (program, arguments) =
@@ -156,6 +157,7 @@ impl Adapter {
     pub fn explain(&mut self, outcome: &mut Outcome) {
         self.drain_stderr();
         let tail = String::from_utf8_lossy(self.stderr_tail.make_contiguous());
+        let tail = self.session.secrets.masked(&tail);
         let is_unexplained = match outcome.cause() {
             Cause::AgentCrashed | Cause::NoOutput | Cause::StartupTimeout => true,
             Cause::StartupFailed if self.stdout.is_none() || self.has_exited => true,

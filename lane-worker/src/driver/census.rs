@@ -53,6 +53,14 @@ impl Census {
         }
     }
 
+    /// Whether a process runs in a process session that a tool began, in this turn or before.
+    pub fn finds_tool(&self) -> bool {
+        tree::descendants().iter().any(|Process { session, .. }| {
+            self.left.contains(session)
+                || (self.tool_called && !self.earlier_sessions.contains(session))
+        })
+    }
+
     /// One round of KILL for what this turn's tools started. Returns how many it found.
     pub fn kill_tools(&self) -> usize {
         let of_this_turn = |process: &Process| {

@@ -15,6 +15,8 @@ use nix::sys::stat::{Mode, umask};
 use prost::Message;
 
 const USUAL_UMASK: u32 = 0o022;
+/// The MCP server through which an agent delegates.
+const OWN_SERVER: &str = "lanes";
 
 /// What the turn was submitted with.
 pub fn submitted(launch: &Launch) -> io::Result<Environment> {
@@ -25,7 +27,18 @@ pub fn submitted(launch: &Launch) -> io::Result<Environment> {
     }
 }
 
-/// That, less what would mislead an agent, and with what the harness and the lane add.
+/// An editor's servers replace the config's of the same name, but not Lanes' own.
+pub fn add_mcp_servers(launch: &mut Launch, submitted: &Environment) {
+    for server in &submitted.mcp_servers {
+        match launch.mcp_servers.iter_mut().find(|given| given.name == server.name) {
+            Some(given) if given.name == OWN_SERVER => {}
+            Some(given) => given.clone_from(server),
+            None => launch.mcp_servers.push(server.clone()),
+        }
+    }
+}
+
+/// The submitted one, less what would mislead an agent, and with what the harness and the lane add.
 pub fn for_adapter(launch: &Launch, submitted: &Environment) -> Environment {
     let is_nested = |name: &OsStr| name.to_str().is_some_and(lane_harnesses::marks_a_nested_agent);
     let kept = submitted.pairs().filter(|(name, _)| !is_nested(name));

@@ -210,7 +210,8 @@ impl Driver {
         loop {
             self.apply_inputs();
             if self.machine.phase() == Phase::Stopping && !self.exiting && self.reap() {
-                self.inputs.push_back(Input::TreeEmpty);
+                let last = self.adapter.iter_mut().flat_map(|adapter| adapter.session.gone());
+                self.inputs.extend(last.map(Input::Agent).chain([Input::TreeEmpty]));
             }
             self.apply_inputs();
             let flushed = self.store.flush();
@@ -280,6 +281,10 @@ impl Driver {
             (Effect::KeepFiles(files), Some(adapter)) => {
                 self.store.keep(adapter.session.copies_to_keep(files));
             }
+            (Effect::SetOptions(options), Some(adapter)) => {
+                adapter.session.choose(options);
+                self.inputs.extend(adapter.session.take_events().into_iter().map(Input::Agent));
+            }
             (Effect::Prompt(assignment), Some(adapter)) => {
                 tracing::info!(turn = assignment.seq, "prompt sent");
                 let Assignment { prompt, request, briefing, .. } = assignment;
@@ -289,9 +294,20 @@ impl Driver {
                     None => adapter.session.prompt(&prompt, &briefing),
                 }
             }
+            (Effect::Steer { id, text }, Some(adapter)) => {
+                adapter.session.steer(id, text);
+                self.inputs.extend(adapter.session.take_events().into_iter().map(Input::Agent));
+            }
             (Effect::Cancel, Some(adapter)) => adapter.session.cancel(),
             (Effect::Answer { ask, choice }, Some(adapter)) => {
                 adapter.session.answer(ask, choice.as_deref());
+            }
+            (Effect::Fill { ask, filled }, Some(adapter)) => {
+                adapter.session.fill(ask, filled.as_deref());
+            }
+            (Effect::LookForWork, Some(adapter)) => {
+                let any = adapter.session.has_other_calls() || self.census.finds_tool();
+                self.inputs.push_back(Input::FoundWork(any));
             }
             (Effect::CloseStdin, Some(adapter)) => adapter.close_stdin(),
         }
@@ -359,7 +375,7 @@ impl Driver {
         let old = self.link.health.borrow().clone();
         let state = |health: &Health| {
             let Health { pulse, journal_bytes, phase, turn, background_processes, .. } = *health;
-            let others = (health.served, health.storage_error.len());
+            let others = (health.served, health.only_waits, health.storage_error.len());
             (pulse, journal_bytes, phase, turn, background_processes, others)
         };
         let urgent = asked || state(&new) != state(&old);

@@ -38,7 +38,7 @@ struct Ending {
 impl Store {
     pub fn open(folder: LaneFolder, lock: File) -> io::Result<Self> {
         let mut journal = journal::Writer::open(&folder.journal())?;
-        journal.push_hello(&[Ability::Choices, Ability::Environment]);
+        journal.push_hello(&[Ability::Choices, Ability::Environment, Ability::Conversation]);
         Ok(Self { folder, lock, journal, task: None, ending: None, is_gone: false })
     }
 

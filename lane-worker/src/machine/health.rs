@@ -21,7 +21,6 @@ impl Machine {
     pub fn health(&self) -> Health {
         let tools = self.work.tools.iter().take(SHOWN);
         Health {
-            only_waits: false,
             protocol: WORKER_PROTOCOL,
             pid: 0,
             served: self.work.served && self.work.seq == self.last_seq,
@@ -36,6 +35,7 @@ impl Machine {
             last_activity_time: self.work.last_activity,
             open_tools: tools.map(|tool| tool.shown.clone()).collect(),
             pending_approvals: self.asks.len() as u32,
+            only_waits: self.only_waits(),
             background_processes: self.background.len() as u32,
             background_names: self.background.iter().take(SHOWN).cloned().collect(),
             storage_error: self.storage_fault.iter().map(|fault| fault.error.as_str()).collect(),

@@ -1,13 +1,15 @@
 //! What goes into the machine, and what comes out.
 
-use lanes_proto::v1::{self, Choice, File, Quota, ToolCall, Usage, entry::Item};
+use std::collections::BTreeMap;
+
+use lanes_proto::v1::{self, Choice, File, Filled, Offer, Question, Quota, ToolCall, Usage, entry::Item};
 use lanes_proto::worker::{
     Assignment, Launch, Opened, OptionChanged, Orders, Outcome, record::Fact,
 };
 
 use lane_shared::tree::Signal;
 
-/// Numbers the agent's permission requests within one lane.
+/// Numbers the agent's permission requests and questions within one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AskId(pub u64);
 
@@ -68,6 +70,8 @@ pub enum Input {
     },
     /// The names of the processes that tools left running.
     Background(Vec<String>),
+    /// Whether [`Effect::LookForWork`] found any.
+    FoundWork(bool),
     /// After [`Effect::KillTools`] found nothing.
     ToolsGone,
     /// No process is left below the worker.
@@ -94,6 +98,15 @@ pub enum Event {
     /// The text that follows is another message than the text before.
     NewMessage,
     OptionChanged(OptionChanged),
+    /// What came of [`Effect::SetOptions`].
+    OptionsSet(Result<(), Outcome>),
+    /// What it offers, when that has changed. Until it says so, it cannot be steered.
+    Offered(Offer),
+    /// What came of [`Effect::Steer`]. A second one gives back a steer that the model never got.
+    Steered {
+        id: u32,
+        taken: bool,
+    },
     /// Tokens and cost, beyond those told before.
     Spent {
         usage: Usage,
@@ -109,6 +122,10 @@ pub enum Event {
         ask: AskId,
         tool: ToolCall,
         choices: Vec<Choice>,
+    },
+    Questioned {
+        ask: AskId,
+        question: Question,
     },
     Withdrawn(AskId),
     Finished(Stop),
@@ -134,13 +151,27 @@ pub enum Effect {
     Spawn(Launch),
     /// Keep those that the prompt will link to. They reach the disk before any later `Journal`.
     KeepFiles(Vec<File>),
+    SetOptions(BTreeMap<String, String>),
     Prompt(Assignment),
+    /// Put words into the open prompt.
+    Steer {
+        id: u32,
+        text: String,
+    },
     Cancel,
-    /// Take the choice with this id; `None` answers `cancelled`.
+    /// Take the choice with this id; `None` cancels a request of either kind.
     Answer {
         ask: AskId,
         choice: Option<String>,
     },
+    /// Answer a question; `None` declines it.
+    Fill {
+        ask: AskId,
+        filled: Option<Vec<Filled>>,
+    },
+    /// See whether a tool's process runs, or a call that waits for no person, and answer with
+    /// [`Input::FoundWork`].
+    LookForWork,
     /// Look at the process tree, and answer with [`Input::Background`].
     Survey(Moment),
     CloseStdin,

@@ -1,5 +1,6 @@
 //! Stopping: cancel, close stdin, TERM, KILL, and proof that nothing is left.
 
+use lanes_proto::v1::ApprovalState;
 use lanes_proto::worker::{Outcome, Stopping, record::Fact};
 
 use super::state::{Ladder, Rung, Stage};
@@ -50,16 +51,16 @@ impl Machine {
         self.tear_down();
     }
 
-    pub(super) fn cancel(&mut self) {
+    pub(super) fn cancel(&mut self, outcome: &Outcome) {
         self.step_to(Rung::Cancel, self.limits.cancel, Effect::Cancel);
-        self.expire_asks();
+        self.close_asks_for(outcome);
         if !self.irreplaceable {
             self.announce_retirement();
         }
     }
 
     pub(super) fn kill_tools(&mut self) {
-        self.expire_asks();
+        self.close_asks(ApprovalState::Expired);
         self.step_to(Rung::KillTools { pause: FIRST_PAUSE }, FIRST_PAUSE, Effect::KillTools);
     }
 
@@ -67,7 +68,7 @@ impl Machine {
     pub(super) fn tear_down(&mut self) {
         if matches!(self.rung(), None | Some(Rung::Cancel | Rung::KillTools { .. })) {
             self.give_up_waiting();
-            self.expire_asks();
+            self.close_asks(ApprovalState::Expired);
             self.step_to(Rung::CloseStdin, self.limits.cancel.min(STDIN_WAIT), Effect::CloseStdin);
             self.announce_retirement();
         }

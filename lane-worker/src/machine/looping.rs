@@ -136,6 +136,13 @@ impl Repetition {
         hash.finish()
     }
 
+    /// A person has spoken, so what came before is no part of a loop.
+    pub fn start_over(&mut self) {
+        self.calls = Sequence::default();
+        self.messages = Sequence::default();
+        self.pieces = Sequence::default();
+    }
+
     /// The agent says that a new message begins, so the one before is whole.
     pub fn new_message(&mut self) -> Option<String> {
         let message = self.message.replace(Message::default()).filter(|last| last.has_words)?;

@@ -2,25 +2,29 @@
 //!
 //! Times are milliseconds on a clock that starts at 0 and stops while the worker is frozen.
 
+mod allowances;
 mod asks;
 mod health;
 mod io;
 mod ladder;
 mod looping;
 mod output;
+mod questions;
 mod spending;
 mod state;
+mod steers;
 mod turn;
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use lane_harnesses::spending::Spend;
 use lanes_proto::v1::{Cause, Policy, State};
-use lanes_proto::worker::{Launch, Limits, Orders, Outcome, Phase, record::Fact};
+use lanes_proto::worker::{Asked, Launch, Limits, Orders, Outcome, Phase, record::Fact};
 
 pub use io::{AskId, Effect, Event, Input, Kind, Moment, Stop};
 
-use self::state::{Pending, Stage, StorageFault, Turn, Work, completed};
+use self::state::{Stage, Step, StorageFault, Turn, Work, completed};
 
 /// How long an adapter may outlive its stdout before it counts as dead.
 const EXIT_GRACE: u64 = 1000;
@@ -38,6 +42,7 @@ pub struct Machine {
 
     limits: Limits,
     policy: Policy,
+    skips_questions: bool,
     stage: Stage,
     adapter_alive: bool,
     presumed_dead_at: Option<u64>,
@@ -45,6 +50,9 @@ pub struct Machine {
     irreplaceable: bool,
     /// Only a completed turn gives the session a history.
     forgets_failed_turns: bool,
+    /// The session has a history from its start.
+    is_fork: bool,
+    can_steer: bool,
     launched_at: u64,
     /// The adapter can take no further prompt.
     is_last_turn: bool,
@@ -56,7 +64,11 @@ pub struct Machine {
     last_seq: u32,
     work: Work,
     meter: spending::Meter,
-    asks: BTreeMap<AskId, Pending>,
+    /// The requests and questions that wait for a person.
+    asks: BTreeMap<AskId, Asked>,
+    other_work: waiting::OtherWork,
+    /// The ids of the steers that it has dealt with.
+    steers_seen: BTreeSet<u32>,
     background: Vec<String>,
 
     phase: Phase,
@@ -103,6 +115,7 @@ impl Machine {
             }
             Input::AdapterExited { detail, retry } => self.lose_adapter(detail, retry),
             Input::Background(names) => self.background = names,
+            Input::FoundWork(any) => self.found_work(any),
             Input::ToolsGone => self.tools_gone(),
             Input::TreeEmpty => self.tree_empty(),
             Input::Stored => {
@@ -111,6 +124,7 @@ impl Machine {
                     self.stop_ordered_at = None;
                 }
                 self.send_prompt();
+                self.send_steers();
             }
             Input::StorageFailed(error) => {
                 let since = self.storage_fault.as_ref().map_or(self.now, |fault| fault.since);
@@ -133,6 +147,7 @@ impl Machine {
             self.presumed_dead_at,
             self.after_turn_deadline(),
             self.report_deadline(),
+            self.look_deadline(),
         ];
         others.into_iter().flatten().fold(self.next_pulse(), u64::min)
     }
@@ -178,7 +193,10 @@ impl Machine {
             self.lose_adapter("The adapter closed its output.".into(), true);
         }
         if due(self.turn.as_ref().and_then(Turn::deadline)) {
-            self.conclude(self.work.no_output());
+            self.stop_waiting();
+        }
+        if due(self.look_deadline()) {
+            self.look_for_work();
         }
         if due(self.after_turn_deadline()) {
             self.end_work();
@@ -199,7 +217,7 @@ impl Machine {
     }
 
     fn obey(&mut self, orders: Orders) {
-        let Orders { steers: _, protocol: _, launch, turn, halt, retire, answers } = orders;
+        let Orders { protocol: _, launch, turn, halt, retire, answers, steers } = orders;
         if let Some(assignment) = turn {
             self.assign(assignment);
         }
@@ -212,15 +230,23 @@ impl Machine {
             let detail = "The scheduler stopped the lane.";
             self.retire(Outcome::new(State::Interrupted, Cause::SchedulerStopped, detail));
         }
+        // After a halt, so that no words go into a turn that is about to be cut off.
+        steers.into_iter().for_each(|steer| self.steer(steer));
         if let Some(launch) = launch {
             self.launch(launch);
         }
     }
 
-    fn launch(&mut self, launch: Launch) {
+    fn launch(&mut self, mut launch: Launch) {
         if self.stage == Stage::Unlaunched {
             self.limits = launch.limits.unwrap_or_default();
             self.policy = launch.policy();
+            self.skips_questions = launch.skip_questions;
+            self.is_fork = launch.fork.is_some() && launch.session.is_empty();
+            if let Some(Step::Waiting(assignment)) = self.step() {
+                // A wrong value must fail its turn, where one that cannot be restored is replaced.
+                launch.changed_options.retain(|option, _| !assignment.options.contains_key(option));
+            }
             self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
             self.stage = Stage::Opening;
             self.adapter_alive = true;
@@ -237,6 +263,9 @@ impl Machine {
                 self.irreplaceable = !opened.reloadable;
                 self.stage = Stage::Open;
                 self.journal(Fact::Opened(opened));
+                if self.is_fork {
+                    self.journal(Fact::Produced(self.last_seq));
+                }
             }
             Event::Listed(_) if opening => self.conclude_and_retire(completed()),
             Event::Replaying if opening && self.now < self.launched_at + LONGEST_REPLAY => {
@@ -248,12 +277,19 @@ impl Machine {
             Event::Output(item) => self.output(item),
             Event::NewMessage => self.new_message(),
             Event::OptionChanged(changed) => self.journal(Fact::OptionChanged(changed)),
+            Event::OptionsSet(result) => self.options_set(result),
+            Event::Offered(offer) => {
+                self.can_steer = offer.can_steer;
+                self.journal(Fact::Offer(offer));
+            }
+            Event::Steered { id, taken } => self.steered(id, taken),
             Event::Spent { usage, unpriced } => self.spent(Spend { usage, unpriced }),
             Event::Quota(quota) => self.quota_told(quota),
             Event::LastTurn => self.is_last_turn = true,
             Event::Progress => self.progress(),
             Event::Asked { ask, tool, choices } => self.asked(ask, tool, choices),
-            Event::Withdrawn(ask) => self.expire(ask),
+            Event::Questioned { ask, question } => self.questioned(ask, question),
+            Event::Withdrawn(ask) => self.withdrawn(ask),
             Event::Finished(stop) => self.finished(stop),
         }
     }

@@ -4,6 +4,7 @@ use lanes_proto::v1::{Activity, Cause, OpenTool, ToolCall, ToolStatus, entry::It
 use lanes_proto::worker::{Outcome, record::Fact};
 
 use super::state::{Stage, Step, Tool, completed};
+use super::waiting::OtherWork;
 use super::{Effect, Machine, Moment};
 
 /// Text this soon after the response still belongs to the turn.
@@ -31,6 +32,9 @@ impl Machine {
         if content || matches!(item, Item::Plan(_)) {
             self.act();
         }
+        if content {
+            self.work.spoke_last = matches!(item, Item::Text(_));
+        }
         match &item {
             Item::Text(_) => self.speak(Activity::Working),
             Item::Thought(_) => self.speak(Activity::Thinking),
@@ -50,6 +54,10 @@ impl Machine {
     }
 
     pub(super) fn new_message(&mut self) {
+        // A steer can draw a second answer with no tool call between, and the two would run together.
+        if std::mem::take(&mut self.work.owes_steer_an_answer) && self.work.spoke_last {
+            self.record(Item::Text("\n\n".into()));
+        }
         let repeated = self.work.repetition.new_message();
         self.stop_if_looping(repeated);
     }
@@ -119,6 +127,7 @@ impl Machine {
 
     pub(super) fn progress(&mut self) {
         self.silence = 0;
+        self.other_work = OtherWork::Unknown { since: self.now };
         self.work.last_activity = Some(self.timestamp());
         if self.work.going_on.is_some() {
             self.work.going_on = Some(self.now);
@@ -163,6 +172,7 @@ impl Machine {
         if self.work.going_on.is_some() && self.stage == Stage::Open {
             let note = format!("Stopped the work after turn {}. {}", self.work.seq, outcome.detail);
             self.journal(Fact::Note(note.trim_end().into()));
+            self.close_asks_for(&outcome);
             self.retire(outcome);
         }
     }

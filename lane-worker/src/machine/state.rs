@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use lane_harnesses::spending::Spend;
-use lanes_proto::v1::{Activity, Cause, Choice, OpenTool, State};
-use lanes_proto::worker::{Assignment, Outcome};
+use lanes_proto::v1::{Activity, Cause, OpenTool, State};
+use lanes_proto::worker::{Allowance, Assignment, Outcome};
 use prost_types::Timestamp;
 
 use super::looping::Repetition;
+use super::steers::Steers;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Stage {
@@ -46,12 +47,18 @@ pub struct Turn {
     pub seq: u32,
     pub step: Step,
     pub denied: bool,
+    pub steers: Steers,
 }
 
 #[derive(Clone, Debug)]
 pub enum Step {
     /// The session is not open yet.
     Waiting(Assignment),
+    /// The agent is setting the assignment's options.
+    Choosing {
+        assignment: Assignment,
+        until: Option<u64>,
+    },
     /// `delivering` is on its way to the disk.
     Journalling(Assignment),
     Sent,
@@ -76,7 +83,9 @@ pub enum Step {
 impl Turn {
     pub fn deadline(&self) -> Option<u64> {
         match self.step {
+            Step::Choosing { until, .. } => until,
             Step::Lingering { until } => Some(until),
+            Step::Decided { .. } => self.steers.awaited_until,
             _ => None,
         }
     }
@@ -106,11 +115,23 @@ pub struct Work {
     pub going_on: Option<u64>,
     /// What the requests that no person has answered take in the journal.
     pub ask_bytes: usize,
+    /// Those that the turn has not used. They end with it.
+    pub allowances: Vec<Allowance>,
+    /// The last that it did was to speak.
+    pub spoke_last: bool,
+    /// It took a steer, and has begun no message since.
+    pub owes_steer_an_answer: bool,
 }
 
 impl Work {
-    pub fn after(earlier: Self, seq: u32) -> Self {
-        Self { seq, tools: earlier.tools, activity: Activity::Working, ..Self::default() }
+    pub fn after(earlier: Self, assignment: &Assignment) -> Self {
+        Self {
+            seq: assignment.seq,
+            allowances: assignment.allowances.clone(),
+            tools: earlier.tools,
+            activity: Activity::Working,
+            ..Self::default()
+        }
     }
 
     /// A notice is no output, but may say why there was none.
@@ -127,15 +148,6 @@ impl Work {
 pub struct Tool {
     pub id: String,
     pub shown: OpenTool,
-}
-
-/// A permission request that waits for a person.
-#[derive(Clone, Debug)]
-pub struct Pending {
-    pub title: String,
-    pub choices: Vec<Choice>,
-    /// What it takes in the journal.
-    pub bytes: usize,
 }
 
 /// The disk refuses.

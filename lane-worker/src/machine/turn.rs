@@ -1,9 +1,10 @@
 //! One turn, from its assignment to its outcome.
 
-use lanes_proto::v1::{Cause, State};
+use lanes_proto::v1::{ApprovalState, Cause, State};
 use lanes_proto::worker::{Assignment, Ended, Halt, Outcome, record::Fact};
 
 use super::state::{Stage, Step, Turn, Work, completed};
+use super::steers::Steers;
 use super::{Effect, Machine, Moment, Stop};
 
 /// How long an empty `end_turn` waits for text that trails it.
@@ -23,7 +24,7 @@ impl Machine {
     fn admit(&mut self, seq: u32, step: Step) {
         if seq > 0 && self.turn.is_none() && self.admitted.insert(seq) {
             self.last_seq = seq;
-            self.turn = Some(Turn { seq, step, denied: false });
+            self.turn = Some(Turn { seq, step, denied: false, steers: Steers::default() });
         }
     }
 
@@ -35,7 +36,13 @@ impl Machine {
             return;
         }
         let seq = *seq;
-        let assignment = std::mem::take(assignment);
+        let mut assignment = std::mem::take(assignment);
+        if !assignment.options.is_empty() {
+            let options = std::mem::take(&mut assignment.options);
+            self.effects.push(Effect::SetOptions(options.into_iter().collect()));
+            let until = (self.limits.startup > 0).then(|| self.now + self.limits.startup);
+            return self.set_step(Step::Choosing { assignment, until });
+        }
         let prompts = assignment.prompt.iter().chain(&assignment.request);
         let files = prompts.map(|prompt| prompt.files.clone()).filter(|files| !files.is_empty());
         self.effects.extend(files.map(Effect::KeepFiles));
@@ -43,12 +50,36 @@ impl Machine {
         self.journal(Fact::Delivering(seq));
     }
 
+    pub(super) fn options_set(&mut self, result: Result<(), Outcome>) {
+        let Some(Step::Choosing { assignment, .. }) = self.step() else { return };
+        let assignment = std::mem::take(assignment);
+        match result {
+            Ok(()) => self.set_step(Step::Waiting(assignment)),
+            Err(outcome) => self.conclude(outcome),
+        }
+    }
+
+    /// The turn's own deadline has come.
+    pub(super) fn stop_waiting(&mut self) {
+        match self.step() {
+            Some(Step::Choosing { .. }) => {
+                let detail = "The agent did not answer when it was told to set an option.";
+                self.conclude(Outcome::failed(Cause::StartupTimeout, detail));
+            }
+            Some(Step::Lingering { .. }) => self.conclude(self.work.no_output()),
+            _ => {
+                self.give_up_on_steers();
+                self.end_turn_if_open();
+            }
+        }
+    }
+
     pub(super) fn send_prompt(&mut self) {
         let Some(Step::Journalling(assignment)) = self.step() else { return };
         let assignment = std::mem::take(assignment);
         self.set_step(Step::Sent);
         self.report();
-        self.work = Work::after(std::mem::take(&mut self.work), assignment.seq);
+        self.work = Work::after(std::mem::take(&mut self.work), &assignment);
         self.elapsed = 0;
         self.stop_ordered_at = None;
         self.progress();
@@ -69,8 +100,12 @@ impl Machine {
         match self.step() {
             Some(Step::Sent) => {
                 let unfinished = self.work.tools.iter().map(|tool| tool.id.clone()).collect();
-                self.set_step(Step::Halted { outcome, unfinished, ask_cancelled: false });
-                self.cancel();
+                self.set_step(Step::Halted {
+                    outcome: outcome.clone(),
+                    unfinished,
+                    ask_cancelled: false,
+                });
+                self.cancel(&outcome);
             }
             Some(Step::Halted { .. } | Step::Decided { .. }) | None => {}
             Some(_) => self.conclude(outcome),
@@ -114,7 +149,7 @@ impl Machine {
         }
         self.adapter_alive = false;
         match self.turn.as_ref().map(|turn| &turn.step) {
-            Some(Step::Waiting(_) | Step::Journalling(_)) => {
+            Some(Step::Waiting(_) | Step::Choosing { .. } | Step::Journalling(_)) => {
                 let outcome = Outcome::failed(Cause::StartupFailed, detail);
                 self.set_step(Step::Decided { outcome, retry });
             }
@@ -167,9 +202,10 @@ impl Machine {
     }
 
     pub(super) fn end_turn(&mut self) {
-        let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) =
-            self.turn.take_if(|turn| matches!(turn.step, Step::Decided { .. }))
-        else {
+        if !matches!(self.step(), Some(Step::Decided { .. })) || !self.settle_steers() {
+            return;
+        }
+        let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) = self.turn.take() else {
             return;
         };
         self.report();
@@ -177,7 +213,8 @@ impl Machine {
             if self.forgets_failed_turns && outcome.state() == State::Completed {
                 self.journal(Fact::Produced(seq));
             }
-            self.expire_asks();
+            self.work.allowances.clear();
+            self.close_asks(ApprovalState::Expired);
             self.end_work();
             self.work.ended_at = Some(self.now);
         }

@@ -109,10 +109,7 @@ impl Agent {
             "session/new" => return self.create(id, params),
             "session/load" if !flags.no_load => return self.load(id, params),
             "session/prompt" => return self.prompt(id, params),
-            "_session/steering" if flags.steering != Steering::Off => match self.steer(params)? {
-                _ if flags.steering == Steering::Mute => return Ok(()),
-                outcome => json!({"outcome": outcome}),
-            },
+            "_session/steering" if flags.steering != Steering::Off => return self.steer(id, params),
             "session/fork" if !flags.no_fork => self.fork(params)?,
             "session/list" if !flags.no_list => session::list(&self.folder, flags.page, params)?,
             "session/set_mode" if !flags.modes.is_empty() => {
@@ -276,21 +273,26 @@ impl Agent {
         Ok(())
     }
 
-    fn steer(&self, params: &Value) -> Result<&str> {
+    fn steer(&self, id: &Value, params: &Value) -> Result<()> {
         let text = string(&params["prompt"][0], "text")?;
         let session = self.session(params)?;
         self.ledger.record(Some(&session.id), Event::Steer { text: text.into() });
         let mut state = self.state();
-        if !state.has_open_turn(&session) {
-            return Ok("promptRequired");
+        let outcome = if !state.has_open_turn(&session) {
+            "promptRequired"
+        } else if self.flags.steering == Steering::Refuse {
+            "failed"
+        } else {
+            session.remember(&Record::User(text.into()))?;
+            state.steers.push_back(text.into());
+            "injected"
+        };
+        // With the state locked, so that it comes before anything that a `heed` says.
+        if self.flags.steering != Steering::Mute {
+            self.wire.send(json!({"id": id, "result": {"outcome": outcome}}));
         }
-        if self.flags.steering == Steering::Refuse {
-            return Ok("failed");
-        }
-        session.remember(&Record::User(text.into()))?;
-        state.steers.push_back(text.into());
         self.changed.notify_all();
-        Ok("injected")
+        Ok(())
     }
 
     fn cancel(&self, session: Option<&str>) {

@@ -3,14 +3,18 @@
 
 mod usage;
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
+use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Other, Setting, Start};
 use crate::failure::{note_last_words, stop_with};
 use crate::provider::{Fault, only_for, resets_at};
+use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, cut, drop_cost, list, text};
+use crate::steers::Sent;
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, STEERING, cut, drop_cost, list, text};
 
 pub const FACTS: Facts = Facts {
     name: "claude",
@@ -52,6 +56,7 @@ pub const FACTS: Facts = Facts {
 const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
 struct Claude {
+    records: Rc<dyn Records>,
     start: Start,
     must_ask: bool,
     usage: Usage,
@@ -68,11 +73,13 @@ struct Turn {
     /// Why its loop ended, in the SDK's word.
     terminal_reason: String,
     asked_no_model: bool,
+    steers: Sent,
 }
 
 impl Claude {
     fn new(setting: &Setting) -> Self {
         Self {
+            records: setting.records.clone(),
             start: setting.preloading("claude-preload.cjs", include_str!("preload.cjs")),
             must_ask: setting.must_ask(),
             usage: Usage::new(setting),
@@ -198,7 +205,13 @@ impl Dialect for Claude {
 
     fn request(&mut self, method: &str, params: &mut Value) {
         match method {
-            "session/new" | "session/load" => {
+            // Or else a command's output comes only when it has ended.
+            "initialize" => params["clientCapabilities"]["_meta"]["terminal_output_delta"] = true.into(),
+            STEERING => {
+                let file = self.usage.session_file();
+                self.turn.steers.note(params, &*self.records, file.as_deref());
+            }
+            "session/new" | "session/load" | "session/fork" => {
                 params["_meta"]["claudeCode"]["emitRawSDKMessages"] = json!([
                     {"type": "result"},
                     {"type": "rate_limit_event"},
@@ -241,6 +254,21 @@ impl Dialect for Claude {
 
     fn spent(&mut self) -> Option<Spend> {
         Some(self.usage.spent())
+    }
+
+    fn field(&self, properties: &Value, name: &str) -> FieldTraits {
+        let custom = format!("{name}_custom");
+        let has_custom = name.starts_with("question_") && properties[&custom]["title"] == "Other";
+        let other = has_custom.then_some(Other { field: Some(custom), choice: None });
+        FieldTraits { other, is_secret: false }
+    }
+
+    /// It ends no turn before it has answered each steer, but forgets its queue when it is stopped.
+    fn unheard_steers(&mut self, when: Hindsight) -> Vec<String> {
+        let file = self.usage.session_file().filter(|_| when == Hindsight::AgentGone);
+        let is_conversation = |entry: &Value| matches!(text(&entry["type"]), "user" | "attachment");
+        file.map(|file| self.turn.steers.missing(&*self.records, &file, is_conversation))
+            .unwrap_or_default()
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {

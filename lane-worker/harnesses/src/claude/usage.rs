@@ -106,19 +106,23 @@ impl Usage {
         }
     }
 
-    /// The session's, and its subagents'. Those of a workflow stand two folders deeper.
-    fn files(&mut self) -> Vec<PathBuf> {
+    pub fn session_file(&mut self) -> Option<PathBuf> {
         if self.file.is_none() {
             let name = format!("{}.jsonl", self.session);
             self.file = self.records.in_any_folder(&self.projects, &name);
         }
-        let Some(file) = &self.file else { return Vec::new() };
+        self.file.clone()
+    }
+
+    /// The session's, and its subagents'. Those of a workflow stand two folders deeper.
+    fn files(&mut self) -> Vec<PathBuf> {
+        let Some(file) = self.session_file() else { return Vec::new() };
         let subagents = file.with_extension("").join("subagents");
         let mut folders = self.records.list(&subagents.join("workflows"));
         folders.push(subagents);
         let others = folders.iter().flat_map(|folder| self.records.list(folder));
         let others = others.filter(|file| file.extension().is_some_and(|it| it == "jsonl"));
-        others.chain([file.clone()]).collect()
+        others.chain([file]).collect()
     }
 }
 

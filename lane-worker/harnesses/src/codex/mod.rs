@@ -1,20 +1,23 @@
 //! Codex answers `end_turn` when its model fails, and marks the failure on its thread's status.
 
+mod questions;
 mod reset;
 mod usage;
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting};
+use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Setting};
 use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::provider::{Fault, Retry, only_for, resets_at};
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{QUOTA_EXCEEDED, list, text};
+use crate::steers::Sent;
+use crate::wire::{QUOTA_EXCEEDED, STEERING, list, text};
 
 pub const FACTS: Facts = Facts {
     name: "codex",
@@ -45,11 +48,15 @@ const LOGIN: &str = "run `codex-acp cli login`, or set CODEX_API_KEY and, under 
 const FOR_THE_SESSION: [&str; 3] =
     ["allow_for_session", "allow_permissions_session", "allow_session"];
 
+/// How long its rollout may lag behind its answer to a prompt.
+const ROLLOUT_LAG: Duration = Duration::from_millis(250);
+
 struct Codex {
     records: Rc<dyn Records>,
     zone: Option<String>,
     usage: Usage,
     turn: Turn,
+    steers: Sent,
 }
 
 #[derive(Default)]
@@ -68,6 +75,7 @@ impl Codex {
             zone: setting.variable("TZ"),
             usage: Usage::new(setting),
             turn: Turn::default(),
+            steers: Sent::default(),
         }
     }
 
@@ -111,6 +119,9 @@ impl Dialect for Codex {
         if method == "session/prompt" {
             self.usage.begin_turn(text(&params["sessionId"]));
             self.turn = Turn::default();
+            self.steers = Sent::default();
+        } else if method == STEERING {
+            self.steers.note(params, &*self.records, self.usage.rollout().as_deref());
         }
     }
 
@@ -122,6 +133,8 @@ impl Dialect for Codex {
             let full = meters.filter(|meter| meter["status"] == "exceeded");
             let reset = full.filter_map(|meter| text(&meter["resetsAt"]).parse().ok()).max();
             self.turn.reset = reset.or(self.turn.reset);
+        } else if frame["method"] == "elicitation/create" {
+            questions::put_question_first(&mut frame["params"]);
         }
     }
 
@@ -153,6 +166,24 @@ impl Dialect for Codex {
         } else if frame["error"]["code"] == QUOTA_EXCEEDED {
             self.describe_limit(&mut frame["error"], reset);
         }
+    }
+
+    fn field(&self, properties: &Value, name: &str) -> FieldTraits {
+        questions::field(properties, name)
+    }
+
+    /// It drops a steer that is still pending when its turn ends, in whatever way.
+    fn unheard_steers(&mut self, when: Hindsight) -> Vec<String> {
+        let (Some(file), Some(start)) = (self.usage.rollout(), self.steers.start()) else {
+            return Vec::new();
+        };
+        let is_end = |entry: &Value| entry["payload"]["type"] == "task_complete";
+        let is_whole = when == Hindsight::AgentGone
+            || self.records.await_line(&file, start, ROLLOUT_LAG, is_end).iter().any(is_end);
+        if !is_whole {
+            return Vec::new();
+        }
+        self.steers.missing(&*self.records, &file, |entry| entry["payload"]["role"] == "user")
     }
 
     fn wants_ticks(&self) -> bool {

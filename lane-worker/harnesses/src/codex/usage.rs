@@ -56,6 +56,12 @@ impl Usage {
         self.tail.skip(self.rollouts.clone());
     }
 
+    /// The session's own.
+    pub fn rollout(&mut self) -> Option<PathBuf> {
+        self.find_new_rollouts();
+        self.rollouts.iter().find(|file| is_of_thread(file, &self.session)).cloned()
+    }
+
     /// The latest first.
     fn days(&self) -> Vec<PathBuf> {
         let within = |folders: Vec<PathBuf>| {

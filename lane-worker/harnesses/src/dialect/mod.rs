@@ -96,6 +96,31 @@ impl Effect {
     }
 }
 
+/// What a form's schema does not say of one of its fields.
+#[derive(Clone, Debug, Default)]
+pub struct FieldTraits {
+    pub is_secret: bool,
+    pub other: Option<Other>,
+}
+
+/// How a field with choices takes an answer that is none of them.
+#[derive(Clone, Debug, Default)]
+pub struct Other {
+    /// The field that takes it instead, and is not shown.
+    pub field: Option<String>,
+    /// The choice that stands for it, and is not shown.
+    pub choice: Option<String>,
+}
+
+/// When a dialect is asked what came of a turn's steers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hindsight {
+    /// The prompt is answered, and the agent lives on.
+    TurnEnded,
+    /// None of its processes is left.
+    AgentGone,
+}
+
 /// What an adapter should have sent, and never will.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Interjection {
@@ -117,6 +142,11 @@ pub trait Dialect {
     /// Sees, and may change, a request before it is sent. `session/prompt` begins a turn.
     fn request(&mut self, _method: &str, _params: &mut Value) {}
 
+    /// The method by which that request is sent. The other hooks know it by its usual name.
+    fn serves_as(&self, method: &'static str) -> &'static str {
+        method
+    }
+
     /// Sees, and may change, the whole response to that request. An `error` outranks a `result`.
     fn response(&mut self, _method: &str, _frame: &mut Value) {}
 
@@ -137,6 +167,21 @@ pub trait Dialect {
 
     /// Learns which of its `options` answered a permission request; `null` if it was cancelled.
     fn answered(&mut self, _request: &Value, _option: &Value) {}
+
+    /// Reads the field `name` among the `properties` of a question.
+    fn field(&self, _properties: &Value, _name: &str) -> FieldTraits {
+        FieldTraits::default()
+    }
+
+    /// Whether a steer may be sent now. It is asked again whenever the agent has sent something.
+    fn is_steerable(&self) -> bool {
+        true
+    }
+
+    /// The words of this turn's steers that the model is proven not to have got, and never to get.
+    fn unheard_steers(&mut self, _when: Hindsight) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether to call [`Self::tick`] about once a second, while a prompt is open.
     fn wants_ticks(&self) -> bool {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, Setting};
+use crate::dialect::{FieldTraits, Other, Asking, Dialect, Effect, Facts, Setting};
 use crate::failure::said;
 use crate::records::Records;
 use crate::spending::Spend;
@@ -88,6 +88,11 @@ fn without_link(message: &str) -> Option<String> {
 impl Dialect for Vibe {
     fn facts(&self) -> &'static Facts {
         &FACTS
+    }
+
+    /// Each of its questions takes any words in place of a choice.
+    fn field(&self, _properties: &Value, _name: &str) -> FieldTraits {
+        FieldTraits { other: Some(Other::default()), is_secret: false }
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {

@@ -1,6 +1,8 @@
 //! Hermes answers `end_turn` whatever happened. A turn that it left early has no `usage`, and why
 //! it left any other is only in its log. So are each call's tokens, and its sleep through a limit.
 
+mod steers;
+
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,12 +12,13 @@ use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting};
+use self::steers::Steers;
+use crate::dialect::{Hindsight, Asking, Dialect, Effect, Facts, Interjection, Setting};
 use crate::failure::{model_error, note_last_words, own_error, stop_filtered, stop_with};
 use crate::provider::Retry;
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, slash_command, text};
+use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, STEERING, slash_command, text};
 
 pub const FACTS: Facts = Facts {
     name: "hermes",
@@ -88,6 +91,7 @@ struct Turn {
     /// Why its latest call failed.
     failure: String,
     retry: Retry,
+    steers: Steers,
 }
 
 #[derive(Clone, Copy)]
@@ -232,10 +236,25 @@ impl Dialect for Hermes {
             let command = slash_command(params).map(str::to_lowercase);
             let is_command = command.is_some_and(|command| COMMANDS.contains(&&*command));
             self.turn = Turn { is_command, earlier_dump: self.latest_dump(), ..Turn::default() };
+        } else if method == STEERING {
+            self.turn.steers.send(params);
         }
     }
 
+    fn serves_as(&self, method: &'static str) -> &'static str {
+        if method == STEERING { "session/prompt" } else { method }
+    }
+
+    fn is_steerable(&self) -> bool {
+        self.turn.steers.model_has_answered && !self.turn.is_command
+    }
+
+    fn unheard_steers(&mut self, _when: Hindsight) -> Vec<String> {
+        self.turn.steers.unheard()
+    }
+
     fn update(&mut self, update: &mut Value) {
+        self.turn.steers.update(update);
         note_last_words(&mut self.turn.last_words, update);
         let provenance = &update["_meta"]["hermes"]["sessionProvenance"];
         if let Some(session) = provenance["currentHermesSessionId"].as_str() {
@@ -250,7 +269,9 @@ impl Dialect for Hermes {
     fn logged(&mut self, line: &str) {
         // A line begins with its date and time. Further on it may quote anybody's words.
         let message = line.splitn(3, ' ').nth(2).unwrap_or_default();
+        self.turn.steers.logged(message);
         if let Some(account) = message.strip_prefix(CALLED) {
+            self.turn.steers.model_called();
             self.spent.add(&tokens(account));
         } else if let Some(account) = message.strip_prefix(RETRYING) {
             self.retries(account);
@@ -306,7 +327,11 @@ impl Dialect for Hermes {
             "initialize" => {
                 let mut ways = result["authMethods"].as_array().into_iter().flatten();
                 self.lacks_login = ways.all(|way| way["type"] == "terminal");
+                if result.is_object() {
+                    frame["result"]["_meta"] = json!({"steering": {"supported": true}});
+                }
             }
+            STEERING => self.turn.steers.answered(frame),
             "session/load" if *result == json!({}) => {
                 let code = if self.lacks_login { AUTH_REQUIRED } else { INTERNAL_ERROR };
                 let message = "Hermes does not have the session, or cannot set its provider up";
@@ -315,7 +340,10 @@ impl Dialect for Hermes {
             "session/new" if self.lacks_login && frame["error"].is_object() => {
                 frame["error"]["code"] = AUTH_REQUIRED.into();
             }
-            "session/prompt" if result["stopReason"] == "end_turn" => self.ended(frame),
+            "session/prompt" if result["stopReason"] == "end_turn" => {
+                self.ended(frame);
+                self.turn.steers.turn_answered(frame);
+            }
             _ => {}
         }
     }

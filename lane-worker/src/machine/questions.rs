@@ -1,0 +1,60 @@
+//! Questions. They wait as approvals do, but no policy answers one.
+
+use lane_harnesses::wire::{MESSAGE_BYTES, cut};
+use lanes_proto::v1::{ApprovalState, Filled, Permission, Question, ToolCall, entry::Item};
+use lanes_proto::worker::{Answer, Asked};
+
+use super::{AskId, Effect, Machine};
+use crate::secrets::MASK;
+
+impl Machine {
+    pub(super) fn questioned(&mut self, ask: AskId, question: Question) {
+        let tool = ToolCall { title: question.message.clone(), ..ToolCall::default() };
+        let asked =
+            Asked { ask: ask.0, tool: Some(tool), question: Some(question), ..Asked::default() };
+        if !self.takes_request(&asked) {
+            return;
+        }
+        if self.skips_questions {
+            let skipped = Permission { by_policy: true, ..entry(&asked, ApprovalState::Skipped) };
+            self.record(Item::Permission(skipped));
+            return self.effects.push(Effect::Fill { ask, filled: None });
+        }
+        self.leave_to_a_person(asked);
+    }
+
+    pub(super) fn answer_question(&mut self, asked: &Asked, question: &Question, answer: &Answer) {
+        let filled = (!answer.skip).then(|| answer.filled.clone());
+        let entry = match &filled {
+            Some(filled) => Permission {
+                chosen: without_secrets(question, filled),
+                ..entry(asked, ApprovalState::Answered)
+            },
+            None => entry(asked, ApprovalState::Skipped),
+        };
+        self.record(Item::Permission(entry));
+        self.effects.push(Effect::Fill { ask: AskId(asked.ask), filled });
+    }
+}
+
+/// How the transcript shows a request of either kind.
+pub(super) fn entry(asked: &Asked, state: ApprovalState) -> Permission {
+    Permission {
+        title: asked.tool.as_ref().map(|tool| tool.title.clone()).unwrap_or_default(),
+        state: state.into(),
+        question: asked.question.is_some(),
+        ..Permission::default()
+    }
+}
+
+/// An answer in words. Where the form has several fields, each is named.
+fn without_secrets(question: &Question, filled: &[Filled]) -> String {
+    let parts = question.fields.iter().filter_map(|field| {
+        let part = filled.iter().find(|part| part.field == field.name)?;
+        let values = if field.secret { MASK.to_owned() } else { part.values.join(", ") };
+        let name = if field.title.is_empty() { &field.name } else { &field.title };
+        Some(if question.fields.len() == 1 { values } else { format!("{name}: {values}") })
+    });
+    let words = parts.collect::<Vec<_>>().join("; ");
+    cut(&words, MESSAGE_BYTES)
+}
