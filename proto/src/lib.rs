@@ -1,6 +1,7 @@
 //! The gRPC interfaces of Lanes. The comments in the `.proto` files are their reference.
 
 mod environment;
+mod form;
 pub mod json;
 mod socket;
 mod timeout;

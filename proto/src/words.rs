@@ -26,4 +26,4 @@ macro_rules! words {
 
 words!(State, Cause, Activity, WaitingFor, Policy, Checkout, LaneState, ToolStatus);
 words!(ApprovalState, Verdict, PresenceStatus, Mode, Attention);
-words!(TurnKind, CheckState, LandingState, OnLimit, PauseReason);
+words!(TurnKind, CheckState, LandingState, OnLimit, PauseReason, FieldKind, Questions);

@@ -11,12 +11,12 @@ use tonic::Status;
 
 use super::args::TaskArg;
 use super::completions;
-use super::context::Context;
+use super::context::{Context, detachable};
 use super::exit::Exit;
 use super::question::{self, Question};
 use super::screen::{self, Screen};
 
-/// List the requests that wait for you, with what each would run or change
+/// List the requests and questions that wait for you, with what each would run or change
 #[derive(Args)]
 pub struct Approvals {
     /// Only this task's
@@ -70,9 +70,9 @@ impl Approvals {
 
 impl Approve {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
-        let Some(id) = self.id else { return self.ask(cx).await };
+        let Some(id) = self.id else { return detachable(self.ask(cx)).await };
         let decision = if self.always { Decision::AllowAlways } else { Decision::Allow };
-        answer(cx, reply(self.task.task, id, self.option, decision)).await
+        give(cx, reply(self.task.task, id, self.option, decision)).await
     }
 
     /// Asks about each request that waits. One that goes away gives its place to those that wait then.
@@ -89,8 +89,8 @@ impl Approve {
             if let Some(wanted) = self.wanted(&question.request)? {
                 question.narrow_to(&wanted);
             }
-            if let Some(reply) = ask_while_it_waits(cx, &mut screen, &question).await? {
-                answer(cx, reply).await?;
+            if let Some(reply) = ask_while_it_waits(cx, &mut screen, question).await? {
+                give(cx, reply).await?;
                 continue;
             }
             screen.remark(question::GONE);
@@ -120,25 +120,25 @@ impl Approve {
 }
 
 /// `None` if the request is withdrawn or answered elsewhere first.
-async fn ask_while_it_waits(
+pub async fn ask_while_it_waits(
     cx: &mut Context,
     screen: &mut Screen,
-    question: &Question,
+    mut question: Question,
 ) -> Result<Option<AnswerRequest>> {
-    let Request { id, task_id, .. } = &question.request;
+    let (id, task_id) = (question.request.id.clone(), question.request.task_id.clone());
     let mut changes = stream::watch(&cx.scheduler, vec![task_id.clone()]);
-    let prompt = question.prompt();
     question.show(screen);
     loop {
+        let line = question.line();
         tokio::select! {
-            typed = screen.ask(&prompt) => {
-                if let Some(reply) = question.reply(&typed.context("the request still waits")?) {
+            typed = screen.read(Some(&line)) => {
+                if let Some(reply) = question.take(screen, &typed.context("the request still waits")?) {
                     return Ok(Some(reply));
                 }
             }
             change = changes.message() => {
                 change?;
-                if cx.scheduler.approvals(task_id).await?.iter().all(|open| open.id != *id) {
+                if cx.scheduler.approvals(&task_id).await?.iter().all(|open| open.id != id) {
                     return Ok(None);
                 }
             }
@@ -167,11 +167,11 @@ impl Deny {
             ensure!(!allows, "`{name}` would allow the request; `lanes approve` takes that option");
             option = Some(name);
         }
-        answer(cx, reply(task, id, option, Decision::Deny)).await
+        give(cx, reply(task, id, option, Decision::Deny)).await
     }
 }
 
-fn listing(approvals: &[Approval]) -> String {
+pub fn listing(approvals: &[Approval]) -> String {
     approvals.iter().map(question::with_commands).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -185,10 +185,16 @@ async fn pending(cx: &mut Context, task: &str) -> Result<Vec<Approval>> {
 /// An option takes the place of the decision.
 fn reply(task: String, id: String, option: Option<String>, decision: Decision) -> AnswerRequest {
     let decision = if option.is_some() { Decision::Unspecified } else { decision };
-    AnswerRequest { task, id, decision: decision.into(), option: option.unwrap_or_default() }
+    AnswerRequest {
+        task,
+        id,
+        decision: decision.into(),
+        option: option.unwrap_or_default(),
+        ..Default::default()
+    }
 }
 
-async fn answer(cx: &mut Context, reply: AnswerRequest) -> Result<Exit> {
+pub async fn give(cx: &mut Context, reply: AnswerRequest) -> Result<Exit> {
     let approval = cx.scheduler.call(Client::answer, reply).await?;
     cx.print(&approval, approval::answered);
     Ok(Exit::Done)

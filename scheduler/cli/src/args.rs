@@ -1,5 +1,6 @@
 //! Arguments that several verbs take.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -59,4 +60,25 @@ pub fn absolute(path: &Path) -> Result<String> {
     let path: PathBuf = std::path::absolute(path)
         .with_context(|| format!("cannot find {} from the current directory", path.display()))?;
     Ok(path.to_str().with_context(|| format!("{} is not valid UTF-8", path.display()))?.into())
+}
+
+#[derive(Args)]
+pub struct OptionFlags {
+    /// The agent's model; `lanes harness ls NAME` lists them
+    #[arg(long, add = ArgValueCandidates::new(|| completions::offered("model")))]
+    model: Option<String>,
+    /// The agent's mode
+    #[arg(long, add = ArgValueCandidates::new(|| completions::offered("mode")))]
+    mode: Option<String>,
+    /// Any other session option that the agent offers (repeatable)
+    #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = pair)]
+    options: Vec<(String, String)>,
+}
+
+impl OptionFlags {
+    pub fn given(self) -> BTreeMap<String, String> {
+        let named = [("model", self.model), ("mode", self.mode)].into_iter();
+        let named = named.filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        self.options.into_iter().chain(named).collect()
+    }
 }

@@ -102,6 +102,24 @@ pub fn harnesses() -> Vec<CompletionCandidate> {
     })
 }
 
+/// The values of a session option: those of the harness that the command line names, else of all.
+pub fn offered(key: &str) -> Vec<CompletionCandidate> {
+    let words: Vec<_> = std::env::args().collect();
+    candidates(async |client| {
+        let mut harnesses =
+            client.list_harnesses(ListHarnessesRequest::default()).await?.into_inner().harnesses;
+        let tasks = client.list_tasks(ListTasksRequest::default()).await?.into_inner().tasks;
+        let named = tasks.into_iter().filter(|task| words.contains(&task.name));
+        let named: Vec<_> = named.map(|task| task.harness).chain(words.clone()).collect();
+        if harnesses.iter().any(|harness| named.contains(&harness.name)) {
+            harnesses.retain(|harness| named.contains(&harness.name));
+        }
+        let options = harnesses.into_iter().flat_map(|it| it.offer.unwrap_or_default().options);
+        let values = options.filter(|option| option.key == key).flat_map(|it| it.alternatives);
+        Ok(values.map(|it| (it.value, it.title)).collect())
+    })
+}
+
 /// Names with a hint each. Pressing Tab starts no scheduler, since that would start queued turns.
 fn candidates(
     list: impl AsyncFnOnce(&mut Client) -> Result<Vec<(String, String)>>,

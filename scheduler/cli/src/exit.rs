@@ -13,6 +13,7 @@ pub enum Exit {
     SessionLost = 6,
     Held = 7,
     CheckFailed = 8,
+    NeedsYou = 9,
     Detached = 130,
     ClosedPipe = 141,
 }

@@ -65,7 +65,7 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
     let mut pages = stream::transcript(&cx.scheduler, request);
     loop {
         follower.show_approvals();
-        let prompt = follower.asking.as_ref().map(Question::prompt);
+        let prompt = follower.asking.as_ref().map(Question::line);
         let ticks = follower.screen.is_live && prompt.is_none();
         if ticks {
             follower.show_status();
@@ -76,7 +76,7 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
                 Some(Event::Lost(_)) => follower.is_connected = false,
                 None => return Ok(follower.turn),
             },
-            typed = follower.screen.ask_if(prompt.as_deref()) => follower.answer(cx, typed).await,
+            typed = follower.screen.read(prompt.as_ref()) => follower.answer(cx, typed).await,
             () = sleep(BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
             () = sleep(Duration::from_secs(1)), if ticks => {}
         }
@@ -139,7 +139,9 @@ impl Follower<'_> {
             |asked: &Question| turn.approvals.iter().any(|open| open.id == asked.request.id);
         if self.asking.as_ref().is_some_and(|asked| !waits(asked)) {
             self.asking = None;
-            self.screen.remark(question::GONE);
+            if turn.cause() != Cause::Parked {
+                self.screen.remark(question::GONE);
+            }
         }
         self.turn = turn;
     }
@@ -147,7 +149,9 @@ impl Follower<'_> {
     fn has_wait_to_tell(&self) -> bool {
         let waiting = self.turn.waiting_for();
         let needs_line = !self.screen.is_live || has_long_advice(waiting);
-        self.turn.state() == State::Queued && waiting != self.announced_wait && needs_line
+        // The request itself says that it is parked.
+        let is_news = waiting != self.announced_wait && waiting != WaitingFor::Answer;
+        self.turn.state() == State::Queued && is_news && needs_line
     }
 
     fn tell_wait(&mut self) {
@@ -179,13 +183,13 @@ impl Follower<'_> {
     }
 
     async fn answer(&mut self, cx: &mut Context, typed: Option<String>) {
-        let Some(question) = self.asking.take() else { return };
+        let Some(mut question) = self.asking.take() else { return };
         let Some(typed) = typed else {
             self.can_ask = false;
             self.shown.remove(&question.request.id);
             return;
         };
-        let Some(reply) = question.reply(&typed) else {
+        let Some(reply) = question.take(&mut self.screen, &typed) else {
             self.asking = Some(question);
             return;
         };

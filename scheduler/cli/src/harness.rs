@@ -23,7 +23,7 @@ use super::{args, completions};
 pub enum Harness {
     /// List harnesses: which are installed, their verdicts, limits, pauses and quotas
     Ls {
-        /// Only this one
+        /// Only this one, with the models, modes and commands that it offers
         #[arg(add = ArgValueCandidates::new(completions::harnesses))]
         name: Option<String>,
     },
@@ -88,16 +88,51 @@ pub fn standing<'a>(pauses: &[Pause], quotas: impl IntoIterator<Item = &'a Quota
 async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
     let request = ListHarnessesRequest { environment: Some(Environment::current()) };
     let mut harnesses = cx.scheduler.call(Client::list_harnesses, request).await?.harnesses;
-    if let Some(name) = name {
-        harnesses.retain(|harness| harness.name == name);
+    if let Some(name) = &name {
+        harnesses.retain(|harness| harness.name == *name);
         if harnesses.is_empty() {
             let message = format!("no harness is called {name}; `lanes harness ls` lists them");
             return Err(CallError(Status::not_found(message)).into());
         }
     }
     harnesses.sort_by_key(|harness| harness.path.is_empty());
-    cx.print_all(&harnesses, harness_table);
+    cx.print_all(&harnesses, |harnesses| {
+        let named =
+            harnesses.iter().filter(|it| name.is_some() && it.verdict() != Verdict::Unspecified);
+        harness_table(harnesses) + &named.map(offer).collect::<String>()
+    });
     Ok(Exit::Done)
+}
+
+fn offer(harness: &v1::Harness) -> String {
+    let Some(offer) = &harness.offer else {
+        return "Its models, modes and commands are known once it has run a task.\n".to_owned();
+    };
+    let mut parts = Vec::new();
+    for option in &offer.options {
+        let flag = match option.key.as_str() {
+            key @ ("model" | "mode") => format!("--{key}"),
+            key => format!("--option {}=", text::inline(key)),
+        };
+        let mut table = Table::new(["VALUE", "NAME", "DESCRIPTION"]);
+        for v1::Alternative { value, title, description } in &option.alternatives {
+            let default = if *value == option.default_value { " (default)" } else { "" };
+            table.row([format!("{value}{default}").into(), title.into(), description.into()]);
+        }
+        parts.push(format!("{flag}\n{}", table.or("It lists no values.")));
+    }
+    let mut table = Table::new(["COMMAND", "DESCRIPTION"]);
+    for v1::SlashCommand { name, description, hint } in &offer.commands {
+        table.row([format!("/{name} {hint}").trim_end().into(), description.into()]);
+    }
+    parts.push(table.or("It has no slash commands."));
+    let can = |can| if can { "can" } else { "cannot" };
+    parts.push(format!(
+        "It {} be steered in mid-turn, and {} fork.",
+        can(offer.can_steer),
+        can(offer.can_fork)
+    ));
+    parts.iter().map(|part| format!("{}\n", part.trim_end())).collect::<Vec<_>>().join("\n")
 }
 
 fn verdict(harness: &v1::Harness) -> String {

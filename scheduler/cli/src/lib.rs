@@ -2,6 +2,7 @@
 //!
 //! A verb is a struct of its arguments with a `run` method, and a line in each list below.
 
+mod answer;
 mod approvals;
 mod args;
 mod check;
@@ -14,6 +15,7 @@ mod diff;
 mod doctor;
 mod exit;
 mod follow;
+mod form;
 mod harness;
 mod land;
 mod log;
@@ -33,6 +35,7 @@ mod service;
 mod several;
 mod show;
 mod status;
+mod steer;
 mod submit;
 mod table;
 mod transcript;
@@ -75,7 +78,7 @@ TASK is a name, an id or a unique id prefix of four or more characters.
 
 Exit codes: 0 done, 1 failed or refused, 2 usage, 3 `wait` timed out, 4 not found, \
 5 interrupted or cancelled, 6 session lost, 7 turns are held, 8 the check failed, \
-130 detached by Ctrl-C.";
+9 a task needs you, 130 detached by Ctrl-C.";
 
 /// Runs long coding-agent work on your own machine
 #[derive(Parser)]
@@ -92,6 +95,7 @@ struct Cli {
 enum Verb {
     Run(submit::Run),
     Send(submit::Send),
+    Steer(steer::Steer),
     Ls(ls::Ls),
     Show(show::Show),
     Attach(read::Attach),
@@ -116,6 +120,8 @@ enum Verb {
     Approvals(approvals::Approvals),
     Approve(approvals::Approve),
     Deny(approvals::Deny),
+    Answer(answer::Answer),
+    Fork(submit::Fork),
     Handoff(submit::Handoff),
     Presence(presence::Presence),
     Checkin(presence::Checkin),
@@ -152,6 +158,7 @@ impl Verb {
         match self {
             Self::Run(verb) => verb.run(cx).await,
             Self::Send(verb) => verb.run(cx).await,
+            Self::Steer(verb) => verb.run(cx).await,
             Self::Ls(verb) => verb.run(cx).await,
             Self::Show(verb) => verb.run(cx).await,
             Self::Attach(verb) => verb.run(cx).await,
@@ -176,6 +183,8 @@ impl Verb {
             Self::Approvals(verb) => verb.run(cx).await,
             Self::Approve(verb) => verb.run(cx).await,
             Self::Deny(verb) => verb.run(cx).await,
+            Self::Answer(verb) => verb.run(cx).await,
+            Self::Fork(verb) => verb.run(cx).await,
             Self::Handoff(verb) => verb.run(cx).await,
             Self::Presence(verb) => verb.run(cx).await,
             Self::Checkin(verb) => verb.run(cx).await,

@@ -24,9 +24,9 @@ pub fn read(text: &str, files: &[PathBuf]) -> Result<Prompt> {
     Ok(prompt)
 }
 
-fn standard_input() -> Result<String> {
+pub fn standard_input() -> Result<String> {
     if io::stdin().is_terminal() {
-        output::remark("Type the prompt, then Ctrl-D.");
+        output::remark("Type it, then Ctrl-D.");
     }
     let bytes = at_most(PROMPT_LIMIT, io::stdin()).context("cannot take the prompt")?;
     let (text, _, damaged) = UTF_8.decode(&bytes);

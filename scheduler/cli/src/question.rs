@@ -1,10 +1,11 @@
-//! A request for approval in a terminal: as a question, or with the commands that answer it.
+//! A request for approval or an answer in a terminal: asked there, or with the commands that answer it.
 
 use lanes_client::approval::{Answer, Request, Shortcut};
 use lanes_client::text;
 use lanes_proto::v1::{AnswerRequest, Approval};
 
-use super::screen::Screen;
+use super::form::{self, Filling};
+use super::screen::{Line, Screen};
 
 pub const GONE: &str = "That request no longer waits.";
 
@@ -12,6 +13,8 @@ pub struct Question {
     pub request: Request,
     /// Each answer, with the key that gives it.
     keys: Vec<(String, Answer)>,
+    /// In place of those, for a form.
+    filling: Option<Filling>,
 }
 
 impl Question {
@@ -19,7 +22,7 @@ impl Question {
         let request = Request::new(approval);
         let mut keys = Vec::new();
         let mut named = 0;
-        for answer in &request.answers {
+        for answer in request.answers.iter().filter(|_| approval.question.is_none()) {
             let key = match answer.shortcut {
                 Some(Shortcut::Allow) => "y".into(),
                 Some(Shortcut::AllowAlways) => "a".into(),
@@ -31,7 +34,7 @@ impl Question {
             };
             keys.push((key, answer.clone()));
         }
-        Self { request, keys }
+        Self { request, keys, filling: approval.question.clone().map(Filling::new) }
     }
 
     /// Leaves only this answer, which is then "yes", and the refusal.
@@ -48,8 +51,21 @@ impl Question {
         screen.show_for_reading(&(self.request.text() + &answers.collect::<String>()));
     }
 
+    pub fn line(&self) -> Line {
+        self.filling.as_ref().map_or_else(|| self.prompt().into(), Filling::line)
+    }
+
+    /// Takes a typed line, and gives the answer once there is one.
+    pub fn take(&mut self, screen: &mut Screen, typed: &str) -> Option<AnswerRequest> {
+        let Some(filling) = &mut self.filling else {
+            return self.reply(&typed.trim().to_lowercase());
+        };
+        let (task, id) = (self.request.task_id.clone(), self.request.id.clone());
+        Some(AnswerRequest { task, id, ..filling.take(screen, typed)? })
+    }
+
     /// `Allow? [y]es, [a]lways, [1], [n]o:`
-    pub fn prompt(&self) -> String {
+    fn prompt(&self) -> String {
         let others = self.keys.iter().filter_map(|(key, _)| match key.as_str() {
             "y" => Some("[y]es, ".into()),
             "a" => Some("[a]lways, ".into()),
@@ -62,7 +78,7 @@ impl Question {
     }
 
     /// What a typed line means, if anything: a key, its word, or the name of just one option.
-    pub fn reply(&self, typed: &str) -> Option<AnswerRequest> {
+    fn reply(&self, typed: &str) -> Option<AnswerRequest> {
         let key = match typed {
             "yes" => "y",
             "always" => "a",
@@ -84,6 +100,17 @@ impl Question {
 pub fn with_commands(approval: &Approval) -> String {
     let request = Request::new(approval);
     let which = format!("{} {}", text::word(&approval.task), text::word(&approval.id));
+    if let Some(question) = &approval.question {
+        let values = if question.has_secret() {
+            String::new()
+        } else {
+            format!(" {}", form::pattern(question))
+        };
+        return format!(
+            "{}\nAnswers:\n    lanes answer {which}{values}\n    lanes answer {which} --skip",
+            request.text()
+        );
+    }
     let answers = request.answers.iter().map(|answer| {
         let verb = if answer.allows { "approve" } else { "deny" };
         let flag = match answer.shortcut {

@@ -6,7 +6,7 @@ use std::{future, thread};
 
 use console::{Style, Term, truncate_str};
 use lanes_client::approval::READING_TIME;
-use nix::sys::termios::{FlushArg, tcflush};
+use nix::sys::termios::{FlushArg, LocalFlags, SetArg, Termios, tcflush, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, sleep_until};
@@ -22,6 +22,19 @@ static TYPED: OnceLock<Mutex<mpsc::Receiver<String>>> = OnceLock::new();
 pub enum Stream {
     Out,
     Aside,
+}
+
+/// What to ask for.
+pub struct Line {
+    pub question: String,
+    /// What is typed is not echoed.
+    pub is_secret: bool,
+}
+
+impl From<String> for Line {
+    fn from(question: String) -> Self {
+        Self { question, is_secret: false }
+    }
 }
 
 /// Whether a person can see a question and type its answer.
@@ -42,6 +55,8 @@ pub struct Screen {
     footer: Option<String>,
     /// Until then, what is typed cannot be meant for what was last shown.
     reading_until: Option<Instant>,
+    /// The terminal as it was, while its echo is off.
+    echoing: Option<Termios>,
 }
 
 impl Screen {
@@ -54,6 +69,7 @@ impl Screen {
             mid_line: false,
             footer: None,
             reading_until: None,
+            echoing: None,
         }
     }
 
@@ -131,6 +147,14 @@ impl Screen {
 
     /// The line typed in answer, in lower case; `None` at the end of input. Safe to cancel.
     pub async fn ask(&mut self, question: &str) -> Option<String> {
+        let typed = self.read(Some(&question.to_owned().into())).await;
+        typed.map(|typed| typed.trim().to_lowercase())
+    }
+
+    /// As [`Self::ask`], but just as it was typed. With nothing to ask for, it waits for ever.
+    pub async fn read(&mut self, line: Option<&Line>) -> Option<String> {
+        self.hide_typing(line.is_some_and(|line| line.is_secret));
+        let Some(Line { question, .. }) = line else { return future::pending().await };
         self.end_line();
         self.flush();
         if let Some(end) = self.reading_until {
@@ -149,14 +173,25 @@ impl Screen {
             // The terminal has echoed the line end, so the question stays above.
             self.footer = None;
         }
-        answer.map(|answer| answer.trim().to_lowercase())
+        answer
     }
 
-    /// As [`Self::ask`], but with no question it waits for ever.
-    pub async fn ask_if(&mut self, question: Option<&str>) -> Option<String> {
-        match question {
-            Some(question) => self.ask(question).await,
-            None => future::pending().await,
+    fn hide_typing(&mut self, hides: bool) {
+        let wanted = match (hides, &self.echoing) {
+            (true, None) => {
+                self.echoing = tcgetattr(io::stdin()).ok();
+                self.echoing.clone().map(|mut quiet| {
+                    quiet.local_flags = (quiet.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
+                    quiet
+                })
+            }
+            (true, Some(_)) => None,
+            (false, _) => self.echoing.take(),
+        };
+        if let Some(wanted) = wanted {
+            // Half a secret must not reach whoever reads next.
+            let when = if hides { SetArg::TCSANOW } else { SetArg::TCSAFLUSH };
+            let _ = tcsetattr(io::stdin(), when, &wanted);
         }
     }
 
@@ -177,6 +212,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
+        self.hide_typing(false);
         self.end_line();
         self.flush();
         self.erase_footer();

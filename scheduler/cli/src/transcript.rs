@@ -54,6 +54,9 @@ impl Pen {
             Piece::Prompt(text) if everything => {
                 self.line(screen, &text::indent(&text, "> "), Style::new().bold());
             }
+            Piece::Steer(text) => {
+                self.line(screen, &text::indent(&text, ">> "), Style::new().bold())
+            }
             Piece::Tool(change) => self.tool(screen, change),
             Piece::Plan(plan) => self.line(screen, &steps(&plan), Style::new().dim()),
             Piece::Permission(permission) => self.permission(screen, &permission),
@@ -99,7 +102,8 @@ impl Pen {
             ApprovalState::Pending => format!("asked: {}", text::visible_line(&permission.title)),
             _ => approval::settled(permission),
         };
-        self.line(screen, &format!("[approval {said}]"), Style::new().yellow());
+        let what = if permission.question { "question" } else { "approval" };
+        self.line(screen, &format!("[{what} {said}]"), Style::new().yellow());
     }
 
     fn speak(&mut self, screen: &mut Screen, voice: Voice, piece: &str) {

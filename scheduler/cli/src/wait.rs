@@ -20,7 +20,7 @@ Examples:
   lanes wait --any --timeout 10m docs tests
 
 Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted, cancelled or expired, \
-6 session lost, 7 turns are held, 8 the check failed. A task that was to land gives 0 if it did, 8 if \
+6 session lost, 7 turns are held, 8 the check failed, 9 with --attention a task that is still at work needs you. A task that was to land gives 0 if it did, 8 if \
 its check kept it back, and else 1. Of several tasks, the first that does not give 0 decides.")]
 pub struct Wait {
     /// Names, ids or unique id prefixes
@@ -29,6 +29,9 @@ pub struct Wait {
     /// One settled task is enough
     #[arg(long)]
     any: bool,
+    /// Return as soon as a task needs you, as for an approval or a question
+    #[arg(long)]
+    attention: bool,
     /// Give up after this long; the tasks go on
     #[arg(long, value_name = "DURATION", value_parser = args::duration)]
     timeout: Option<prost_types::Duration>,
@@ -46,7 +49,8 @@ impl Wait {
     async fn wait(self, cx: &mut Context) -> Result<Exit> {
         let start = Instant::now();
         let timeout = self.timeout.map(Duration::try_from).transpose()?;
-        let request = WaitRequest { tasks: self.tasks, any: self.any, timeout: None };
+        let Self { tasks, any, attention, .. } = self;
+        let request = WaitRequest { tasks, any, attention, timeout: None };
         let wait = async |client: &mut Client, request| {
             // A call that is made again after a restart gets only what is left of the time.
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
@@ -54,10 +58,17 @@ impl Wait {
             client.wait(WaitRequest { timeout, ..request }).await
         };
         let response = cx.scheduler.call(wait, request).await?;
-        cx.print(&response, |response| response.tasks.iter().map(summary).collect());
+        cx.print(&response, |response| {
+            let is_named = |task: &Task| response.tasks.iter().any(|named| named.id == task.id);
+            let below = response.in_need.iter().filter(|task| !is_named(task));
+            response.tasks.iter().chain(below).map(summary).collect()
+        });
         if response.timed_out {
             output::remark("lanes: the wait timed out; the work goes on");
             return Ok(Exit::TimedOut);
+        }
+        if response.in_need.iter().any(|task| !task.settled) {
+            return Ok(Exit::NeedsYou);
         }
         let mut exits = response.tasks.iter().filter(|task| task.settled).map(Exit::of_settled);
         Ok(exits.find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done))
@@ -67,6 +78,7 @@ impl Wait {
 fn summary(task: &Task) -> String {
     let state = output::task_colour(task).apply_to(wording::standing(task));
     let next = match Exit::of_settled(task) {
+        _ if task.approvals > 0 => format!("; `{}`", wording::answering_command(task)),
         _ if task.held > 0 => format!("\n  {}", wording::held(task)),
         Exit::Done => String::new(),
         _ if !task.settled => String::new(),

@@ -1,4 +1,4 @@
-//! A request for approval as a person sees it: all that it says, and the answers that it takes.
+//! A request for approval, or a question, as a person sees it: all that it says, and the answers that it takes.
 
 use std::time::Duration;
 
@@ -6,12 +6,14 @@ use lanes_proto::Word;
 use lanes_proto::v1::{AnswerRequest, Approval, Choice, Decision, Permission, ToolCall};
 use serde::Serialize;
 
+use crate::form::Field;
 use crate::text::{self, visible, visible_line};
 use crate::tool::{self, Part};
 
 /// How long a request must have been in sight before a key or a press may answer it.
 pub const READING_TIME: Duration = Duration::from_secs(1);
 
+const PARKED: &str = "It is parked: it has given up its lane, and goes on once you answer.";
 const REFUSES: &str = "Refuses this request.";
 
 /// Its hidden characters are spelled out.
@@ -25,6 +27,9 @@ pub struct Request {
     pub title: String,
     pub parts: Vec<Part>,
     pub answers: Vec<Answer>,
+    /// Set if it is a question, whose only one of `answers` is to skip it.
+    pub fields: Option<Vec<Field>>,
+    pub parked: bool,
 }
 
 /// One way to answer.
@@ -67,7 +72,7 @@ impl Request {
         if !call.output.is_empty() {
             parts.insert(0, Part::Text(visible(call.output.trim_end_matches('\n'))));
         }
-        Self {
+        let request = Self {
             id: approval.id.clone(),
             task_id: approval.task_id.clone(),
             task: visible_line(&approval.task),
@@ -76,6 +81,16 @@ impl Request {
             title: tool::title(call),
             parts,
             answers: answers(&approval.choices),
+            fields: None,
+            parked: approval.parked,
+        };
+        let Some(question) = &approval.question else { return request };
+        Self {
+            title: visible(question.message.trim()),
+            parts: Vec::new(),
+            answers: vec![refusal("Skip", "The agent goes on without an answer.")],
+            fields: Some(question.fields.iter().map(Field::new).collect()),
+            ..request
         }
     }
 
@@ -84,9 +99,14 @@ impl Request {
         let Self { task, directory, kind, title, .. } = self;
         let kind = if kind.is_empty() { String::new() } else { format!(" ({kind})") };
         let title = title.replace('\n', "\n    ");
-        let mut lines = vec![format!("{task} asks for approval{kind}: {title}")];
+        let mut lines = match &self.fields {
+            None => vec![format!("{task} asks for approval{kind}: {title}")],
+            Some(_) => vec![format!("{task} asks: {title}")],
+        };
+        lines.extend(self.fields.iter().flatten().map(Field::text));
         lines.extend(self.parts.iter().map(|part| text::indent(part.text(), "    ")));
         lines.push(format!("Task directory: {directory}"));
+        lines.extend(self.parked.then(|| PARKED.to_owned()));
         lines.join("\n")
     }
 
@@ -145,20 +165,19 @@ fn answers(choices: &[Choice]) -> Vec<Answer> {
         });
     }
     if !has(&answers, Shortcut::Deny) {
-        answers.push(Answer {
-            shortcut: Some(Shortcut::Deny),
-            option: None,
-            name: "Deny".into(),
-            effect: REFUSES.into(),
-            allows: false,
-        });
+        answers.push(refusal("Deny", REFUSES));
     }
     answers
 }
 
+fn refusal(name: &str, effect: &str) -> Answer {
+    let (name, effect) = (name.to_owned(), effect.to_owned());
+    Answer { shortcut: Some(Shortcut::Deny), option: None, name, effect, allows: false }
+}
+
 /// `deploy: allowed Pick a target (chosen: staging)`
 pub fn answered(approval: &Approval) -> String {
-    let title = approval.tool.as_ref().map(tool::title).unwrap_or_default();
+    let title = Request::new(approval).title;
     let said = format!("{}: {} {title}", approval.task, approval.state().word());
     visible_line(&(said + &chosen(&approval.chosen)))
 }

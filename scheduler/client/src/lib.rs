@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod board;
 mod connection;
+pub mod form;
 mod origin;
 mod reach;
 pub mod states;

@@ -55,6 +55,8 @@ pub enum Caller {
 pub enum Verb {
     Submit(Box<NewTask>),
     Send(TaskId, Box<NewTurn>),
+    /// Puts the prompt's text into the running turn, or else queues it as the next.
+    Steer(TaskId, Box<NewTurn>),
     /// Stops the named turn, or else the task's current work, and all its descendants'.
     Interrupt {
         task: TaskId,
@@ -110,6 +112,12 @@ pub enum Verb {
         decision: Decision,
         option: String,
     },
+    /// Answers a question, or with nothing `filled` skips it.
+    FillIn {
+        task: TaskId,
+        approval: ApprovalId,
+        filled: Option<Vec<v1::Filled>>,
+    },
     /// Leaves a message for the caller's parent.
     Report(String),
     /// The caller has read this turn's result, and needs no digest of it.
@@ -157,6 +165,7 @@ pub struct NewTurn {
     pub environment: EnvironmentRef,
     pub limits: Limits,
     pub origin: Origin,
+    pub options: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -189,6 +198,7 @@ pub struct Reply {
     pub turns: Vec<TurnKey>,
     /// It was a repeated request, or an interrupt that found nothing to stop.
     pub changed_nothing: bool,
+    pub steer: Option<u32>,
 }
 
 /// A stretch of a lane's journal.

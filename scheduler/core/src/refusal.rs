@@ -21,6 +21,7 @@ pub enum Refusal {
         seq: u32,
     },
     NameTaken(Name),
+    IdTaken(TaskId),
     RequestIdTaken {
         id: String,
         task: Name,
@@ -45,6 +46,12 @@ pub enum Refusal {
     CheckoutHeld(String),
     HandoffUnsettled(Name),
     HandoffToCommands {
+        harness: String,
+    },
+    ForkUnsettled(Name),
+    NothingToFork(Name),
+    CannotFork {
+        task: Name,
         harness: String,
     },
     TaskQueueFull(Name),
@@ -109,6 +116,10 @@ pub enum Refusal {
         offers_always: bool,
     },
     AlreadyAnswered(ApprovalId, ApprovalState),
+    IsQuestion(Name, ApprovalId),
+    NoQuestion(ApprovalId),
+    /// The answer to this question, and why.
+    DoesNotFit(ApprovalId, String),
 
     /// What only a person may do, as the rest of "only a person can".
     OnlyAPerson(&'static str),

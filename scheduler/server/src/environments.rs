@@ -68,6 +68,7 @@ pub fn differences(one: &Environment, other: &Environment) -> Vec<String> {
     let mut names: Vec<_> = differing.map(|name| name.display().to_string()).collect();
     names.extend((one.umask != other.umask).then(|| "the umask".to_owned()));
     names.extend((one.limits != other.limits).then(|| "the resource limits".to_owned()));
+    names.extend((one.mcp_servers != other.mcp_servers).then(|| "the MCP servers".to_owned()));
     names
 }
 

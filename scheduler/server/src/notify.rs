@@ -145,8 +145,9 @@ fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<Value> 
             ("turn_ended", summary, None)
         }
         Occasion::Asked(approval) => {
+            let what = if approval.question.is_some() { "answer" } else { "approval" };
             let approval = Some(to_json(&view::approval(&row, approval)));
-            ("approval_needed", format!("{name} waits for your approval"), approval)
+            ("approval_needed", format!("{name} waits for your {what}"), approval)
         }
         Occasion::Checked => {
             let verdict = if task.check.as_ref()?.failed { "did not pass" } else { "passed" };

@@ -1,8 +1,8 @@
 //! Tasks, turns and approvals as clients see them. The rows need not be in memory.
 
 use lanes_core::{
-    Approval, Files, Landing, LandingStage, Pause, Stage, Task, TaskId, Turn, TurnKind, Worktree,
-    World,
+    Approval, AskKind, Files, Landing, LandingStage, Pause, Questions, Stage, Task, TaskId, Turn,
+    TurnKind, Worktree, World,
 };
 use lanes_proto::v1::{self, LandingState, WaitingFor};
 use lanes_proto::worker::Health;
@@ -41,6 +41,10 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         queued: count(Turn::is_due),
         held: count(Turn::is_held),
         approvals: world.pending(task.id).count() as u32,
+        open_questions: world.pending(task.id).filter(|it| it.question.is_some()).count() as u32,
+        questions: if spec.questions == Questions::Skip { Questions::Skip } else { Questions::Ask }
+            .into(),
+        fork_of: spec.fork.as_ref().map(|fork| fork.task.to_string()).unwrap_or_default(),
         title: spec.title.clone(),
         harness: spec.harness.clone(),
         directory: spec.directory.clone(),
@@ -147,7 +151,12 @@ fn landing(world: &World, task: &Task, landing: &Landing) -> v1::Landing {
 }
 
 pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
-    let approvals = world.pending(task.id).filter(|approval| approval.turn == turn.key);
+    let is_its = |approval: &&Approval| match approval.kind {
+        AskKind::Parked if turn.is_queued() => turn.continues.is_some(),
+        AskKind::Parked => turn.is_active(),
+        _ => approval.turn == turn.key,
+    };
+    let approvals = world.pending(task.id).filter(is_its);
     let (waiting_for, waiting_detail, wait_end_time) = waiting(world, task, turn);
     let mut view = v1::Turn {
         seq: turn.key.seq,
@@ -194,6 +203,10 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
 
 pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
     let is_offered = |kind: &&str| approval.choices.iter().any(|choice| choice.kind == *kind);
+    let question = approval.question.clone().map(v1::Question::from);
+    let filled = Vec::from_iter(approval.filled.iter().cloned().map(v1::Filled::from));
+    let chosen = approval.chosen.as_ref().map(|choice| choice.name.clone());
+    let said = question.as_ref().filter(|_| !approval.is_pending()).map(|it| it.said(&filled));
     v1::Approval {
         id: approval.id.to_string(),
         task: task.name().to_owned(),
@@ -204,7 +217,9 @@ pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
         tool: Some(approval.tool.clone().into()),
         options: OPTION_KINDS.into_iter().filter(is_offered).map(str::to_owned).collect(),
         choices: approval.choices.iter().cloned().map(Into::into).collect(),
-        chosen: approval.chosen.as_ref().map(|choice| choice.name.clone()).unwrap_or_default(),
+        chosen: chosen.or(said).unwrap_or_default(),
+        question,
+        parked: approval.kind == AskKind::Parked,
         create_time: Some(approval.created.into()),
     }
 }

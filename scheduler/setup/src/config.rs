@@ -27,6 +27,7 @@ pub struct Config {
     pub checkout: Sharing,
     pub notify: Vec<String>,
     pub on_limit: OnLimit,
+    pub questions: Questions,
     /// For each task, and for all of a day's work.
     pub budget: Budget,
     pub daily_budget: Budget,
@@ -52,6 +53,14 @@ pub enum OnLimit {
     Fail,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Questions {
+    #[default]
+    Ask,
+    Skip,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -60,6 +69,7 @@ struct File {
     checkout: Sharing,
     notify: Vec<String>,
     on_limit: OnLimit,
+    questions: Questions,
     max_cost: Option<Cost>,
     max_tokens: Option<Tokens>,
     max_daily_cost: Option<Cost>,
@@ -90,7 +100,16 @@ impl Config {
         let budget = bounds::budget(file.max_cost, file.max_tokens);
         let daily_budget = bounds::budget(file.max_daily_cost, file.max_daily_tokens);
         let File {
-            lanes, default_harness, checkout, notify, on_limit, timeouts, harness, mcp, ..
+            lanes,
+            default_harness,
+            checkout,
+            notify,
+            on_limit,
+            questions,
+            timeouts,
+            harness,
+            mcp,
+            ..
         } = file;
         let lanes = lanes.unwrap_or(4);
         ensure!(
@@ -136,6 +155,7 @@ impl Config {
                 checkout,
                 notify,
                 on_limit,
+                questions,
                 budget,
                 daily_budget,
                 harnesses,

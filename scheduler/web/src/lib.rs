@@ -36,6 +36,7 @@ const PAGE: &[(&str, &str)] = embed![
     "board.js",
     "compose.js",
     "dom.js",
+    "form.js",
     "list.js",
     "main.js",
     "markdown.js",

@@ -119,7 +119,7 @@ async fn earlier_calls(
 
 fn draw(piece: Piece) -> Option<Value> {
     Some(match piece {
-        Piece::Prompt(text) => json!({ "kind": "prompt", "text": text }),
+        Piece::Prompt(text) | Piece::Steer(text) => json!({ "kind": "prompt", "text": text }),
         Piece::Text(text) => json!({ "kind": "text", "text": text }),
         Piece::Thought(text) => json!({ "kind": "thought", "text": text }),
         Piece::Note(text) => json!({ "kind": "note", "text": text }),
@@ -134,7 +134,7 @@ fn draw(piece: Piece) -> Option<Value> {
         Piece::Permission(settled) => json!({
             "kind": "answer",
             "text": approval::settled(&settled),
-            "allowed": settled.state() == ApprovalState::Allowed,
+            "allowed": matches!(settled.state(), ApprovalState::Allowed | ApprovalState::Answered),
         }),
     })
 }

@@ -71,6 +71,7 @@ impl Disk {
             probes: Vec::new(),
             pauses: rows(&self.pauses, |_| true),
             quotas: Vec::new(),
+            offers: Vec::new(),
             day: self.day,
             last_lane: self.counters.lane,
             last_approval: self.counters.approval,

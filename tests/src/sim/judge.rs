@@ -125,6 +125,7 @@ impl Run {
                 Wait::Turn { .. } | Wait::Reloading | Wait::Agent | Wait::Landing => "wait.session",
                 Wait::Checkout { .. } | Wait::Worktree | Wait::Git => "wait.checkout",
                 Wait::After | Wait::Gate(_) => "wait.after",
+                Wait::Answer(_) => "wait.answer",
                 Wait::Held(_) => "wait.held",
                 Wait::Storage => "",
             };

@@ -44,7 +44,7 @@ impl Sim {
         let Self { scheduler: Some(scheduler), run, disk, .. } = self else { return };
         let Some(link) = scheduler.links.get_mut(&id) else { return };
         say!(run, "lane {id} is to {directions:?}");
-        let Directions { launch, turn, halt, retire, answers, kill } = directions;
+        let Directions { launch, turn, halt, retire, answers, steers, kill } = directions;
         if kill {
             run.tally.count("lanes.condemned");
             let harmed = run.ledger.lane(id).harmed;
@@ -64,7 +64,8 @@ impl Sim {
             ..Launch::default()
         });
         let turn = turn.map(|seq| Assignment { seq, ..Assignment::default() });
-        link.orders = Orders { protocol: WORKER_PROTOCOL, launch, turn, halt, retire, answers };
+        link.orders =
+            Orders { protocol: WORKER_PROTOCOL, launch, turn, halt, retire, answers, steers };
         link.send(id, run);
     }
 

@@ -82,6 +82,7 @@ impl Setup {
                 warm: one_of(&[0, 5 * SECOND, 40 * SECOND, 40 * SECOND]),
                 background: one_of(&[0, 20 * SECOND]),
                 pulse: MINUTE,
+                park: one_of(&[0, SECOND, 10 * SECOND]),
             },
             stale: 30 * SECOND,
             backoff: one_of(&[100, 5 * SECOND]),

@@ -135,7 +135,7 @@ fn advice(task: &Task) -> Option<String> {
     let check_stopped_landing = task.landing.as_ref().is_some_and(|landing| landing.check_failed);
     Some(match task.attention() {
         Attention::Unspecified => return None,
-        Attention::Approval => format!("lanes approve {name}"),
+        Attention::Approval => wording::answering_command(task),
         Attention::Held if task.cause() == Cause::SetupFailed => {
             format!("lanes show {name}, then resume or cancel")
         }

@@ -1,4 +1,4 @@
-//! `run`, `send` and `handoff`: the verbs that queue a turn.
+//! `run`, `send`, `fork` and `handoff`: the verbs that queue a turn.
 
 mod questions;
 mod task_flags;
@@ -46,6 +46,7 @@ pub struct Run {
 #[command(after_help = "\
 Examples:
   lanes send docs 'Now add examples'
+  lanes send docs --model opus 'Now the hard part'
   lanes send docs --now 'Stop: leave the README alone'")]
 pub struct Send {
     #[command(flatten)]
@@ -59,8 +60,31 @@ pub struct Send {
     #[arg(long)]
     keep_env: bool,
     #[command(flatten)]
+    options: args::OptionFlags,
+    #[command(flatten)]
     turn: TurnFlags,
 }
+
+/// Try another way from a settled task's conversation and files, in a worktree of its own
+#[derive(Args)]
+#[command(after_help = "Example:\n  lanes fork cache -n cache-lru 'Try an LRU instead'")]
+#[command(mut_args = |flag| match FIXED_IN_A_FORK.contains(&flag.get_id().as_str()) {
+    true => flag.hide(true),
+    false => flag,
+})]
+pub struct Fork {
+    #[command(flatten)]
+    from: TaskArg,
+    /// What to do, or - to read it from standard input
+    prompt: String,
+    #[command(flatten)]
+    turn: TurnFlags,
+    #[command(flatten)]
+    task: TaskFlags,
+}
+
+const FIXED_IN_A_FORK: [&str; 7] =
+    ["harness", "directory", "in_task", "worktree", "no_worktree", "base", "shared"];
 
 /// Start a new task with a settled one's instructions, result and changed files as its context
 #[derive(Args)]
@@ -91,6 +115,15 @@ impl Run {
     }
 }
 
+impl Fork {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let mut request = self.task.request(&self.turn)?;
+        request.fork_of = self.from.task;
+        request.prompt = Some(prompt::read(&self.prompt, &self.turn.files)?);
+        self.turn.queue(cx, async |cx| submit(cx, request).await).await
+    }
+}
+
 impl Handoff {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let mut request = self.task.request(&self.turn)?;
@@ -113,6 +146,7 @@ impl Send {
             ttl: self.turn.ttl,
             now: self.now,
             keep_environment: self.keep_env,
+            options: self.options.given(),
         };
         self.turn.queue(cx, async |cx| cx.scheduler.call_traced(Client::send, request).await).await
     }

@@ -55,7 +55,8 @@ async fn ask_for_checkout(refusal: &str) -> Result<Option<Checkout>> {
 /// Where the task would work.
 fn place(request: &SubmitRequest) -> GetProjectRequest {
     let task = match (&*request.directory, &*request.in_task) {
-        ("", "") => &request.handoff_from,
+        ("", "") if request.fork_of.is_empty() => &request.handoff_from,
+        ("", "") => &request.fork_of,
         _ => &request.in_task,
     };
     GetProjectRequest { directory: request.directory.clone(), task: task.clone() }

@@ -29,18 +29,14 @@ pub struct TaskFlags {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     #[arg(add = ArgValueCandidates::new(completions::tasks))]
     in_task: Option<String>,
-    /// The agent's model
-    #[arg(long)]
-    model: Option<String>,
-    /// The agent's mode
-    #[arg(long)]
-    mode: Option<String>,
-    /// Any other session option that the agent offers (repeatable)
-    #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = args::pair)]
-    options: Vec<(String, String)>,
+    #[command(flatten)]
+    options: args::OptionFlags,
     /// Who answers the agent's permission requests
     #[arg(long, value_name = "POLICY")]
     approve: Option<Approve>,
+    /// What to do about the agent's questions [default: ask]
+    #[arg(long, value_name = "ACTION")]
+    questions: Option<Questions>,
     /// Work in a git worktree and branch of its own
     #[arg(long, conflicts_with = "shared")]
     worktree: bool,
@@ -104,6 +100,14 @@ enum OnLimit {
     Fail,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Questions {
+    /// Each waits for your answer
+    Ask,
+    /// Each is declined, and the agent goes on
+    Skip,
+}
+
 /// A variable that was never set must not switch the check off.
 fn check(command: &str) -> Result<String, &'static str> {
     match command.trim() {
@@ -129,8 +133,6 @@ fn timeout(text: &str) -> Result<(Timeout, Duration), String> {
 
 impl TaskFlags {
     pub fn request(self, turn: &TurnFlags) -> Result<SubmitRequest> {
-        let named = [("model", self.model), ("mode", self.mode)].into_iter();
-        let named = named.filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let mut timeouts = Timeouts::default();
         for (timeout, duration) in self.timeouts {
             timeouts.set(timeout, duration);
@@ -153,6 +155,11 @@ impl TaskFlags {
             Some(OnLimit::Wait) => v1::OnLimit::Wait,
             Some(OnLimit::Fail) => v1::OnLimit::Fail,
         };
+        let questions = match self.questions {
+            None => v1::Questions::Unspecified,
+            Some(Questions::Ask) => v1::Questions::Ask,
+            Some(Questions::Skip) => v1::Questions::Skip,
+        };
         let directory = self.directory.map(|path| args::directory(Some(&path))).transpose()?;
         Ok(SubmitRequest {
             harness: self.harness.unwrap_or_default(),
@@ -163,7 +170,7 @@ impl TaskFlags {
             environment: Some(Environment::current()),
             request_id: turn.request_id(),
             ttl: turn.ttl,
-            options: self.options.into_iter().chain(named).collect(),
+            options: self.options.given(),
             approve: approve.into(),
             checkout: checkout.into(),
             after: self.after,
@@ -174,6 +181,7 @@ impl TaskFlags {
             repairs: self.repairs,
             base: self.base.unwrap_or_default(),
             on_limit: on_limit.into(),
+            questions: questions.into(),
             budget: self.budget.given(),
             ..SubmitRequest::default()
         })

@@ -18,6 +18,7 @@ fn qualified(state: State, cause: Cause, activity: Activity, waiting: WaitingFor
     let qualifier = match state {
         State::Running if activity != Activity::Working => activity.word(),
         State::Queued => waiting.word(),
+        State::WaitingForApproval if waiting == WaitingFor::Answer => "parked".to_owned(),
         state if state.is_final() => cause.word(),
         _ => String::new(),
     };
@@ -35,6 +36,9 @@ pub fn task_state(task: &Task) -> String {
     // The turn that the state speaks of is not counted again.
     match task.state() {
         State::Queued | State::SettingUp if queued > 0 => queued -= 1,
+        State::WaitingForApproval if task.waiting_for() == WaitingFor::Answer => {
+            queued = queued.saturating_sub(1)
+        }
         State::Queued => held = held.saturating_sub(1),
         _ => {}
     }
@@ -44,6 +48,12 @@ pub fn task_state(task: &Task) -> String {
         }
     }
     state
+}
+
+/// The command for what a task waits to be asked.
+pub fn answering_command(task: &Task) -> String {
+    let verb = if task.open_questions == task.approvals { "answer" } else { "approve" };
+    format!("lanes {verb} {}", text::word(&task.name))
 }
 
 /// Why a turn waits or did not complete.

@@ -1,9 +1,10 @@
-//! A request that waits for a person.
+//! A request that waits for a person: for permission, or for the answer to a question.
 
 use lanes_proto::v1;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{ApprovalId, LaneId, TurnKey};
+use super::offer::{Filled, Question};
 use super::words::{ApprovalState, Decision, ToolStatus};
 use crate::time::Millis;
 
@@ -20,6 +21,24 @@ pub struct Approval {
     /// None for a denial of a request that offers no way to say no.
     pub chosen: Option<Choice>,
     pub created: Millis,
+    /// A question has no `choices`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Question>,
+    /// Its answer, in which a secret field has no values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filled: Vec<Filled>,
+    #[serde(skip)]
+    pub secrets: Secrets,
+}
+
+/// The part of an answer that is neither stored nor printed.
+#[derive(Clone, Default, PartialEq)]
+pub struct Secrets(pub Vec<Filled>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} secrets", self.0.len())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +46,8 @@ pub struct Approval {
 pub enum AskKind {
     /// An agent's own request. It is `open` until the worker has no more use for an answer.
     Permission { lane: LaneId, ask: u64, open: bool },
+    /// An agent's request whose turn has given up its lane.
+    Parked,
     /// A child's turn that would be freer than its parent.
     Gate(TurnKey),
 }
@@ -76,8 +97,16 @@ impl Approval {
     pub fn lane(&self) -> Option<LaneId> {
         match self.kind {
             AskKind::Permission { lane, .. } => Some(lane),
-            AskKind::Gate(_) => None,
+            AskKind::Parked | AskKind::Gate(_) => None,
         }
+    }
+
+    pub(crate) fn asks_for_secret(&self) -> bool {
+        self.question.iter().flat_map(|question| &question.fields).any(|field| field.secret)
+    }
+
+    pub fn was_given_secret(&self) -> bool {
+        self.filled.iter().any(|filled| filled.values.is_empty())
     }
 }
 

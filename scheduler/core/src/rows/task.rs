@@ -10,9 +10,10 @@ use super::ids::{EnvironmentRef, LaneId, TaskId};
 use super::landing::{Landing, LandingStage};
 use super::lane::Limits;
 use super::pause::Route;
+use super::steer::Steer;
 use super::turn::{News, Turn};
 use super::usage::{Budget, Excess, Usage};
-use super::words::{Attention, Cause, Checkout, OnLimit, Policy, State};
+use super::words::{Attention, Cause, Checkout, OnLimit, Policy, Questions, State};
 use super::workspace::{Notice, Workspace};
 use crate::time::Millis;
 
@@ -112,6 +113,8 @@ pub struct Task {
     /// With that of every descendant that it has had.
     #[serde(default, skip_serializing_if = "Usage::is_unknown")]
     pub tree_usage: Usage,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steers: Vec<Steer>,
 }
 
 /// The record of a checkout that a task's diff starts from.
@@ -167,6 +170,16 @@ pub struct Spec {
     pub on_limit: OnLimit,
     /// For itself and its descendants together.
     pub budget: Budget,
+    pub questions: Questions,
+    pub fork: Option<Fork>,
+}
+
+/// The conversation that a task begins with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fork {
+    pub task: TaskId,
+    pub session: String,
+    pub directory: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -270,7 +283,8 @@ impl Task {
             check: Check::default(),
             undos: 0,
             is_unrecorded: false,
-            notices: Vec::new(),
+            notices: Vec::from_iter(spec.fork.as_ref().map(|_| Notice::Forked)),
+            steers: Vec::new(),
             landing: None,
             landed_turns: 0,
             usage: Usage::default(),
@@ -327,7 +341,11 @@ impl Task {
                 waits_out_limits: false,
                 runs_commands: true,
             },
-            false => self.route(turn.environment),
+            false => {
+                let route = self.route(turn.environment);
+                let model = turn.options.get("model").map(|name| name.to_lowercase());
+                Route { model: model.unwrap_or(route.model), ..route }
+            }
         }
     }
 

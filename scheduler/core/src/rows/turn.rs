@@ -1,6 +1,8 @@
 //! A turn: one prompt and its outcome. A set-up or a check is a turn too, called a job: it has a
 //! lane of its own, and a number from `FIRST_JOB` up.
 
+use std::collections::BTreeMap;
+
 use lanes_proto::worker;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,12 @@ pub struct Turn {
     pub was_unsent: bool,
     #[serde(default, skip_serializing_if = "Usage::is_unknown")]
     pub usage: Usage,
+    /// Session options to set before its prompt.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
+    /// Its words were meant for the turn before, so it goes ahead of the queue.
+    #[serde(default)]
+    pub is_steer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,6 +205,11 @@ impl Turn {
 
     pub fn is_job(&self) -> bool {
         matches!(self.kind, TurnKind::Setup | TurnKind::Check)
+    }
+
+    /// It is being stopped only to give up its lane.
+    pub fn is_parking(&self) -> bool {
+        self.halt().is_some_and(|halt| halt.outcome.cause == Cause::Parked)
     }
 
     pub fn halt(&self) -> Option<&Halt> {

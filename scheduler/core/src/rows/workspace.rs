@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::{Choice, Tool};
 use super::ids::TaskId;
+use super::offer::{Filled, Question};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,6 +40,18 @@ pub enum Notice {
     },
     Landed {
         into: String,
+    },
+    /// Its conversation began in another directory.
+    Forked,
+    /// A question that its turn was parked on. With nothing `filled`, it was skipped.
+    Answered {
+        question: Question,
+        filled: Option<Vec<Filled>>,
+    },
+    /// A request that its turn was parked on. This one goes with one continuation only.
+    Decided {
+        tool: Box<Tool>,
+        allowed: Option<Choice>,
     },
 }
 

@@ -18,7 +18,7 @@ pub(crate) enum Admission {
     Open,
     /// In a new lane, once the task's own has ended.
     Replace(LaneId),
-    /// In a new lane, once this idle one has ended.
+    /// In a new lane, once this one, which is idle or can be parked, has ended.
     Displace(LaneId),
     Wait(Wait),
 }
@@ -73,6 +73,9 @@ impl World {
         let is_outdated = match state {
             LaneState::Stopping => true,
             _ if lane.is_irreplaceable() => false,
+            _ if !turn.options.is_empty() && !lane.abilities.contains(&Ability::Conversation) => {
+                true
+            }
             LaneState::Warm => may_differ || lane.limits != task.limits,
             // A background process is ended only for what a turn was expressly sent with.
             _ => lane.has_other_environment(turn.environment) && turn.is_instruction(),

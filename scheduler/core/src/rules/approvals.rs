@@ -24,6 +24,9 @@ impl World {
             decision: Decision::Unspecified,
             chosen: None,
             created: self.now.wall,
+            question: None,
+            filled: Vec::new(),
+            secrets: Secrets::default(),
         };
         self.approvals.insert(id, approval);
         // One request may take another's place, and the task must not look the same for that.
@@ -40,6 +43,12 @@ impl World {
         option: &str,
     ) -> Result<(), Refusal> {
         let approval = &self.approvals[id];
+        if approval.question.is_some() {
+            return match (decision, option) {
+                (Decision::Deny, "") => self.fill_in(id, None),
+                _ => Err(Refusal::IsQuestion(self.tasks[approval.turn.task].name().to_owned(), id)),
+            };
+        }
         let chosen = match option {
             "" => approval.choice_for(decision),
             option => approval.choice_named(option).map(Some),
@@ -62,6 +71,7 @@ impl World {
         };
         match (approval.kind, decision) {
             (AskKind::Permission { .. }, _) => {}
+            (AskKind::Parked, _) => self.keep_answer(id),
             (AskKind::Gate(turn), Decision::Deny) => {
                 let denied = Outcome::new(State::Cancelled, Cause::Denied, "A person denied it");
                 self.end_turn(turn, denied);

@@ -11,15 +11,19 @@ pub const CONTINUATION_LIMIT: u32 = 50;
 pub const OUTAGE_LIMIT: u32 = 5;
 
 impl World {
-    /// Continues a turn that has just ended, if it met a limit or an outage. Returns whether it did.
+    /// Continues a turn that has just ended, if it was parked or met a limit or an outage. Returns
+    /// whether it did.
     pub(crate) fn continue_unasked(&mut self, turn: &Turn, cause: Cause) -> bool {
         let id = turn.key.task;
         let is_outage = cause == Cause::ProviderUnavailable;
         let may_go_on = turn.halt().is_none() && self.tasks[id].spec.waits_out_limits();
-        if !(may_go_on && (is_outage || cause == Cause::RateLimited)) {
+        let is_parked = cause == Cause::Parked;
+        if !(is_parked || may_go_on && (is_outage || cause == Cause::RateLimited)) {
             return false;
         }
-        let (unasked, outages) = turn.continues.map_or((0, 0), |it| (it.unasked, it.outages));
+        // A person's answer comes between a parked turn and the next.
+        let before = turn.continues.filter(|_| !is_parked);
+        let (unasked, outages) = before.map_or((0, 0), |it| (it.unasked, it.outages));
         if unasked >= CONTINUATION_LIMIT || (is_outage && outages >= OUTAGE_LIMIT) {
             let note = format!("It is not continued again, after {unasked} tries in a row");
             self.tasks.edit(id).note(note, self.now.wall);
@@ -59,6 +63,9 @@ impl World {
         let new = self.turns.edit(key);
         new.continues = Some(Continuation { first, previous, resends, unasked: 0, outages: 0 });
         new.origin.traceparent.clone_from(&turn.origin.traceparent);
+        if turn.was_unsent && cause != Cause::Unsupported {
+            new.options.clone_from(&turn.options);
+        }
         // An adapter that cannot be replaced has the only copy of the work so far.
         new.takes_any_environment = true;
         self.prompts.push((key, Prompt { text, files: Vec::new() }));
@@ -77,6 +84,7 @@ fn words(cause: Cause) -> String {
     let how = match cause {
         Cause::RateLimited => " by a usage limit",
         Cause::ProviderUnavailable => " by an outage of the model's provider",
+        Cause::Parked => " while it waited for the user, who has now answered",
         Cause::OverBudget => " by a budget, which the user has raised",
         Cause::LaneLost | Cause::SchedulerStopped => " when its processes were stopped",
         _ => "",

@@ -30,6 +30,8 @@ impl World {
     pub(crate) fn keep_stops(&mut self) {
         for lane in self.lanes.values() {
             let turn = self.lane_turn(lane);
+            // To give up a lane can wait for the disk.
+            let turn = turn.filter(|turn| !turn.is_parking());
             let halt = turn.and_then(|turn| Some((turn.key.seq, turn.halt()?.outcome.clone())));
             let vitals = self.vitals.entry(lane.id).or_default();
             vitals.unstored_halt = halt.or(vitals.unstored_halt.take());
@@ -58,6 +60,7 @@ impl World {
             launch: lane.agent.is_none(),
             turn: if lane.task.is_some() { unsent } else { Some(lane.first_turn) },
             answers: self.answers(lane.id),
+            steers: turn.map(|turn| self.unsent_steers(turn.key)).unwrap_or_default(),
             kill,
             ..Directions::default()
         }
@@ -67,13 +70,15 @@ impl World {
         let answers = self.approvals.values().filter_map(|approval| {
             let AskKind::Permission { lane, ask, open: true } = approval.kind else { return None };
             let is_answered =
-                matches!(approval.state, ApprovalState::Allowed | ApprovalState::Denied);
+                !matches!(approval.state, ApprovalState::Pending | ApprovalState::Expired);
+            let filled = approval.filled.iter().filter(|it| !it.values.is_empty());
             let chosen = approval.chosen.as_ref();
             (lane == to && is_answered).then(|| Answer {
                 ask,
                 option: chosen.map_or(Decision::Deny.kind(), |it| &it.kind).to_owned(),
                 choice: chosen.map(|it| it.id.clone()).unwrap_or_default(),
-                ..Answer::default()
+                filled: filled.chain(&approval.secrets.0).cloned().map(Into::into).collect(),
+                skip: approval.state == ApprovalState::Skipped,
             })
         });
         answers.collect()

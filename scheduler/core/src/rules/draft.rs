@@ -27,6 +27,8 @@ pub struct Intent {
     pub on_limit: OnLimit,
     /// A task, or else a git revision.
     pub base: String,
+    pub questions: Questions,
+    pub fork_of: String,
 }
 
 /// A task as far as the records decide it. An empty harness is the config's to choose.
@@ -39,7 +41,7 @@ pub struct Draft {
     /// The tasks that it names, whose worktrees must be made first.
     pub related: Vec<TaskId>,
     pub base: Base,
-    /// Its parent, or the task that it takes over from.
+    /// Its parent, or the task that it takes over from or is a fork of.
     pub earlier: Option<Spec>,
     /// The parent first.
     pub ancestors: Vec<Spec>,
@@ -49,6 +51,9 @@ pub struct Draft {
 
 impl Records<'_> {
     pub fn draft(self, caller: Caller, intent: Intent) -> Result<Draft, Refusal> {
+        if !intent.fork_of.is_empty() {
+            return self.draft_fork(caller, intent);
+        }
         let adopted = Some(intent.session).filter(|session| !session.is_empty());
         if adopted.is_some() {
             caller.must_be_person("continue a harness's own session")?;
@@ -109,6 +114,7 @@ impl Records<'_> {
             adopted,
             delegate: intent.delegate,
             on_limit: intent.on_limit,
+            questions: intent.questions,
             parent: caller.agent(),
             after,
             handoff_from: source.as_ref().map(|source| source.id),
@@ -140,6 +146,35 @@ impl Records<'_> {
             stands_alone,
         })
     }
+
+    /// A fork is as its source is, but for what is asked otherwise, in a worktree with the same files.
+    fn draft_fork(self, caller: Caller, mut intent: Intent) -> Result<Draft, Refusal> {
+        caller.must_be_person("fork a task")?;
+        let source = self.task(self.resolve(caller, &std::mem::take(&mut intent.fork_of))?)?;
+        let Spec { name, harness, directory, .. } = source.spec.clone();
+        let can_fork = self.world.offers.get(&harness).is_none_or(|offer| offer.can_fork);
+        if source.spec.runs_commands || !can_fork {
+            return Err(Refusal::CannotFork { task: name, harness });
+        }
+        if !source.settled {
+            return Err(Refusal::ForkUnsettled(name));
+        }
+        let session = source.session.clone().filter(|_| source.has_history);
+        let session = session.ok_or(Refusal::NothingToFork(name))?;
+        let (start, base) = match (&source.workspace, &source.spec.worktree) {
+            (Workspace::Released { target }, Some(tree)) => {
+                (directory.replacen(&tree.path, &tree.origin, 1), Base::Revision(target.clone()))
+            }
+            _ => (directory.clone(), Base::Task(source.id)),
+        };
+        let intent = Intent { directory: start, checkout: Checkout::Worktree, ..intent };
+        let mut draft = self.draft(caller, Intent { directory_is_default: false, ..intent })?;
+        let mut earlier = source.spec.clone();
+        earlier.options.extend(source.changed_options.clone());
+        draft.spec.inherit(&earlier);
+        draft.spec.fork = Some(Fork { task: source.id, session, directory });
+        Ok(Draft { base, earlier: Some(earlier), ..draft })
+    }
 }
 
 impl Spec {
@@ -152,6 +187,9 @@ impl Spec {
         }
         if self.on_limit == OnLimit::Unspecified {
             self.on_limit = parent.on_limit;
+        }
+        if self.questions == Questions::Unspecified {
+            self.questions = parent.questions;
         }
         // A parent's mode may be what restrains it.
         if self.harness == parent.harness && self.policy == parent.policy {

@@ -11,6 +11,7 @@ impl World {
 
     /// A turn whose files were recorded before it ends only when they have been again.
     pub(crate) fn end_turn_at(&mut self, key: TurnKey, outcome: Outcome, at: Millis) {
+        self.close_steers(key);
         let is_served = self.is_served(&self.turns[key]);
         let turn = self.turns.edit(key);
         turn.was_unsent = !turn.is_delivered();
@@ -46,6 +47,13 @@ impl World {
     /// The one place where a turn becomes final. `turn` is as it was until now.
     fn finish_turn(&mut self, turn: Turn, outcome: Outcome, at: Millis, files: Option<Files>) {
         let TurnKey { task: id, seq } = turn.key;
+        // It may have been stopped for good since its worker was told to park it.
+        let halt = turn.halt().filter(|_| outcome.cause == Cause::Parked);
+        let outcome = halt.map_or(outcome, |halt| halt.outcome.clone());
+        let is_called_off = turn.continues.is_some() && outcome.state == State::Cancelled;
+        if is_called_off || (turn.is_parking() && outcome.cause != Cause::Parked) {
+            self.unpark(id);
+        }
         self.turns.edit(turn.key).stage = Stage::Ended { outcome: outcome.clone(), at };
         let after = files.as_ref().map(|files| files.tree.clone());
         let task = self.tasks.edit(id);
@@ -149,8 +157,13 @@ impl World {
     /// Stops the active turn, or the agent's work after its turn. Returns whether there was either.
     pub(crate) fn halt(&mut self, id: TaskId, outcome: Outcome, hold_through: u32) -> bool {
         if let Some((key, lane)) = self.active_turn(id).map(|turn| (turn.key, turn.lane)) {
+            let was_parking = self.turns[key].is_parking();
+            if was_parking {
+                self.unpark(id);
+            }
             if let Some(halt) = self.turns.edit(key).stage.halt_mut() {
-                // The first reason stands, and a later stop can only hold more.
+                // The first reason stands, unless it was to park, and a later stop can only hold more.
+                halt.take_if(|_| was_parking);
                 let halt = halt.get_or_insert(Halt {
                     outcome: outcome.clone(),
                     hold_through,
@@ -194,6 +207,7 @@ impl World {
             if let AskKind::Permission { open, .. } = &mut approval.kind {
                 *open = false;
             }
+            approval.secrets = Secrets::default();
         }
     }
 }

@@ -34,6 +34,7 @@ impl World {
         }
         vitals.health = Some(health);
         self.read_journal(id, journal);
+        self.forget_lost_answers(id);
     }
 
     pub(crate) fn gone(&mut self, id: LaneId, journal: Excerpt, sessions: Vec<Session>) {
@@ -57,6 +58,7 @@ impl World {
                 // Only a journal that can be read to its end proves that the prompt was not sent.
                 if torn || is_foreign {
                     self.count_as_delivered(key);
+                    self.steers_left(key, |_| true);
                 }
                 self.end_or_requeue(id, key, outcome, false, self.now.wall);
             }
@@ -129,8 +131,9 @@ impl World {
                 let agent = Agent { version: opened.agent_version, reloadable: opened.reloadable };
                 self.lanes.edit(id).agent = Some(agent);
                 if is_agents {
-                    self.tasks.edit(task).session =
-                        Some(opened.session).filter(|it| !it.is_empty());
+                    let task = self.tasks.edit(task);
+                    task.session = Some(opened.session).filter(|it| !it.is_empty());
+                    task.has_history |= task.spec.fork.is_some();
                 }
             }
             Fact::Delivering(seq) => {
@@ -145,9 +148,18 @@ impl World {
                     self.take_request(id, task, asked);
                 }
             }
-            Fact::Resolved(ask) => {
-                let resolved = AskKind::Permission { lane: id, ask, open: true };
-                self.expire_approvals(|approval| approval.kind == resolved);
+            Fact::Resolved(ask) => self.resolve(AskKind::Permission { lane: id, ask, open: true }),
+            Fact::Steering(steer) => {
+                active.into_iter().for_each(|key| self.steers_left(key, |it| it == steer));
+            }
+            Fact::Steered(steered) => active.into_iter().for_each(|key| self.steered(key, steered)),
+            Fact::Offer(offer) => {
+                let harness = self.lanes[id].harness.clone();
+                let known = self.offers.get(&harness);
+                let offer = Offer::new(offer, known.map_or(self.now.wall, |it| it.time));
+                if known != Some(&offer) {
+                    self.offers.insert(harness, Offer { time: self.now.wall, ..offer });
+                }
             }
             Fact::Ended(Ended { seq, outcome, retry, time }) => {
                 if let Some(key) = active.filter(|key| key.seq == seq) {
@@ -169,13 +181,15 @@ impl World {
                 self.quotas.insert(self.lanes[id].harness.clone(), Quota { time, meters });
             }
             Fact::Hello(_) | Fact::Stopping(_) => {}
-            Fact::Steering(_) | Fact::Steered(_) | Fact::Offer(_) => {}
         }
     }
 
     fn count_as_delivered(&mut self, key: TurnKey) {
         if let Stage::Active { delivered, .. } = &mut self.turns.edit(key).stage {
             *delivered = true;
+        }
+        if !self.turns[key].is_job() {
+            self.spend_allowances(key.task);
         }
     }
 
@@ -185,7 +199,9 @@ impl World {
             false => asked.choices.into_iter().map(Choice::from).collect(),
         };
         let kind = AskKind::Permission { lane, ask: asked.ask, open: true };
-        self.ask(task.turn(asked.seq), kind, asked.tool.unwrap_or_default().into(), choices);
+        let tool = asked.tool.unwrap_or_default().into();
+        let id = self.ask(task.turn(asked.seq), kind, tool, choices);
+        self.approvals.edit(id).question = asked.question.map(Into::into);
     }
 
     /// Ends a turn, or puts it back in the queue if its prompt never left and its lane was at fault.

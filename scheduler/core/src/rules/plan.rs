@@ -39,7 +39,7 @@ impl World {
             }
         }
         self.reindex();
-        self.await_background_lanes(&survey);
+        self.await_patient_lanes(&survey);
         self.publish(survey);
     }
 
@@ -54,8 +54,11 @@ impl World {
         let mut spare = Vec::new();
         for lane in self.lanes.values() {
             *adapters.entry(lane.harness.clone()).or_default() += 1;
-            let state = self.lane_state(lane);
-            if let Some(rank) = order.iter().position(|&spare| spare == state) {
+            let is_parking = self.lane_turn(lane).is_some_and(Turn::is_parking);
+            let state = if is_parking { LaneState::Stopping } else { self.lane_state(lane) };
+            let may_park = self.parks_at(lane).is_some_and(|time| time <= self.now.wall);
+            let rank = order.iter().position(|&spare| spare == state);
+            if let Some(rank) = rank.or(may_park.then_some(order.len())) {
                 let idle_since = self.vitals.get(&lane.id).map(|vitals| vitals.phase_began);
                 spare.push((rank, idle_since, lane.id, state));
             }
@@ -101,7 +104,7 @@ impl World {
                 return Some(Wait::Reloading);
             }
             Admission::Displace(lane) => {
-                self.retire(lane);
+                self.make_way(lane);
                 return Some(Wait::Vacating);
             }
             Admission::Wait(wait) => return Some(wait),
@@ -142,7 +145,7 @@ impl World {
                     self.open_lane(listing.harness, listing.limits, listing.environment, None);
                 self.listings.edit(id).lane = Some(lane);
             }
-            Admission::Displace(lane) => self.retire(lane),
+            Admission::Displace(lane) => self.make_way(lane),
             refused => {
                 self.listings.edit(id).answer = Some(Err(ListingFailure::NoPlace(refused.wait())));
             }
@@ -210,8 +213,14 @@ impl World {
         self.tasks.edit(key.task).note(note, self.now.wall);
     }
 
-    /// Asks for a step when the first in line has waited long enough for a background process.
-    fn await_background_lanes(&mut self, survey: &Survey) {
+    /// Asks for a step when the first in line has waited long enough for a background process, or
+    /// a turn in its way for a person.
+    fn await_patient_lanes(&mut self, survey: &Survey) {
+        let has_queue = !survey.waits.is_empty();
+        let parkings = self.lanes.values().filter(|_| has_queue).filter_map(|it| self.parks_at(it));
+        for time in parkings.collect::<Vec<_>>() {
+            self.has_struck(time);
+        }
         let background = survey.spare.iter().filter(|(_, state)| *state == LaneState::Background);
         for &(lane, _) in background {
             let patience = self.lanes[lane].limits.of(Timeout::Background);

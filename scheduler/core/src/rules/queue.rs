@@ -25,6 +25,7 @@ impl World {
         let turn = self.turns.edit(key);
         turn.request = new.request;
         turn.origin = new.origin;
+        turn.options = new.options;
         turn.expires = new.ttl.filter(|&ttl| ttl > 0).map(|ttl| self.now.wall + ttl);
         let task = self.tasks.edit(id);
         task.limits = new.limits;
@@ -176,6 +177,8 @@ impl World {
             continued_by: None,
             was_unsent: false,
             usage: Usage::default(),
+            options: Default::default(),
+            is_steer: false,
         };
         self.turns.insert(key, turn);
     }

@@ -26,6 +26,9 @@ impl World {
             must_not_queue,
         } = new;
         spec.parent = caller.agent();
+        if history.task(id)?.is_some() || self.chores_of(id).next().is_some() {
+            return Err(Refusal::IdTaken(id));
+        }
         self.records(history).check_claims(&spec)?;
         spec.name_is_made_up = spec.name.is_empty();
         for name in names {

@@ -11,6 +11,8 @@ impl Verb {
     fn subject(&self) -> Option<TaskId> {
         match *self {
             Self::Send(task, _)
+            | Self::Steer(task, _)
+            | Self::FillIn { task, .. }
             | Self::Interrupt { task, .. }
             | Self::Resume(task)
             | Self::Retry(task, _)
@@ -41,6 +43,10 @@ impl Verb {
     fn check_caller(&self, caller: Caller) -> Result<(), Refusal> {
         match self {
             Self::Answer { .. } => caller.must_be_person("answer an approval"),
+            Self::FillIn { .. } => caller.must_be_person("answer a question"),
+            Self::Send(_, turn) if turn.options.keys().any(|key| key != "model") => {
+                caller.must_be_person("change a task's mode or options")
+            }
             Self::CloseTree { force: true, .. } | Self::Remove { force: true, .. } => {
                 caller.must_be_person("discard work by force")
             }
@@ -79,7 +85,7 @@ impl World {
         if let Some(first) =
             records.repeated(verb.new_turn().and_then(|new| new.request.as_ref()))?
         {
-            return Ok(Reply { turns: vec![first], changed_nothing: true });
+            return Ok(Reply { turns: vec![first], changed_nothing: true, steer: None });
         }
         if let Some(task) = verb.subject()
             && !records.can_reach(caller, task)?
@@ -93,6 +99,7 @@ impl World {
         match verb {
             Verb::Submit(new) => reply.turns.push(self.submit(history, caller, *new)?),
             Verb::Send(task, new) => reply.turns.push(self.send(history, caller, task, *new)?),
+            Verb::Steer(task, new) => reply.steer = Some(self.steer(history, caller, task, *new)?),
             Verb::Interrupt { task, turn } => {
                 let waiting = self.queued_continuation(task).map(|turn| turn.key.seq);
                 let seq = turn.or(waiting).or(self.current_seq(&self.tasks[task]));
@@ -136,6 +143,10 @@ impl World {
             Verb::Answer { task, approval, decision, option } => {
                 self.load_approval(history, task, approval)?;
                 self.answer(approval, decision, &option)?;
+            }
+            Verb::FillIn { task, approval, filled } => {
+                self.load_approval(history, task, approval)?;
+                self.fill_in(approval, filled)?;
             }
             Verb::Report(text) => {
                 self.report(caller.agent().ok_or(Refusal::ReportFromOutside)?, text)?;

@@ -37,6 +37,7 @@ pub struct World {
     pub probes: Table<String, Probe>,
     pub pauses: Table<Scope, Pause>,
     pub quotas: Table<String, Quota>,
+    pub offers: Table<String, Offer>,
     /// What this step adds to the ledger.
     pub spendings: Vec<Spending>,
     /// The prompts of the turns that this step made.
@@ -99,6 +100,7 @@ pub struct Unfinished {
     pub probes: Vec<(String, Probe)>,
     pub pauses: Vec<Pause>,
     pub quotas: Vec<(String, Quota)>,
+    pub offers: Vec<(String, Offer)>,
     pub day: Day,
     pub last_lane: u64,
     pub last_approval: u64,
@@ -137,6 +139,7 @@ impl World {
             probes: stored.probes.into_iter().collect(),
             pauses: stored.pauses.into_iter().map(|pause| (pause.scope.clone(), pause)).collect(),
             quotas: stored.quotas.into_iter().collect(),
+            offers: stored.offers.into_iter().collect(),
             day: stored.day,
             counters: Counters {
                 lane: stored.last_lane,

@@ -29,6 +29,9 @@ impl World {
         match (self.own_activity(task), next) {
             (Some(State::SettingUp), Some(seq)) => return without_cause(seq, State::SettingUp),
             (Some(state), _) => return without_cause(last.unwrap_or(task.turns), state),
+            (None, Some(seq)) if self.parked(task.id).next().is_some() => {
+                return without_cause(seq, State::WaitingForApproval);
+            }
             (None, Some(seq)) => return without_cause(seq, State::Queued),
             (None, None) => {}
         }

@@ -46,7 +46,8 @@ impl World {
         let repairs = self.turns_of(task.id).filter(|it| task.is_landing() && !it.is_instruction());
         let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
         let ahead = repairs.chain(self.queued_continuation(task.id)).chain(urgent);
-        ahead.chain(self.turns_of(task.id)).find(|turn| turn.is_due())
+        let steers = self.turns_of(task.id).filter(|turn| turn.is_steer);
+        ahead.chain(steers).chain(self.turns_of(task.id)).find(|turn| turn.is_due())
     }
 
     /// A task has one at most, and it is never held.
@@ -104,8 +105,10 @@ impl World {
         let has = |kind| self.has_chore(task.id, kind);
         let is_repairing = task.repairs_for_landing();
         let serves_landing = turn.is_job() || (is_repairing && !turn.is_instruction());
+        let parked = self.parked(task.id).next().map(|approval| approval.id);
         match turn.stage {
             Stage::Gated(approval) => Some(Wait::Gate(approval)),
+            _ if parked.is_some() => parked.map(Wait::Answer),
             _ if self.restarts.contains_key(&task.id) => Some(Wait::Restart),
             _ if !task.awaiting.is_empty() => Some(Wait::After),
             _ if has(ChoreKind::MakeWorktree) => Some(Wait::Worktree),

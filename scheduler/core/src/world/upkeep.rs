@@ -41,7 +41,7 @@ impl World {
         let Some(task) = self.tasks.get(&id) else { return entry };
         entry.environments.extend(task.environment.file.filter(|_| self.needs_environment(task)));
         // A turn that runs may yet need a continuation.
-        let may_go_on = task.spec.waits_out_limits();
+        let may_go_on = !task.spec.runs_commands;
         for turn in self.turns_of(id).filter(|turn| may_go_on || !turn.is_delivered()) {
             entry.environments.extend(turn.environment.file);
             entry.due_turns += usize::from(turn.is_due());
@@ -66,14 +66,17 @@ impl World {
         entry
     }
 
-    /// What git does for a task must not meet another task's edits.
+    /// What git does for a task must not meet another task's edits, nor must a parked turn.
     fn laneless_holds(&self, task: &Task) -> Vec<String> {
         let has = |kind| self.has_chore(task.id, kind);
         let mut holds = Vec::new();
         let is_landing = task.is_landing() && !task.repairs_for_landing();
         if is_landing || has(ChoreKind::Undo) || has(ChoreKind::AbortRebase) {
             holds.extend(task.spec.root.clone());
-        } else if has(ChoreKind::SnapshotAfter) || has(ChoreKind::WriteRepair) {
+        } else if has(ChoreKind::SnapshotAfter)
+            || has(ChoreKind::WriteRepair)
+            || self.is_parked(task)
+        {
             holds.extend(task.hold().map(str::to_owned));
         }
         if let Some(LandingStage::Moving(candidate)) = task.landing_stage() {
@@ -92,6 +95,7 @@ impl World {
         self.probes.roll_back();
         self.pauses.roll_back();
         self.quotas.roll_back();
+        self.offers.roll_back();
         self.spendings.clear();
         self.listings.roll_back();
         self.finished_chore = None;
@@ -111,6 +115,7 @@ impl World {
         self.probes.commit(|_| false);
         self.pauses.commit(|_| false);
         self.quotas.commit(|_| false);
+        self.offers.commit(|_| false);
         self.day = Day { ends: self.now.midnight, usage: self.usage_today(self.now) };
         self.spendings.clear();
         self.listings.commit(|state| state.answer.is_some());

@@ -1,6 +1,6 @@
 //! What is known of a lane only while this scheduler runs, and what it wants of the lane.
 
-use lanes_proto::worker::{Answer, Halt, Health};
+use lanes_proto::worker::{Answer, Halt, Health, Steer};
 
 use crate::rows::Outcome;
 use crate::time::Uptime;
@@ -33,6 +33,7 @@ pub struct Directions {
     pub halt: Option<Halt>,
     pub retire: bool,
     pub answers: Vec<Answer>,
+    pub steers: Vec<Steer>,
     /// The worker cannot be asked: kill it and all that it started.
     pub kill: bool,
 }

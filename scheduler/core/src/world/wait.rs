@@ -14,6 +14,8 @@ pub enum Wait {
     },
     /// A person's leave to be freer than the agent that sent it.
     Gate(ApprovalId),
+    /// The answer to what the turn that it continues was parked on.
+    Answer(ApprovalId),
     /// The tasks that it runs after.
     After,
     Worktree,

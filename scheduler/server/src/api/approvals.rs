@@ -1,10 +1,11 @@
-//! Listing and answering approvals.
+//! Listing and answering approvals and questions.
 
-use lanes_core::{ApprovalId, History, Refusal, Verb};
+use lanes_core::{ApprovalId, Decision, Event, History, Refusal, Verb};
 use lanes_proto::v1::{AnswerRequest, Approval, ListApprovalsRequest, ListApprovalsResponse};
 
 use super::{Api, Call};
-use crate::error::Result;
+use crate::engine::Reader;
+use crate::error::{Result, reject};
 use crate::view;
 
 impl Api {
@@ -32,18 +33,29 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<AnswerRequest>,
     ) -> Result<Approval> {
-        caller.must_be_person("answer an approval")?;
+        caller.must_be_person("answer an approval or a question")?;
         let task = self.resolve(caller, &request.task).await?;
         let unknown =
             Refusal::NoSuchApproval { task: request.task.clone(), id: request.id.clone() };
         let approval = ApprovalId(request.id.parse().map_err(|_| unknown.clone())?);
         let decision = request.decision().into();
-        let answer = Verb::Answer { task, approval, decision, option: request.option };
+        let AnswerRequest { option, filled, skip, .. } = request;
+        let decides = decision != Decision::Unspecified || !option.is_empty();
+        let answer = match (decides, skip, filled.is_empty()) {
+            (true, false, true) => Verb::Answer { task, approval, decision, option },
+            (false, false, _) => Verb::FillIn { task, approval, filled: Some(filled) },
+            (false, true, true) => Verb::FillIn { task, approval, filled: None },
+            _ => reject!(InvalidArgument, "give a decision, or values, or skip; not two of them"),
+        };
         self.engine.call(caller, answer).await?;
-        let read = self.engine.read(move |reader| {
-            let answered = reader.store.approval(approval)?.ok_or(unknown)?;
-            Ok(view::approval(&*reader.records().task(task)?, &answered))
-        });
-        read.await
+        let answered = move |reader: &Reader, _: &[Event]| {
+            // A secret is not stored, so it is acknowledged only once the worker has it.
+            if reader.world.approvals.get(&approval).is_some_and(|it| it.was_given_secret()) {
+                return Ok(None);
+            }
+            let answered = reader.store.approval(approval)?.ok_or(unknown.clone())?;
+            Ok(Some(view::approval(&*reader.records().task(task)?, &answered)))
+        };
+        self.while_serving(self.engine.listen(answered).await?).await
     }
 }

@@ -1,8 +1,10 @@
 //! Harnesses and their verdicts.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use lanes_client::text;
 use lanes_core::{Caller, Probe, Verb, World};
 use lanes_proto::v1::{
     self, Environment, HarnessRequest, ListHarnessesRequest, ListHarnessesResponse,
@@ -14,6 +16,9 @@ use lanes_setup::harness::Harness;
 use super::{Api, Call};
 use crate::error::{Result, reject};
 use crate::view;
+
+/// How many characters of an option's values a remark gives.
+const CHOICES_SHOWN: usize = 600;
 
 impl Api {
     pub(super) async fn list_harnesses(
@@ -45,6 +50,36 @@ impl Api {
 
     pub(super) async fn resume_harness(&self, call: Call<HarnessRequest>) -> Result<v1::Harness> {
         self.change(call.caller, call.request.harness, Verb::ResumeHarness).await
+    }
+
+    /// A remark on each option that the harness did not offer when it was last seen. That may have
+    /// changed, so the agent has the last word, before it is sent a prompt.
+    pub(super) async fn doubts(
+        &self,
+        harness: &str,
+        options: &BTreeMap<String, String>,
+    ) -> Result<Vec<String>> {
+        if options.is_empty() {
+            return Ok(Vec::new());
+        }
+        let name = harness.to_owned();
+        let offer = self.engine.read(move |it| Ok(it.world.offers.get(&name).cloned())).await?;
+        let offered = offer.map(|offer| v1::Offer::from(offer).options).unwrap_or_default();
+        let doubts = offered.iter().filter_map(|option| {
+            let wanted = options.get(&option.key)?;
+            let is_meant = |it: &v1::Alternative| {
+                [&it.value, &it.title].iter().any(|word| word.eq_ignore_ascii_case(wanted))
+            };
+            let values = option.alternatives.iter().map(|it| it.value.as_str());
+            let values = text::start(&values.collect::<Vec<_>>().join(", "), CHOICES_SHOWN);
+            (!values.is_empty() && !option.alternatives.iter().any(is_meant)).then(|| {
+                format!(
+                    "{harness} offered no {} `{wanted}` when it last ran, only: {values}. Unless it does now, the turn fails unsent.",
+                    option.key
+                )
+            })
+        });
+        Ok(doubts.collect())
     }
 
     async fn change(
@@ -112,5 +147,6 @@ fn as_probed(world: &World, mut view: v1::Harness) -> v1::Harness {
     }
     view.pauses = view::pauses(world).filter(|pause| pause.harness == view.name).collect();
     view.quota = view::quotas(world).find(|quota| quota.harness == view.name);
+    view.offer = world.offers.get(&view.name).cloned().map(Into::into);
     v1::Harness { limit: world.harness_limit(&view.name).try_into().unwrap_or(0), ..view }
 }

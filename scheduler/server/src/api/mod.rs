@@ -17,11 +17,13 @@ mod retry;
 mod send;
 mod sessions;
 mod status;
+mod steer;
 mod submit;
 mod tasks;
 mod transcript;
 mod undo;
 mod usage;
+mod wait;
 mod watch;
 mod worktree;
 
@@ -189,6 +191,7 @@ macro_rules! route {
 route! {
     submit(SubmitRequest) -> SubmitResponse;
     send(SendRequest) -> SubmitResponse;
+    steer(SteerRequest) -> SteerResponse;
     get_task(GetTaskRequest) -> Task;
     list_tasks(ListTasksRequest) -> ListTasksResponse;
     watch(WatchRequest) -> Self::WatchStream;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanes_proto::PROMPT_LIMIT;
-use lanes_proto::v1::{Environment, Prompt, Timeouts};
+use lanes_proto::v1::{Checkout, Environment, Prompt, SubmitRequest, Timeouts};
 use prost::Message;
 
 use crate::error::{Result, reject};
@@ -49,6 +49,30 @@ pub fn name(name: &str) -> Result<()> {
         reject!(
             InvalidArgument,
             "a task's name is at most {NAME_LIMIT} letters, digits, `-`, `_` and `.`, and starts with neither `-` nor `.`"
+        );
+    }
+    Ok(())
+}
+
+/// The one that the client chose, or else a new one.
+pub fn task_id(given: &str) -> Result<TaskId> {
+    match given.parse::<TaskId>() {
+        _ if given.is_empty() => Ok(TaskId(fastrand::u64(..1 << TaskId::BITS))),
+        Ok(id) if id.0 >> TaskId::BITS == 0 && id.to_string() == given => Ok(id),
+        _ => reject!(InvalidArgument, "a task's id is twelve lower-case hexadecimal digits"),
+    }
+}
+
+pub fn fork(request: &SubmitRequest) -> Result<()> {
+    let SubmitRequest { harness, directory, in_task, session_id, handoff_from, base, .. } = request;
+    let is_placed = [harness, directory, in_task, session_id, handoff_from, base]
+        .iter()
+        .any(|given| !given.is_empty())
+        || matches!(request.checkout(), Checkout::Shared | Checkout::Exclusive);
+    if is_placed && !request.fork_of.is_empty() {
+        reject!(
+            InvalidArgument,
+            "a fork has its source's harness and files, in a worktree of its own; it takes no other harness, place or base"
         );
     }
     Ok(())
@@ -100,6 +124,11 @@ pub fn environment(mut environment: Option<Environment>) -> Result<Option<Enviro
     };
     if environment.iter().flat_map(Environment::pairs).any(unusable) {
         reject!(InvalidArgument, "the environment holds a NUL byte, which no process can be given");
+    }
+    let servers = environment.iter().flat_map(|environment| &environment.mcp_servers);
+    if let Some(server) = servers.into_iter().find(|it| it.command.is_empty() == it.url.is_empty())
+    {
+        reject!(InvalidArgument, "the MCP server `{}` needs a command or a URL", server.name);
     }
     environment.iter_mut().for_each(Environment::forget_repository);
     Ok(environment.filter(|environment| environment.pairs().next().is_some()))

@@ -1,10 +1,11 @@
-//! `Send`, and what it shares with `Submit`.
+//! `Send`, and what it shares with `Submit` and `Steer`.
 
 use std::path::Path;
 
 use anyhow::anyhow;
 use lanes_core::{
-    Ability, EnvironmentRef, Lane, Limits, NewTurn, Refusal, RequestId, Task, TurnKey, Verb,
+    Ability, Caller, EnvironmentRef, Lane, Limits, NewTurn, Origin, Refusal, RequestId, Task,
+    TaskId, TurnKey, Verb,
 };
 use lanes_proto::v1::{Environment, SendRequest, SubmitResponse};
 use lanes_proto::worker::GetEnvironmentRequest;
@@ -20,16 +21,49 @@ const NAMED: usize = 12;
 /// A worker that takes longer to tell its environment is frozen.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
+/// A turn for a task that exists.
+pub(super) struct Further {
+    pub turn: NewTurn,
+    pub environment: Option<Environment>,
+    /// The task's, if that is alive.
+    lane: Option<Lane>,
+    remarks: Vec<String>,
+}
+
 impl Api {
     pub(super) async fn send(&self, call: Call<SendRequest>) -> Result<SubmitResponse> {
         let Call { caller, origin, mut request } = call;
-        let mut environment = request::environment(request.environment.take())?;
+        let environment = request::environment(request.environment.take())?;
         let task = self.resolve(caller, &request.task).await?;
         request.task = task.to_string();
         let request_id = request::request_id(&request.request_id, &request)?;
         if let Some(first) = self.repeated(request_id.clone()).await? {
             return self.acknowledge(first, true, Vec::new()).await;
         }
+        let Further { mut turn, environment, lane, remarks } =
+            self.further_turn(caller, task, request, environment).await?;
+        (turn.request, turn.origin) = (request_id, origin);
+        match self
+            .engine
+            .call_with(caller, Verb::Send(task, Box::new(turn)), environment.clone())
+            .await
+        {
+            Ok(reply) => self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await,
+            Err(Error::Refused(refusal @ Refusal::EnvironmentFixed(_))) => {
+                self.name_differences(refusal, lane, environment).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What a request would queue, but for its id and its origin.
+    pub(super) async fn further_turn(
+        &self,
+        caller: Caller,
+        task: TaskId,
+        request: SendRequest,
+        mut environment: Option<Environment>,
+    ) -> Result<Further> {
         let ttl = request::duration(request.ttl, "ttl")?;
         let prompt = request::prompt(request.prompt.unwrap_or_default())?;
         let config = self.config().await?;
@@ -45,7 +79,14 @@ impl Api {
         });
         let (row, lane, roots_environment) = found.await?;
         let spec = &row.spec;
-        let mut remarks = Vec::new();
+        if !request.options.is_empty() {
+            let harness = config.harness(&spec.harness)?;
+            if harness.runs_commands {
+                reject!(InvalidArgument, "{} has no model, mode or options", harness.name);
+            }
+            harness.never_asks(spec.policy.wire(), &request.options)?;
+        }
+        let mut remarks = self.doubts(&spec.harness, &request.options).await?;
         let mut reference = environments::reference(environment.as_ref(), &spec.harness);
         if let Some(kept) = roots_environment {
             environment = environments::kept(&self.home, kept.file)?;
@@ -68,24 +109,15 @@ impl Api {
         let turn = NewTurn {
             title: request::title(&prompt.text),
             prompt,
-            request: request_id,
+            request: None,
             ttl,
             now: request.now,
             environment: reference,
             limits,
-            origin,
+            origin: Origin::default(),
+            options: request.options,
         };
-        match self
-            .engine
-            .call_with(caller, Verb::Send(task, Box::new(turn)), environment.clone())
-            .await
-        {
-            Ok(reply) => self.acknowledge(reply.turns[0], reply.changed_nothing, remarks).await,
-            Err(Error::Refused(refusal @ Refusal::EnvironmentFixed(_))) => {
-                self.name_differences(refusal, lane, environment).await
-            }
-            Err(error) => Err(error),
-        }
+        Ok(Further { turn, environment, lane, remarks })
     }
 
     /// The timeouts of a task's next turn, if its directory and its harness are still there.

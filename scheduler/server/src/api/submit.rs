@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::anyhow;
 use futures_util::FutureExt;
 use lanes_core::{
-    Checkout, Draft, EnvironmentRef, Intent, NewTask, NewTurn, OnLimit, Spec, TaskId, Verb,
+    Checkout, Draft, EnvironmentRef, Intent, NewTask, NewTurn, OnLimit, Questions, Spec, Verb,
 };
 use lanes_proto::Word;
 use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
@@ -35,6 +35,8 @@ impl Api {
         let chosen_policy = request.approve();
         let mut prompt = request.prompt.take().unwrap_or_default();
         request::name(&request.name)?;
+        let id = request::task_id(&request.id)?;
+        request::fork(&request)?;
         let overrides = Overrides::of(&request)?;
         let bounds = budget::given(request.budget)?;
         let config = self.config().await?;
@@ -78,6 +80,7 @@ impl Api {
 
         let harness = config.harness(&spec.harness)?;
         let mut remarks = Vec::from_iter(harness.caveat());
+        remarks.extend(self.doubts(&spec.harness, &spec.options).await?);
         if let Some(source) = spec.handoff_from {
             let handoff = self.handoff(source, &prompt.text, environment.clone());
             let handoff = self.while_serving(handoff).await?;
@@ -109,7 +112,6 @@ impl Api {
             _ => None,
         };
 
-        let id = TaskId(fastrand::u64(..1 << TaskId::BITS));
         let own = environments::reference(environment.as_ref(), &spec.harness);
         let turn = NewTurn {
             title: request::title(&prompt.text),
@@ -120,6 +122,7 @@ impl Api {
             environment: EnvironmentRef { login: own.login, ..roots.unwrap_or(own) },
             limits: config.limits(harness, &spec.timeouts).into(),
             origin,
+            options: Default::default(),
         };
         let names = request::names(&spec.title, id).into();
         let worktree_start = worktree.as_ref().map(|planned| planned.start.clone());
@@ -155,6 +158,8 @@ fn intent(request: SubmitRequest, directory_is_default: bool) -> Intent {
         policy: request.approve().into(),
         checkout: request.checkout().into(),
         on_limit: request.on_limit().into(),
+        questions: request.questions().into(),
+        fork_of: request.fork_of,
         name: request.name,
         harness: request.harness,
         directory: request.directory,
@@ -206,6 +211,11 @@ fn complete(
     spec.on_limit = match (spec.on_limit, config.on_limit) {
         (OnLimit::Unspecified, config::OnLimit::Wait) => OnLimit::Wait,
         (OnLimit::Unspecified, config::OnLimit::Fail) => OnLimit::Fail,
+        (chosen, _) => chosen,
+    };
+    spec.questions = match (spec.questions, config.questions) {
+        (Questions::Unspecified, config::Questions::Ask) => Questions::Ask,
+        (Questions::Unspecified, config::Questions::Skip) => Questions::Skip,
         (chosen, _) => chosen,
     };
     spec.unrestrained = harness.asking == Asking::Never;

@@ -42,9 +42,10 @@ impl Api {
         environment: Option<&Environment>,
     ) -> Result<Planned> {
         let Some(root) = spec.root.clone() else {
+            let what = if spec.fork.is_some() { "a fork" } else { "--worktree" };
             reject!(
                 InvalidArgument,
-                "--worktree needs a git checkout, and {} is in none",
+                "{what} needs a git checkout, and {} is in none",
                 spec.directory
             );
         };
@@ -91,7 +92,8 @@ impl Api {
                     .remarks
                     .push(format!("{name} is still at work; only --after would wait for it."));
             }
-            spec.target = task.spec.target;
+            spec.target =
+                if task.has_own_worktree() { task.spec.target } else { plan.start_branch };
         } else {
             planned.remarks.push(format!("{place}, from {start}."));
             if plan.leaves_edits && revision.is_none() {

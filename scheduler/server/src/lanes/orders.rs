@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lanes_core::{Continuation, Directions, Lane, Task, Turn, TurnKind, World};
+use lanes_core::{Continuation, Directions, Lane, Notice, Questions, Task, Turn, TurnKind, World};
 use lanes_proto::PORTS_OF_A_TASK;
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::v1::McpServer;
-use lanes_proto::worker::{Assignment, Launch, Orders};
+use lanes_proto::worker::{Allowance, Assignment, Fork, Launch, Orders};
 use lanes_setup::config::Config;
 use lanes_setup::harness::{Asking, Harness, needs_asking};
 use lanes_setup::home::Home;
@@ -24,7 +24,7 @@ pub fn orders(
     world: &World,
     store: &Store,
     lane: &Lane,
-    Directions { launch, turn, halt, retire, answers, kill: _ }: Directions,
+    Directions { launch, turn, halt, retire, answers, steers, kill: _ }: Directions,
 ) -> Result<Orders> {
     let task = lane.task.map(|task| &world.tasks[task]);
     let assignment = |seq| -> Result<_> {
@@ -41,7 +41,14 @@ pub fn orders(
             prompt: Some(store.prompt(prompt)?),
             request: request.map(|first| store.prompt(first)).transpose()?,
             traced: is_traced(turn),
-            briefing: if lane.runs_job() { String::new() } else { briefing(task, seq) },
+            briefing: if lane.runs_job() { String::new() } else { briefing(task, turn) },
+            options: turn.options.clone(),
+            allowances: task
+                .notices
+                .iter()
+                .filter(|_| turn.continues.is_some())
+                .filter_map(allowance)
+                .collect(),
         })
     };
     let launching = || -> Result<_> {
@@ -64,6 +71,9 @@ pub fn orders(
             launch.env.insert("LANES_PORT".to_owned(), port.to_string());
             launch.env.insert("LANES_PORT_COUNT".to_owned(), PORTS_OF_A_TASK.to_string());
         }
+        launch
+            .changed_options
+            .extend(world.lane_turn(lane).into_iter().flat_map(|it| it.options.clone()));
         launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
         Ok(launch)
     };
@@ -74,7 +84,13 @@ pub fn orders(
         halt,
         retire,
         answers,
+        steers,
     })
+}
+
+fn allowance(notice: &Notice) -> Option<Allowance> {
+    let Notice::Decided { tool, allowed: Some(choice) } = notice.clone() else { return None };
+    Some(Allowance { tool: Some((*tool).into()), choice: Some(choice.into()) })
 }
 
 fn text(path: &Path) -> String {
@@ -149,6 +165,9 @@ fn for_task(
         has_history: task.has_history,
         changed_options: task.changed_options.clone(),
         policy: spec.policy.into(),
+        skip_questions: spec.questions == Questions::Skip,
+        fork: (spec.fork.clone().filter(|_| task.session.is_none()))
+            .map(|fork| Fork { session: fork.session, directory: fork.directory }),
         extra_path: programs::client().parent().filter(|_| in_family).map(text).unwrap_or_default(),
         ..adapter
     }

@@ -40,6 +40,7 @@ impl Store {
             probes: self.docs("SELECT json_array(harness, json(doc)) FROM verdicts", ())?,
             pauses: self.docs("SELECT doc FROM pauses", ())?,
             quotas: self.docs("SELECT json_array(harness, json(doc)) FROM quotas", ())?,
+            offers: self.docs("SELECT json_array(harness, json(doc)) FROM offers", ())?,
             day: self.today()?,
             last_lane: counter("SELECT lane FROM counters")? as u64,
             last_approval: counter("SELECT approval FROM counters")? as u64,

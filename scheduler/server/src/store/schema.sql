@@ -63,6 +63,7 @@ CREATE TABLE guests (session TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE verdicts (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE pauses (scope TEXT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE quotas (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE offers (harness TEXT PRIMARY KEY, doc TEXT NOT NULL);
 
 -- What a turn used in one minute since 1970, with the cost in billionths of a dollar. A figure that
 -- is not known is null. The rows outlive their task.

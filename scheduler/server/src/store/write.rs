@@ -118,6 +118,9 @@ impl Store {
         for (harness, _, quota) in world.quotas.changes() {
             self.run("REPLACE INTO quotas VALUES (?, ?)", (harness, Doc(quota)))?;
         }
+        for (harness, _, offer) in world.offers.changes() {
+            self.run("REPLACE INTO offers VALUES (?, ?)", (harness, Doc(offer)))?;
+        }
         for spending in &world.spendings {
             self.put_spending(spending)?;
         }

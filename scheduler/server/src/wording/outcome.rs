@@ -29,6 +29,7 @@ pub fn outcome(outcome: &Outcome, task: &Task, turn: &Turn) -> String {
         Cause::StartupFailed => {
             format!("`lanes doctor` checks the set-up; then try again with {retry}")
         }
+        Cause::Unsupported if !turn.options.is_empty() => format!("Send it again with {send}"),
         Cause::Unsupported => "Start again without it, with `lanes run`".to_owned(),
         Cause::OverBudget => match task.excess() {
             Some(excess) => format!("{} goes on", higher_bound(name, excess)),

@@ -44,6 +44,10 @@ pub fn wait(
             WaitingFor::After,
             format!("it would be freer than the task that sent it{}", asks(&Some(*approval))),
         ),
+        Wait::Answer(approval) => (
+            WaitingFor::Answer,
+            format!("it is parked, and has no lane{}", asks(&Some(*approval))),
+        ),
         Wait::After => {
             let awaited = task.iter().flat_map(|task| &task.awaiting);
             let earlier: Vec<_> = awaited.map(|&task| name_task(world, task)).collect();
@@ -111,7 +115,13 @@ fn name_approval(world: &World, approval: Option<ApprovalId>) -> String {
         return String::new();
     };
     let name = name_task(world, approval.turn.task);
-    format!("; {name} waits for approval {0} (`lanes approve {name} {0}`)", approval.id)
+    let id = approval.id;
+    match approval.question {
+        Some(_) => {
+            format!("; {name} waits for the answer to question {id} (`lanes answer {name} {id}`)")
+        }
+        None => format!("; {name} waits for approval {id} (`lanes approve {name} {id}`)"),
+    }
 }
 
 fn name_occupants(world: &World, Occupants { tasks, approval }: &Occupants) -> String {

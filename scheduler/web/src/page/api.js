@@ -18,7 +18,11 @@ import { signer } from "./token.js";
  *   name: string, effect: string }} Answer
  *
  * @typedef {{ id: string, task_id: string, task: string, directory: string, kind: string,
- *   title: string, parts: Part[], answers: Answer[] }} ApprovalRequest
+ *   title: string, parts: Part[], answers: Answer[], fields: FormField[] | null,
+ *   parked: boolean }} ApprovalRequest
+ * @typedef {{ name: string, label: string, description: string, kind: string, hint: string,
+ *   choices: { value: string, label: string, description: string }[], takes_other: boolean,
+ *   secret: boolean }} FormField
  *
  * @typedef {{ kind: "tool", id: string, title: string, status: ToolStatus, parts?: Part[],
  *   output?: string, more_output?: string }} ToolPiece

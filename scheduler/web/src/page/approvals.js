@@ -3,6 +3,7 @@
 /** @import { Answer, ApprovalRequest } from "./api.js" */
 import { call, latest, view } from "./api.js";
 import { button, h, toast } from "./dom.js";
+import { form } from "./form.js";
 import { part } from "./patch.js";
 import { Steadiness } from "./steady.js";
 import { mark, place, taskLink } from "./words.js";
@@ -64,20 +65,29 @@ export function approvals(closed, task) {
   function add(request) {
     const answers = h("div", "answers");
     const steadiness = new Steadiness(answers);
+    /** @param {() => unknown} act */
+    const whenRead = (act) => () => {
+      const began = pressed ?? performance.now();
+      pressed = undefined;
+      return began - steadiness.since() >= readingMs && act();
+    };
+    const asked = request.fields && form(request.id, request.fields);
+    if (asked) {
+      const address = { task: request.task_id, id: request.id };
+      const send = () => call("Answer", { ...address, filled: asked.filled() }).finally(refresh);
+      answers.append(button("Answer", whenRead(send), "primary"), h("p", {}, "Sends it to the agent."));
+    }
     for (const answer of request.answers) {
-      const label = answer.shortcut ? SHORTCUTS[answer.shortcut] : answer.name;
-      const press = () => {
-        const began = pressed ?? performance.now();
-        pressed = undefined;
-        return began - steadiness.since() >= readingMs && give(request, answer);
-      };
+      const label = answer.shortcut && !asked ? SHORTCUTS[answer.shortcut] : answer.name;
+      const press = whenRead(() => give(request, answer));
       const ownName = answer.name.toLowerCase() !== label.toLowerCase() && `${answer.name}: `;
       answers.append(
         button(label, press, answer.shortcut === "allow" ? "primary" : undefined),
         h("p", {}, ownName, answer.effect),
       );
     }
-    cards.set(request.id, { element: element.appendChild(card(request, answers)), steadiness });
+    const made = card(request, [...(asked?.elements ?? []), answers]);
+    cards.set(request.id, { element: element.appendChild(made), steadiness });
   }
 
   /**
@@ -94,9 +104,9 @@ export function approvals(closed, task) {
   /**
    * The answers come last, so that the way to them leads past all that the request says.
    * @param {ApprovalRequest} request
-   * @param {HTMLElement} answers
+   * @param {HTMLElement[]} answers
    */
-  function card({ id, task: name, task_id, directory, kind, title, parts }, answers) {
+  function card({ id, task: name, task_id, directory, kind, title, parts, fields }, answers) {
     return h(
       "section",
       { class: "approval", id: `approval-${id}`, "aria-label": `Approval: ${title}` },
@@ -105,11 +115,11 @@ export function approvals(closed, task) {
         "asker",
         mark("needs"),
         task ? "The agent" : h("a", { href: taskLink(task_id) }, name),
-        ` asks for permission${kind && ` (${kind})`} in `,
+        fields ? " asks a question in " : ` asks for permission${kind && ` (${kind})`} in `,
         h("span", "path", place(directory)),
       ),
       h("div", "asked", h("p", "what", title), ...parts.map(part)),
-      answers,
+      ...answers,
     );
   }
   return { element, refresh };

@@ -51,7 +51,8 @@ export function isActive({ state }) {
 export function standing(task) {
   const { activity, last_activity_time: last } = task;
   let state = outcome(task);
-  if (task.attention === "approval") state = STATES.waiting_for_approval[1];
+  if (task.attention === "approval")
+    state = task.open_questions ? "Needs an answer" : STATES.waiting_for_approval[1];
   else if (task.lane_state === "after_turn") state += ", and the agent goes on";
   else if (task.state === "queued" && task.waiting_for) state += `: ${WAITS[task.waiting_for]}`;
   else if (task.state === "running" && activity === "quiet" && last)

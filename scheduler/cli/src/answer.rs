@@ -1,0 +1,99 @@
+//! `answer`.
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use lanes_client::CallError;
+use lanes_proto::v1::{AnswerRequest, Approval, FieldKind};
+use tonic::Status;
+
+use super::approvals::{ask_while_it_waits, give, listing};
+use super::args::TaskArg;
+use super::context::{Context, detachable};
+use super::exit::Exit;
+use super::question::{self, Question};
+use super::screen::{self, Screen};
+use super::{form, prompt};
+
+/// Answer an agent's question
+#[derive(Args)]
+#[command(override_usage = "lanes answer <TASK> [ID] [VALUE]... [--skip]")]
+#[command(after_help = "\
+Examples:
+  lanes answer deploy                       # shows the question, and asks; a secret is not echoed
+  lanes answer deploy staging
+  lanes answer deploy 7 region=eu replicas=3
+  lanes answer deploy 7 --skip
+
+The ID is from `lanes approvals`, and is needed when several wait. A choice goes by its name or its \
+number. A lone `-` reads the value from standard input.")]
+pub struct Answer {
+    #[command(flatten)]
+    task: TaskArg,
+    /// The question's ID, if you name it, and then VALUE, or FIELD=VALUE for each field
+    #[arg(value_name = "VALUE", allow_negative_numbers = true)]
+    words: Vec<String>,
+    /// Decline to answer; the agent goes on without
+    #[arg(long)]
+    skip: bool,
+}
+
+impl Answer {
+    pub async fn run(self, cx: &mut Context) -> Result<Exit> {
+        let Self { task: TaskArg { task }, mut words, skip } = self;
+        let mut waiting = cx.scheduler.approvals(&task).await?;
+        let id = starts_with_id(&words, skip, &waiting).then(|| words.remove(0));
+        ensure!(words.is_empty() || !skip, "--skip takes no value");
+        waiting.retain(|it| it.question.is_some() && id.as_ref().is_none_or(|id| *id == it.id));
+        if words == ["-"] {
+            words = vec![prompt::standard_input()?.trim_end_matches(['\r', '\n']).to_owned()];
+        }
+        let (id, filled) = match (&waiting[..], id) {
+            // The scheduler says what became of it.
+            ([], Some(id)) => {
+                let values = lanes_proto::v1::Filled { field: String::new(), values: words };
+                (id, Vec::from_iter((!skip).then_some(values)))
+            }
+            ([], None) => {
+                let none =
+                    format!("no question of {task} waits; `lanes approvals` lists what does");
+                return Err(CallError(Status::not_found(none)).into());
+            }
+            _ if words.is_empty() && !skip => return detachable(ask(cx, &waiting)).await,
+            ([one], _) if skip => (one.id.clone(), Vec::new()),
+            ([one], _) => (
+                one.id.clone(),
+                form::from_words(&one.question.clone().unwrap_or_default(), &words)?,
+            ),
+            _ => bail!("several wait; name one:\n{}", listing(&waiting)),
+        };
+        give(cx, AnswerRequest { task, id, filled, skip, ..AnswerRequest::default() }).await
+    }
+}
+
+/// An id that is out of date must not pass for the answer to the next question. So a number is a
+/// value only where it stands alone, is not the id, and the one question asks for a number or a choice.
+fn starts_with_id(words: &[String], skip: bool, waiting: &[Approval]) -> bool {
+    let Some(first) = words.first().filter(|word| word.parse::<u64>().is_ok()) else {
+        return false;
+    };
+    let fields = waiting.iter().flat_map(|it| &it.question).flat_map(|it| &it.fields);
+    let takes_number =
+        matches!(Vec::from_iter(fields)[..], [field] if field.kind() != FieldKind::Text);
+    skip || words.len() > 1 || waiting.iter().any(|it| it.id == *first) || !takes_number
+}
+
+async fn ask(cx: &mut Context, waiting: &[Approval]) -> Result<Exit> {
+    ensure!(
+        screen::can_ask(),
+        "without a terminal to ask on, give the answer:\n{}",
+        listing(waiting)
+    );
+    let mut screen = Screen::new();
+    for approval in waiting {
+        match ask_while_it_waits(cx, &mut screen, Question::new(approval)).await? {
+            Some(reply) => drop(give(cx, reply).await?),
+            None => screen.remark(question::GONE),
+        }
+    }
+    Ok(Exit::Done)
+}
