@@ -5,7 +5,8 @@ use clap::Args;
 use console::style;
 use lanes_client::{Client, text, wording};
 use lanes_proto::v1::{
-    Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind, Usage,
+    Checkout, GetTaskRequest, LaneState, Note, Policy, Questions, State, Task, Turn, TurnKind,
+    Usage,
 };
 use lanes_proto::{PORTS_OF_A_TASK, Word};
 
@@ -52,7 +53,9 @@ impl Show {
 
 /// Linked tasks by name, or by id where one is gone.
 async fn relatives(cx: &mut Context, task: &Task) -> Vec<(&'static str, String)> {
-    let links = [("Parent", &task.parent), ("Handed from", &task.handoff_from)].into_iter();
+    let links =
+        [("Parent", &task.parent), ("Handed from", &task.handoff_from), ("Fork of", &task.fork_of)]
+            .into_iter();
     let links = links.chain(task.after.iter().map(|id| ("After", id)));
     let links = links.chain(task.handoff_to.iter().map(|id| ("Handed to", id)));
     let mut named = Vec::new();
@@ -209,6 +212,10 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         ("Session", task.session_id.clone()),
         ("Lane", lane),
         ("Approvals", policy(task)),
+        (
+            "Questions",
+            if task.questions() == Questions::Skip { "each is declined" } else { "" }.into(),
+        ),
         ("Delegates", if task.delegate { "it may start children" } else { "" }.into()),
         ("Exit status", exit_status.map(|status| status.to_string()).unwrap_or_default()),
         ("Created", text::ago(task.create_time)),

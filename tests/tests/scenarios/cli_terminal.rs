@@ -33,13 +33,14 @@ impl<'a> Terminal<'a> {
         Self { home, child: command.spawn().unwrap(), keyboard, printed }
     }
 
-    /// Waits for the text, and forgets all up to its end.
-    pub fn expect(&self, text: &str) {
-        self.home.until(text, || {
+    /// Waits for the text, and takes all up to its end.
+    pub fn expect(&self, text: &str) -> String {
+        self.home.until_some(text, || {
             let mut printed = self.printed.lock().unwrap();
             let at = printed.windows(text.len()).position(|window| window == text.as_bytes());
-            at.map(|at| printed.drain(..at + text.len())).is_some()
-        });
+            let taken: Vec<_> = printed.drain(..at? + text.len()).collect();
+            Some(String::from_utf8_lossy(&taken).into_owned())
+        })
     }
 
     pub fn press(&mut self, keys: &str) {

@@ -14,6 +14,7 @@ mod cli_input;
 mod cli_outcomes;
 mod cli_terminal;
 mod clients;
+mod conversation;
 mod doctor;
 mod files;
 mod finding;

@@ -14,6 +14,7 @@ mod rig;
 mod scheduler;
 mod storm;
 mod table;
+mod talk;
 mod verdict;
 
 use std::os::unix::process::CommandExt;

@@ -19,6 +19,7 @@ use super::limits::Metered;
 use super::night::Night;
 use super::rig::{Rig, WATCHFUL};
 use super::table::{self, Process};
+use super::talk::Talk;
 use super::verdict::History;
 use super::{Plan, say};
 
@@ -26,6 +27,7 @@ const LANES: u32 = 12;
 const USERS: u64 = 16;
 const NIGHT_USERS: u64 = 2;
 const METERED_USERS: u64 = 3;
+const TALKING_USERS: u64 = 2;
 const TURNS_PER_FAULT: usize = 5;
 /// Each kind must hit a running turn this often in 1,000 faults.
 const HITS_PER_THOUSAND: usize = 50;
@@ -48,8 +50,9 @@ pub fn run(plan: &Plan) -> Result<()> {
     let weather = Weather::default();
     let night = Night::new(&rig)?;
     let metered = Metered::new(&rig)?;
+    let talk = Talk::new(&rig)?;
     thread::scope(|scope| {
-        let metered = &metered;
+        let (metered, talk) = (&metered, &talk);
         let rig = &rig;
         let weather = &weather;
         let night = &night;
@@ -67,6 +70,10 @@ pub fn run(plan: &Plan) -> Result<()> {
                 metered.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed))
             })
         }));
+        users.extend((0..TALKING_USERS).map(|id| {
+            scope
+                .spawn(move || talk.work(id, is_over).inspect_err(|_| is_over.store(true, Relaxed)))
+        }));
         users.push(scope.spawn(|| metered.trouble(is_over)));
         let storm = scope.spawn(move || Storm::new(rig, weather, night)?.rage(faults)).join();
         // What is still frozen must be noticed, and the night's last tasks land in peace.
@@ -83,7 +90,7 @@ pub fn run(plan: &Plan) -> Result<()> {
         let (dealt, met) = history.tally(&hits, fault);
         say(format!("{dealt:>6} {:<20} {met:>4} on a running turn", fault.name()));
     }
-    let shifts = night.judge().and(metered.judge());
+    let shifts = night.judge().and(metered.judge()).and(talk.judge());
     rig.judge().and(shifts)
 }
 

@@ -104,7 +104,8 @@ impl Fold {
             Item::Plan(plan) => result.plan = Some(plan),
             Item::Usage(usage) => result.usage = Some(usage),
             Item::Note(note) => result.truncated |= note == GAP,
-            Item::Prompt(_) | Item::Thought(_) | Item::Permission(_) | Item::Steer(_) => {}
+            Item::Steer(text) => result.steers.push(text),
+            Item::Prompt(_) | Item::Thought(_) | Item::Permission(_) => {}
         }
     }
 

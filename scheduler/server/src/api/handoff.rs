@@ -55,6 +55,9 @@ impl Api {
                     .extend(self.engine.read(move |it| instruction(it, key, &stage)).await?);
             }
             let result = self.fold(key).await?;
+            let heading = format!("During turn {}", key.seq);
+            let steered = |text| Instruction { heading: heading.clone(), text };
+            instructions.extend(result.steers.into_iter().map(steered));
             files.extend(result.files_changed.into_iter().map(|path| within_checkout(&task, path)));
             if !result.final_message.trim().is_empty() {
                 answer = shorten(result.final_message.trim(), ANSWER_BYTES);

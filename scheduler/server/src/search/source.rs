@@ -112,7 +112,9 @@ impl Unread {
             recorded.as_ref().ok().and_then(Option::as_ref).unwrap_or(&result.files_changed);
         Addition {
             key,
-            text: words::fold(&format!("{prompt}\n{}", ends(&result.text))),
+            text: words::fold(
+                &[prompt, ends(&result.steers.join("\n")), ends(&result.text)].join("\n"),
+            ),
             last_words: Some(last_words(&result, spec.runs_commands)),
             files: files.iter().map(|file| place::changed_by(&spec, file)).collect(),
         }
