@@ -4,6 +4,6 @@ pub mod acp;
 pub mod driver;
 mod exit;
 pub mod machine;
-pub mod shell;
 mod secrets;
+pub mod shell;
 mod spans;

@@ -190,6 +190,8 @@ impl Secrets {
 fn ends_words(event: &Event) -> bool {
     match event {
         Event::Output(Item::Tool(change)) => change.status() == ToolStatus::Running,
-        event => matches!(event, Event::NewMessage | Event::Asked { .. } | Event::Questioned { .. }),
+        event => {
+            matches!(event, Event::NewMessage | Event::Asked { .. } | Event::Questioned { .. })
+        }
     }
 }

@@ -30,7 +30,9 @@ use std::rc::Rc;
 use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 
-pub use dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Other, Setting, Start};
+pub use dialect::{
+    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Other, Setting, Start,
+};
 pub use records::{Disk, Records};
 
 pub const BUILT_IN: &[&Facts] = &[

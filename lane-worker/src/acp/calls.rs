@@ -46,7 +46,8 @@ pub fn is_abridged(call: &ToolCall) -> bool {
     let patches = call.diffs.iter().map(|diff| &diff.patch);
     // The title is only a summary, where there is an input.
     let title = call.input.is_empty().then_some(&call.title);
-    let mut parts = [&call.input, &call.more_input, &call.output].into_iter().chain(title).chain(patches);
+    let mut parts =
+        [&call.input, &call.more_input, &call.output].into_iter().chain(title).chain(patches);
     parts.any(|part| SIGNS.iter().any(|sign| part.contains(sign)))
 }
 

@@ -118,7 +118,10 @@ impl Session {
         let facts = self.dialect.facts();
         let Some(changes) = &mut self.changes else { return };
         let is_known = changes.current.get(&new.option) == Some(&new.value);
-        if is_known || self.choosing.is_setting(&new.option) || changes.setting_back.contains_key(&new.option) {
+        if is_known
+            || self.choosing.is_setting(&new.option)
+            || changes.setting_back.contains_key(&new.option)
+        {
             return;
         }
         let bears_on_asking =

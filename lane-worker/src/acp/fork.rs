@@ -21,7 +21,8 @@ impl Session {
         if !self.can_fork() {
             return self.fail(cannot_fork());
         }
-        let request = schema::ForkSessionRequest::new(source, &self.launch.directory);
+        // The schema has no stable type for this request, which has the fields of a load.
+        let request = schema::LoadSessionRequest::new(source, &self.launch.directory);
         self.request("session/fork", request.mcp_servers(self.mcp_servers()), Purpose::Opening);
     }
 

@@ -28,7 +28,8 @@ impl Form {
         if all.clone().count() > FIELDS {
             return Err(format!("has more than {FIELDS} fields"));
         }
-        let all: Vec<_> = all.map(|(name, it)| (name, it, dialect.field(properties, name))).collect();
+        let all: Vec<_> =
+            all.map(|(name, it)| (name, it, dialect.field(properties, name))).collect();
         let others = all.iter().filter_map(|(.., traits)| traits.other.as_ref()?.field.as_ref());
         let folded: Vec<_> = others.collect();
         let mut parts = Vec::new();
@@ -79,7 +80,8 @@ impl Part {
         let format = text(&property["format"]);
         let secret = traits.is_secret || format == "password" || property["writeOnly"] == true;
         let default = property["default"].clone();
-        let defaults = if default.is_array() { list(&default) } else { std::slice::from_ref(&default) };
+        let defaults =
+            if default.is_array() { list(&default) } else { std::slice::from_ref(&default) };
         let other = traits.other.filter(|_| !choices.is_empty());
         let (constants, alternatives) = choices.into_iter().unzip();
         let field = Field {
@@ -113,7 +115,9 @@ impl Part {
                 (Some(place), _) => typed.push(self.constants[place].clone()),
                 (None, Some(own_field)) => {
                     content.insert(own_field.clone(), value.as_str().into());
-                    typed.extend(self.other.iter().filter_map(|it| it.choice.clone().map(Into::into)));
+                    typed.extend(
+                        self.other.iter().filter_map(|it| it.choice.clone().map(Into::into)),
+                    );
                 }
                 (None, None) => typed.push(scalar(self.field.kind(), value)),
             }

@@ -50,7 +50,8 @@ impl Session {
         let session = schema::ClientSessionCapabilities::new().notices(notices);
         let forms = schema::ElicitationFormCapabilities::new();
         let questions = schema::ElicitationCapabilities::new().form(forms);
-        let capabilities = schema::ClientCapabilities::new().session(session).elicitation(questions);
+        let capabilities =
+            schema::ClientCapabilities::new().session(session).elicitation(questions);
         let request = schema::InitializeRequest::new(ProtocolVersion::V1)
             .client_capabilities(capabilities)
             .client_info(schema::Implementation::new("lanes", env!("CARGO_PKG_VERSION")));

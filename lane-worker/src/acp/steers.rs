@@ -52,13 +52,13 @@ impl Session {
 
     pub(super) fn steer_answered(&mut self, id: u32, answer: Result<Value, AgentError>) {
         let Some(steer) = self.steers.sent.take_if(|steer| steer.id == id) else { return };
-        let is_refusal = |result: Value| {
-            matches!(result["outcome"].as_str(), Some("promptRequired" | "failed"))
-        };
+        let is_refusal =
+            |result: Value| matches!(result["outcome"].as_str(), Some("promptRequired" | "failed"));
         // An answer that trails the turn's is the last word, so it must be the whole truth.
         let is_late = self.open_prompt().is_none();
         let taken = answer.is_ok_and(|result| !is_refusal(result))
-            && !(is_late && self.dialect.unheard_steers(Hindsight::TurnEnded).contains(&steer.text));
+            && !(is_late
+                && self.dialect.unheard_steers(Hindsight::TurnEnded).contains(&steer.text));
         self.events.push(Event::Steered { id, taken });
         if taken {
             self.steers.taken.push(steer);
@@ -89,7 +89,8 @@ impl Session {
 
     pub(super) fn return_unheard_steers(&mut self, hindsight: Hindsight) {
         let taken = &mut self.steers.taken;
-        let unheard = if taken.is_empty() { Vec::new() } else { self.dialect.unheard_steers(hindsight) };
+        let unheard =
+            if taken.is_empty() { Vec::new() } else { self.dialect.unheard_steers(hindsight) };
         // Of two with the same words, the earlier is heard first.
         let ids = unheard.iter().filter_map(|text| {
             let place = taken.iter().rposition(|steer| steer.text == *text)?;

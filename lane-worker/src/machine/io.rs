@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use lanes_proto::v1::{self, Choice, File, Filled, Offer, Question, Quota, ToolCall, Usage, entry::Item};
+use lanes_proto::v1::{
+    self, Choice, File, Filled, Offer, Question, Quota, ToolCall, Usage, entry::Item,
+};
 use lanes_proto::worker::{
     Assignment, Launch, Opened, OptionChanged, Orders, Outcome, record::Fact,
 };

@@ -244,8 +244,11 @@ impl Machine {
             self.skips_questions = launch.skip_questions;
             self.is_fork = launch.fork.is_some() && launch.session.is_empty();
             if let Some(Step::Waiting(assignment)) = self.step() {
-                // A wrong value must fail its turn, where one that cannot be restored is replaced.
-                launch.changed_options.retain(|option, _| !assignment.options.contains_key(option));
+                // The turn sets these itself, and fails if it cannot.
+                for option in assignment.options.keys() {
+                    launch.options.remove(option);
+                    launch.changed_options.remove(option);
+                }
             }
             self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
             self.stage = Stage::Opening;

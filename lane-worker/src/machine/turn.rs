@@ -205,7 +205,8 @@ impl Machine {
         if !matches!(self.step(), Some(Step::Decided { .. })) || !self.settle_steers() {
             return;
         }
-        let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) = self.turn.take() else {
+        let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) = self.turn.take()
+        else {
             return;
         };
         self.report();

@@ -109,7 +109,9 @@ impl Agent {
             "session/new" => return self.create(id, params),
             "session/load" if !flags.no_load => return self.load(id, params),
             "session/prompt" => return self.prompt(id, params),
-            "_session/steering" if flags.steering != Steering::Off => return self.steer(id, params),
+            "_session/steering" if flags.steering != Steering::Off => {
+                return self.steer(id, params);
+            }
             "session/fork" if !flags.no_fork => self.fork(params)?,
             "session/list" if !flags.no_list => session::list(&self.folder, flags.page, params)?,
             "session/set_mode" if !flags.modes.is_empty() => {

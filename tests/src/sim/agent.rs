@@ -119,6 +119,19 @@ impl Agent {
         }
     }
 
+    pub fn take_options(&mut self) {
+        self.pipe.extend(self.alive.then_some(Input::Agent(Heard::OptionsSet(Ok(())))));
+    }
+
+    pub fn take_steer(&mut self, id: u32) {
+        let steered = Heard::Steered { id, taken: self.prompt.is_some() };
+        self.pipe.extend(self.alive.then_some(Input::Agent(steered)));
+    }
+
+    pub fn has_tools(&self) -> bool {
+        self.tool.is_some() || self.background.is_some()
+    }
+
     pub fn take_cancel(&mut self, run: &mut Run) {
         let Some(key) = self.prompt else { return };
         run.tally.count("agent.cancelled");

@@ -172,6 +172,10 @@ impl Worker {
             Effect::Record { .. } | Effect::KeepFiles(_) => {}
             Effect::Spawn(launch) => self.agent.start(launch, run),
             Effect::Prompt(assignment) => self.agent.take_prompt(assignment.seq, run),
+            Effect::SetOptions(_) => self.agent.take_options(),
+            Effect::Steer { id, .. } => self.agent.take_steer(id),
+            Effect::Fill { ask, .. } => self.agent.take_answer(ask, None, run),
+            Effect::LookForWork => self.inputs.push_back(Input::FoundWork(self.agent.has_tools())),
             Effect::Cancel => self.agent.take_cancel(run),
             Effect::Answer { ask, choice } => self.agent.take_answer(ask, choice.as_deref(), run),
             Effect::Survey(moment) => self.survey(moment),

@@ -8,13 +8,17 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Other, Setting, Start};
+use crate::dialect::{
+    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Other, Setting, Start,
+};
 use crate::failure::{note_last_words, stop_with};
 use crate::provider::{Fault, only_for, resets_at};
 use crate::records::Records;
 use crate::spending::Spend;
 use crate::steers::Sent;
-use crate::wire::{AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, STEERING, cut, drop_cost, list, text};
+use crate::wire::{
+    AUTH_REQUIRED, INTERNAL_ERROR, MESSAGE_BYTES, STEERING, cut, drop_cost, list, text,
+};
 
 pub const FACTS: Facts = Facts {
     name: "claude",
@@ -206,7 +210,9 @@ impl Dialect for Claude {
     fn request(&mut self, method: &str, params: &mut Value) {
         match method {
             // Or else a command's output comes only when it has ended.
-            "initialize" => params["clientCapabilities"]["_meta"]["terminal_output_delta"] = true.into(),
+            "initialize" => {
+                params["clientCapabilities"]["_meta"]["terminal_output_delta"] = true.into()
+            }
             STEERING => {
                 let file = self.usage.session_file();
                 self.turn.steers.note(params, &*self.records, file.as_deref());

@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use self::usage::Usage;
-use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Setting};
+use crate::dialect::{
+    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Setting,
+};
 use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::provider::{Fault, Retry, only_for, resets_at};
 use crate::records::Records;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::steers::Steers;
-use crate::dialect::{Hindsight, Asking, Dialect, Effect, Facts, Interjection, Setting};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Hindsight, Interjection, Setting};
 use crate::failure::{model_error, note_last_words, own_error, stop_filtered, stop_with};
 use crate::provider::Retry;
 use crate::records::Records;

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use self::usage::Usage;
-use crate::dialect::{FieldTraits, Other, Asking, Dialect, Effect, Facts, Setting};
+use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Other, Setting};
 use crate::failure::said;
 use crate::records::Records;
 use crate::spending::Spend;
