@@ -79,7 +79,7 @@ impl Driver {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Execute(command, environment, reply) => {
-                drop(reply.send(self.execute(command, environment)));
+                drop(reply.send(self.execute(command, environment.map(|it| *it))));
             }
             Message::Read(query) => query(&self.reader()),
             Message::Observe(observer) => self.observe(observer),

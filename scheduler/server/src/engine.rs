@@ -19,7 +19,7 @@ pub type Observer = Box<dyn FnMut(&Reader, &[Event]) -> bool + Send>;
 
 pub enum Message {
     /// With the environment that the command refers to, which is kept if the command is.
-    Execute(Command, Option<Environment>, oneshot::Sender<Result<Reply>>),
+    Execute(Command, Option<Box<Environment>>, oneshot::Sender<Result<Reply>>),
     Read(Box<dyn FnOnce(&Reader) + Send>),
     Observe(Observer),
     /// Deletes a few of a removed task's rows, and says whether any are left.
@@ -61,7 +61,10 @@ impl Engine {
         verb: Verb,
         environment: Option<Environment>,
     ) -> Result<Reply> {
-        self.ask(|reply| Message::Execute(Command::Call(caller, verb), environment, reply)).await
+        self.ask(|reply| {
+            Message::Execute(Command::Call(caller, verb), environment.map(Box::new), reply)
+        })
+        .await
     }
 
     pub async fn read<T: Send + 'static>(

@@ -1,13 +1,15 @@
 //! An adapter with its tools, as the worker's ACP client reports it. It writes in the ledger what
 //! really reached it and what it really did.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Event as Heard, Input, Stop};
 use lanes_core::{Decision, Lane, LaneId, Policy, TaskId, TurnKey, TurnKind, World};
-use lanes_proto::v1::{Cause, Choice, State, ToolCall, ToolStatus, Usage, entry::Item};
-use lanes_proto::worker::{Launch, Opened, Outcome};
+use lanes_proto::v1::{
+    Cause, Choice, Field, Offer, Question, State, ToolCall, ToolStatus, Usage, entry::Item,
+};
+use lanes_proto::worker::{Assignment, Launch, Opened, Outcome};
 
 use super::provider::TOKENS;
 use super::repository::Tree;
@@ -43,6 +45,9 @@ pub struct Agent {
     pub tool: Option<TurnKey>,
     pub background: Option<TurnKey>,
     asking: Option<AskId>,
+    /// Each request by its number, with that of the first that was the same.
+    inputs: BTreeMap<AskId, String>,
+    to_ask_again: Vec<String>,
     silent_since: u64,
 }
 
@@ -71,6 +76,8 @@ impl Agent {
             tool: None,
             background: None,
             asking: None,
+            inputs: BTreeMap::new(),
+            to_ask_again: Vec::new(),
             silent_since: 0,
         }
     }
@@ -93,8 +100,8 @@ impl Agent {
         self.follow([first], run);
     }
 
-    pub fn take_prompt(&mut self, seq: u32, run: &mut Run) {
-        let key = self.task.turn(seq);
+    pub fn take_prompt(&mut self, assignment: Assignment, run: &mut Run) {
+        let key = self.task.turn(assignment.seq);
         run.tally.count("agent.prompted");
         run.judge_prompt(key, self.prompt);
         if !self.alive {
@@ -111,6 +118,10 @@ impl Agent {
         } else {
             let is_set_up = !self.needs_setup || run.ledger.set_up.contains(&self.task);
             require!(run, is_set_up, "{key:?} is sent before its set-up has succeeded");
+            // It asks once too often for what it was allowed.
+            let allowed = assignment.allowances.into_iter().filter_map(|it| it.tool);
+            self.to_ask_again = allowed.flat_map(|tool| [tool.input.clone(), tool.input]).collect();
+            self.script.extend(self.to_ask_again.iter().map(|_| (0, Act::Ask(5 * SECOND))));
             self.script
                 .extend(script.unwrap_or_else(|| run.improvise(self.delegate.then_some(me))));
         }
@@ -123,8 +134,10 @@ impl Agent {
         self.pipe.extend(self.alive.then_some(Input::Agent(Heard::OptionsSet(Ok(())))));
     }
 
-    pub fn take_steer(&mut self, id: u32) {
-        let steered = Heard::Steered { id, taken: self.prompt.is_some() };
+    pub fn take_steer(&mut self, id: u32, words: &str, run: &mut Run) {
+        let taken = self.prompt.is_some() && !run.misbehaves();
+        run.judge_steer(self.task, words, taken);
+        let steered = Heard::Steered { id, taken };
         self.pipe.extend(self.alive.then_some(Input::Agent(steered)));
     }
 
@@ -150,9 +163,11 @@ impl Agent {
     }
 
     pub fn take_answer(&mut self, ask: AskId, option: Option<&str>, run: &mut Run) {
-        let decided = run.ledger.decisions.get(&ask.0.to_string()).copied();
-        let given = match (self.policy, decided) {
-            (Policy::All, _) | (_, Some(Decision::Allow | Decision::AllowAlways)) => "allow_once",
+        let id = ask.0.to_string();
+        let is_allowed = option == Some("allow_once") && run.is_allowed(&id, &self.inputs[&ask]);
+        let given = match (self.policy, run.ledger.decisions.get(&id)) {
+            _ if is_allowed => "allow_once",
+            (Policy::All, _) => "allow_once",
             (Policy::None, _) | (_, Some(Decision::Deny)) => "reject_once",
             _ => "nothing",
         };
@@ -308,15 +323,27 @@ impl Agent {
         require!(run, same, "promise 6: {:?} gets a fresh session in place of its own", self.task);
         let opened = Opened { session: self.session.clone(), reloadable, ..Opened::default() };
         self.pipe.push_back(Input::Agent(Heard::Opened(opened)));
+        let offer = Offer { can_steer: HARNESSES[self.harness].0 != SHELL, ..Offer::default() };
+        self.pipe.push_back(Input::Agent(Heard::Offered(offer)));
     }
 
     fn ask(&mut self, patience: u64, run: &mut Run) {
         let ask = AskId(run.serial());
-        let tool = ToolCall { id: ask.0.to_string(), ..ToolCall::default() };
+        let id = ask.0.to_string();
+        let again = self.to_ask_again.pop();
+        let is_question = again.is_none() && run.chance(30);
+        let input = again.unwrap_or(id.clone());
+        self.inputs.insert(ask, input.clone());
+        let field = Field { name: "answer".into(), secret: run.chance(30), ..Field::default() };
+        let question = Question { message: id.clone(), fields: vec![field] };
+        let tool = ToolCall { id, input, ..ToolCall::default() };
         let choice =
             |kind: &str| Choice { id: kind.into(), kind: kind.into(), ..Choice::default() };
         let choices = vec![choice("allow_once"), choice("reject_once")];
-        self.show(Heard::Asked { ask, tool, choices }, run);
+        match is_question {
+            true => self.show(Heard::Questioned { ask, question }, run),
+            false => self.show(Heard::Asked { ask, tool, choices }, run),
+        }
         self.asking = Some(ask);
         self.script.push_front((patience, Act::Withdraw));
     }

@@ -48,6 +48,7 @@ impl Disk {
         write(&mut self.turns, &world.turns);
         write(&mut self.lanes, &world.lanes);
         write(&mut self.approvals, &world.approvals);
+        self.approvals.values_mut().for_each(|approval| approval.secrets = Secrets::default());
         write(&mut self.chores, &world.chores);
         write(&mut self.guests, &world.guests);
         for (removed, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
@@ -83,7 +84,10 @@ impl Disk {
     pub fn holds(&self, world: &World) -> bool {
         world.tasks.iter().all(|(id, task)| self.tasks.get(id) == Some(task))
             && world.turns.iter().all(|(key, turn)| self.turns.get(key) == Some(turn))
-            && world.approvals.iter().all(|(id, approval)| self.approvals.get(id) == Some(approval))
+            && world.approvals.iter().all(|(id, approval)| {
+                self.approvals.get(id)
+                    == Some(&Approval { secrets: Secrets::default(), ..approval.clone() })
+            })
             && *world.lanes == self.lanes
             && *world.chores == self.chores
             && *world.guests == self.guests
@@ -188,7 +192,7 @@ impl Journal {
 
     pub fn read(&self, from: u64) -> Excerpt {
         let facts = self.written.iter().skip(from as usize);
-        let abilities = vec![Ability::Environment.into()];
+        let abilities = vec![Ability::Environment.into(), Ability::Conversation.into()];
         let records: Vec<_> = facts
             .map(|fact| Record { fact: Some(fact.clone()), abilities: abilities.clone() })
             .collect();

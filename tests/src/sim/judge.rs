@@ -74,6 +74,7 @@ impl Sim {
         let is_right = needed.is_subset(&there) && there.difference(&needed).all(is_known);
         require!(run, is_right, "{there:?} are there, not {needed:?}");
         run.judge_totals(disk);
+        run.judge_steers_at_end(disk);
         let lost = run.repository.lost_edit();
         require!(run, lost.is_none(), "the edit {lost:?} is lost");
         let orphan = disk.snapshots.iter().find(|task| !disk.tasks.contains_key(task));
@@ -138,6 +139,7 @@ impl Run {
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
         self.note_retries(world, disk);
+        self.judge_talk(world, disk);
         self.judge_limits(world, disk);
         self.judge_family(world, disk);
         self.judge_verdicts(world, disk);
@@ -260,6 +262,7 @@ impl Run {
             (State::Cancelled, _) => ("end.cancelled", 1, unsent && (it.dropped || it.is_own)),
             (State::SessionLost, _) => ("end.session_lost", 6, unsent && lane.refused_load),
             (_, Cause::User) => ("end.interrupted", 4, it.stopped.is_some() || turn.is_job()),
+            (_, Cause::Parked) => ("end.parked", 6, it.was_parked),
             (_, Cause::Denied) => ("end.denied", 4, it.gave_up),
             (_, Cause::LaneLost) => ("end.lane_lost", 5, lane.harmed),
             (_, Cause::SchedulerStopped) => ("end.scheduler_stopped", 5, lane.shut_down),

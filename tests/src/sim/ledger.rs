@@ -66,6 +66,7 @@ pub struct TurnAccount {
     pub answer: Option<Stop>,
     /// It met a limit or an outage.
     pub was_refused: bool,
+    pub was_parked: bool,
     /// How many continuations in a row it makes.
     pub streak: u32,
     /// Its longest silences, without a tool call open and with one.
@@ -157,6 +158,9 @@ impl Run {
     /// Notes what a request that is about to be stored entitles Lanes to do, and obliges it to.
     pub(super) fn take_note(&mut self, request: &Request, found_work: bool, disk: &Disk) {
         request.verb().into_iter().for_each(|verb| self.tally.count(verb));
+        if let Request::Steer { task, words } = *request {
+            self.note_steer(task, words);
+        }
         let ledger = &mut self.ledger;
         match *request {
             Request::Submit(NewTask { id, after, parent, max_tokens, .. }) => {
@@ -220,7 +224,11 @@ impl Run {
                 if let (AskKind::Gate(turn), true) = (approval.kind, approval.is_pending()) {
                     ledger.turn(turn).dropped |= decision == Decision::Deny;
                 }
-                ledger.decisions.entry(approval.tool.id.clone()).or_insert(decision);
+                let message = approval.question.as_ref().map(|question| &question.message);
+                ledger
+                    .decisions
+                    .entry(message.unwrap_or(&approval.tool.id).clone())
+                    .or_insert(decision);
             }
             Request::Read { parent, child } => {
                 let news = disk.tasks[&parent].news.iter().filter(|news| news.turn.task == child);

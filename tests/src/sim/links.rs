@@ -63,7 +63,10 @@ impl Sim {
             limits: Some(lane.limits.wire()),
             ..Launch::default()
         });
-        let turn = turn.map(|seq| Assignment { seq, ..Assignment::default() });
+        let turn = turn.map(|seq| {
+            let allowances = task.allowances(&scheduler.world.turns[task.id.turn(seq)]);
+            Assignment { seq, allowances, ..Assignment::default() }
+        });
         link.orders =
             Orders { protocol: WORKER_PROTOCOL, launch, turn, halt, retire, answers, steers };
         link.send(id, run);

@@ -35,6 +35,7 @@ mod run;
 mod scheduler;
 mod script;
 mod setup;
+mod talk;
 mod tally;
 mod verdicts;
 mod worker;

@@ -69,6 +69,10 @@ impl Sim {
             return Some(request);
         }
         let Self { run, disk, .. } = self;
+        let running = disk.turns.values().filter(|turn| turn.is_delivered());
+        if let Some(turn) = run.pick_from(running).filter(|_| run.chance(10)) {
+            return Some(Request::Steer { task: turn.key.task, words: run.serial() });
+        }
         let short = disk.tasks.values().filter(|task| task.shortfall().is_some());
         if let Some(task) = run.pick_from(short).filter(|_| run.chance(20)) {
             return Some(run.retry(task.id));
@@ -79,7 +83,8 @@ impl Sim {
         let (task, turn) = (known.id, run.chance(60).then(|| run.dice.u32(1..=known.turns)));
         Some(match run.dice.u8(..100) {
             0..22 => return None,
-            22..53 => run.send(task, None),
+            22..43 => run.send(task, None),
+            43..53 => Request::Steer { task, words: run.serial() },
             53..55 => run.retry(task),
             55 => Request::PauseHarness(run.pick(&HARNESSES).0),
             56..58 => Request::ResumeHarness(run.pick(&HARNESSES).0),

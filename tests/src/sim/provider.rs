@@ -82,9 +82,10 @@ impl Run {
                 self.tally.count("lanes.continued");
                 self.ledger.turn(*key).is_own = true;
                 let earlier = self.ledger.turn(key.task.turn(continuation.previous));
-                let (was_refused, streak) = (earlier.was_refused, earlier.streak + 1);
+                let (was_refused, was_parked) = (earlier.was_refused, earlier.was_parked);
+                let streak = if was_parked { 1 } else { earlier.streak + 1 };
                 self.ledger.turn(*key).streak = streak;
-                let is_wanted = was_refused && task.spec.on_limit != OnLimit::Fail;
+                let is_wanted = was_parked || (was_refused && task.spec.on_limit != OnLimit::Fail);
                 require!(self, is_wanted, "{key:?} continues a turn unasked");
                 require!(
                     self,

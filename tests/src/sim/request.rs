@@ -1,6 +1,7 @@
 //! What the scheduler can be asked or told, as data, so that the trace and the judge see it too.
 
 use lanes_core::*;
+use lanes_proto::v1::Prompt;
 use lanes_proto::worker::Limits;
 
 use super::setup::SHELL;
@@ -38,6 +39,10 @@ pub enum Request {
     Interrupt {
         task: TaskId,
         turn: Option<u32>,
+    },
+    Steer {
+        task: TaskId,
+        words: u64,
     },
     Resume(TaskId),
     Retry {
@@ -166,6 +171,13 @@ impl Request {
                 Verb::Send(task, Box::new(NewTurn { now, ..turn(ttl, environment) }))
             }
             Self::Interrupt { task, turn } => Verb::Interrupt { task, turn },
+            Self::Steer { task, words } => {
+                let prompt = Prompt { text: words.to_string(), files: Vec::new() };
+                // As with `--keep-env`.
+                let lane = records.world.live_lane(&*records.task(task)?);
+                let new = turn(None, lane.map_or(0, |lane| lane.environment.fingerprint));
+                Verb::Steer(task, Box::new(NewTurn { prompt, ..new }))
+            }
             Self::Resume(task) => Verb::Resume(task),
             Self::Retry { task, max_tokens, environment: number } => {
                 let budget = lanes_proto::v1::Budget { max_cost: None, max_tokens };
@@ -189,9 +201,15 @@ impl Request {
                 Verb::Land(task, Box::new(landing))
             }
             Self::Answer(approval, decision) => {
-                let task =
-                    records.history.approval(approval)?.ok_or(Refusal::NoDecision)?.turn.task;
-                Verb::Answer { task, approval, decision, option: String::new() }
+                let asked = records.history.approval(approval)?.ok_or(Refusal::NoDecision)?;
+                let task = asked.turn.task;
+                match asked.question.filter(|_| decision != Decision::Deny) {
+                    Some(Question { message, .. }) => {
+                        let filled = Filled { field: String::new(), values: vec![message] };
+                        Verb::FillIn { task, approval, filled: Some(vec![filled.into()]) }
+                    }
+                    None => Verb::Answer { task, approval, decision, option: String::new() },
+                }
             }
             Self::Report(task) => Verb::Report(format!("after {}", records.task(task)?.updated.0)),
             Self::Read { parent, child } => {
@@ -212,8 +230,13 @@ impl Request {
     }
 
     /// The environment that a person's request brings along.
-    pub(super) fn environment(&self) -> Option<EnvironmentId> {
+    pub(super) fn environment(&self, world: &World) -> Option<EnvironmentId> {
         match *self {
+            Self::Steer { task, .. } => {
+                let steer =
+                    world.turns.changes().filter_map(|(_, was, is)| is.filter(|_| was.is_none()));
+                steer.filter(|it| it.key.task == task).find_map(|it| it.environment.file)
+            }
             Self::Submit(NewTask { parent: None, .. })
             | Self::Check(_)
             | Self::Undo(_)
@@ -235,6 +258,7 @@ impl Request {
             Self::Send { .. } => "verb.send",
             Self::Interrupt { turn: Some(_), .. } => "verb.interrupt_turn",
             Self::Interrupt { .. } => "verb.interrupt",
+            Self::Steer { .. } => "verb.steer",
             Self::Resume(_) => "verb.resume",
             Self::Retry { .. } => "verb.retry",
             Self::PauseHarness(_) => "verb.pause_harness",

@@ -8,6 +8,7 @@ use lanes_proto::worker::{Health, Orders};
 use super::provider::Providers;
 use super::repository::Repository;
 use super::setup::CHECKOUTS;
+use super::talk::Talk;
 use super::{Fault, Script, Setup, Tally, ledger::Ledger};
 
 #[derive(Debug)]
@@ -47,6 +48,7 @@ pub struct Run {
     pub ledger: Ledger,
     pub repository: Repository,
     pub providers: Providers,
+    pub talk: Talk,
     pub tally: Tally,
     pub tracing: bool,
     pub broken: Option<String>,
@@ -70,6 +72,7 @@ impl Run {
                 ..Repository::default()
             },
             providers: Providers::default(),
+            talk: Talk::default(),
             tally: Tally::default(),
             tracing,
             broken: None,

@@ -79,7 +79,8 @@ impl Sim {
         let broken = world.broken_rule();
         require!(run, broken.is_none(), "the core's own rules: {}", broken.unwrap_or_default());
         let found_work = !step.reply().changed_nothing;
-        disk.environments.extend(request.environment().filter(|&id| world.uses_environment(id)));
+        disk.environments
+            .extend(request.environment(world).filter(|&id| world.uses_environment(id)));
         let commits = Disk::is_behind(world);
         let mishap = if commits { disk.next_mishap(run) } else { None };
         if !matches!(mishap, Some(Mishap::Fails | Mishap::CrashBefore)) {

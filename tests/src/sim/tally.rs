@@ -27,6 +27,7 @@ const EXPECTED: &str = "
     verb.after verb.answer verb.cancel verb.close verb.interrupt verb.interrupt_turn verb.lease
     verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
     verb.check verb.land verb.spawn verb.submit verb.undo verb.worktree
+    agent.filled agent.had_allowance agent.steered end.parked lanes.steer_queued verb.steer wait.answer
     wait.after wait.budget wait.checkout wait.harness wait.held wait.lane wait.limit wait.session";
 
 #[derive(Debug, Default, PartialEq)]

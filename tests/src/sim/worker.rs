@@ -27,7 +27,7 @@ pub struct Worker {
     saw_background: bool,
     connection: Option<u64>,
     /// What in its last health message calls for another when it changes, and when that arrives.
-    published: Option<(u64, u64, i32, u32, u32, bool)>,
+    published: Option<(u64, u64, i32, u32, u32, [bool; 2])>,
     arrival: u64,
 }
 
@@ -171,10 +171,13 @@ impl Worker {
             Effect::Journal(fact) => self.journal.unwritten.push(fact),
             Effect::Record { .. } | Effect::KeepFiles(_) => {}
             Effect::Spawn(launch) => self.agent.start(launch, run),
-            Effect::Prompt(assignment) => self.agent.take_prompt(assignment.seq, run),
+            Effect::Prompt(assignment) => self.agent.take_prompt(assignment, run),
             Effect::SetOptions(_) => self.agent.take_options(),
-            Effect::Steer { id, .. } => self.agent.take_steer(id),
-            Effect::Fill { ask, .. } => self.agent.take_answer(ask, None, run),
+            Effect::Steer { id, text } => self.agent.take_steer(id, &text, run),
+            Effect::Fill { ask, filled } => {
+                run.judge_answer(&ask.0.to_string(), filled);
+                self.agent.take_answer(ask, None, run);
+            }
             Effect::LookForWork => self.inputs.push_back(Input::FoundWork(self.agent.has_tools())),
             Effect::Cancel => self.agent.take_cancel(run),
             Effect::Answer { ask, choice } => self.agent.take_answer(ask, choice.as_deref(), run),
@@ -203,7 +206,14 @@ impl Worker {
             health.set_phase(Phase::Running);
         }
         let Health { pulse, phase, turn, background_processes, .. } = health;
-        let state = (pulse, journal_bytes, phase, turn, background_processes, self.stored);
+        let state = (
+            pulse,
+            journal_bytes,
+            phase,
+            turn,
+            background_processes,
+            [self.stored, health.only_waits],
+        );
         if self.published.replace(state) != Some(state) {
             let sent = run.now.max(run.ledger.lane(self.id).stalled_until);
             self.arrival = self.arrival.max(sent + run.latency());

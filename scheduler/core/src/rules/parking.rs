@@ -2,6 +2,7 @@
 //! open, and a continuation carries their answers.
 
 use lanes_proto::Timeout;
+use lanes_proto::worker::Allowance;
 
 use crate::rows::*;
 use crate::time::Millis;
@@ -82,5 +83,19 @@ impl World {
         if self.tasks[task].notices.iter().any(is_decision) {
             self.tasks.edit(task).notices.retain(|notice| !is_decision(notice));
         }
+    }
+}
+
+impl Task {
+    /// What a person allowed while it was parked, if this is the continuation.
+    pub fn allowances(&self, turn: &Turn) -> Vec<Allowance> {
+        let allowances =
+            self.notices.iter().filter(|_| turn.continues.is_some()).filter_map(|it| {
+                let Notice::Decided { tool, allowed: Some(choice) } = it.clone() else {
+                    return None;
+                };
+                Some(Allowance { tool: Some((*tool).into()), choice: Some(choice.into()) })
+            });
+        allowances.collect()
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lanes_core::{Continuation, Directions, Lane, Notice, Questions, Task, Turn, TurnKind, World};
+use lanes_core::{Continuation, Directions, Lane, Questions, Task, Turn, TurnKind, World};
 use lanes_proto::PORTS_OF_A_TASK;
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::v1::McpServer;
-use lanes_proto::worker::{Allowance, Assignment, Fork, Launch, Orders};
+use lanes_proto::worker::{Assignment, Fork, Launch, Orders};
 use lanes_setup::config::Config;
 use lanes_setup::harness::{Asking, Harness, needs_asking};
 use lanes_setup::home::Home;
@@ -43,12 +43,7 @@ pub fn orders(
             traced: is_traced(turn),
             briefing: if lane.runs_job() { String::new() } else { briefing(task, turn) },
             options: turn.options.clone(),
-            allowances: task
-                .notices
-                .iter()
-                .filter(|_| turn.continues.is_some())
-                .filter_map(allowance)
-                .collect(),
+            allowances: task.allowances(turn),
         })
     };
     let launching = || -> Result<_> {
@@ -86,11 +81,6 @@ pub fn orders(
         answers,
         steers,
     })
-}
-
-fn allowance(notice: &Notice) -> Option<Allowance> {
-    let Notice::Decided { tool, allowed: Some(choice) } = notice.clone() else { return None };
-    Some(Allowance { tool: Some((*tool).into()), choice: Some(choice.into()) })
 }
 
 fn text(path: &Path) -> String {
