@@ -133,6 +133,21 @@ fn a_limit_with_no_reset_is_tried_by_one_turn_less_and_less_often() -> Result<()
 }
 
 #[test]
+fn a_turn_from_before_the_pause_that_fails_late_starts_no_second_trial() -> Result<()> {
+    let mut sim = Sim::new(0, Setup::with_lanes(4), false);
+    sim.trouble("pair", Trouble { cause: Cause::RateLimited, until: HOUR, is_announced: false });
+    let [early, late, _] = NIGHT;
+    sim.script(late.turn(1), vec![(MINUTE, Act::CallModel)]);
+    sim.script(early.turn(2), vec![(10 * MINUTE, Act::CallModel)]);
+    for task in [late, early] {
+        assert!(sim.ask(Request::Submit(NewTask { harness: "pair", ..NewTask::plain(task) })));
+    }
+    sim.run_for(9 * MINUTE)?;
+    assert_eq!([early, late].map(|task| sim.prompts(task)), [2, 1]);
+    sim.settle()
+}
+
+#[test]
 fn trouble_with_no_end_is_continued_only_so_often() -> Result<()> {
     let bounds =
         [(Cause::RateLimited, CONTINUATION_LIMIT), (Cause::ProviderUnavailable, OUTAGE_LIMIT)];

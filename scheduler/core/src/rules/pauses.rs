@@ -58,7 +58,10 @@ impl World {
         });
         pause.met_by.insert(route.model);
         // Turns that ran side by side meet the same limit, and only a trial finds out anything new.
-        if matches!(pause.stage, PauseStage::Trial(_)) {
+        if let PauseStage::Trial(trial) = pause.stage {
+            if trial != Some(turn.key) && outcome.reset.is_none_or(|reset| reset <= now) {
+                return self.pauses.insert(scope, pause);
+            }
             (pause.reason, pause.reset, pause.tries) = (reason, None, pause.tries + 1);
         }
         pause.reason = pause.reason.max(reason);
