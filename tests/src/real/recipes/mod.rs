@@ -106,6 +106,8 @@ pub struct Recipe {
     pub quotes_a_refusal: bool,
     /// Lanes can learn from it how long a `Retry-After` is.
     pub tells_retry_after: bool,
+    /// It can fork a session into another directory.
+    pub forks: bool,
     /// A denial ends its turn.
     pub gives_up_when_denied: bool,
     /// The variables of [`Self::set_up`] that shorten its retries. The matrix runs without them.
@@ -135,6 +137,7 @@ impl Recipe {
         embeds_images: true,
         quotes_a_refusal: true,
         tells_retry_after: false,
+        forks: true,
         gives_up_when_denied: false,
         hurried_by: &[],
         hides_cause: &[],

@@ -8,6 +8,20 @@ use serde_json::json;
 use super::{ENDLESS, UNATTENDED, assert_holds, choice};
 
 suite!(Claude, ignore, limits: cfg(test));
+suite!(@tests Claude, cfg(test),
+    conversation::a_steer_reaches_the_model_and_lets_the_tool_end,
+    conversation::a_steer_that_meets_no_further_tool_is_heard_once,
+    conversation::a_steer_whose_turn_is_cut_off_is_heard_once,
+    conversation::a_parked_turn_frees_its_lane_and_its_command_runs_once,
+    conversation::an_mcp_servers_secret_reaches_it_and_stays_out_of_lanes,
+    conversation::a_commands_output_shows_while_it_runs
+);
+
+#[test]
+fn a_question_outlasts_the_scheduler() {
+    let call = r#"tool AskUserQuestion '{"questions": [{"question": "Which store?", "header": "Store", "multiSelect": false, "options": [{"label": "Redis", "description": "Shared"}, {"label": "Disk", "description": "Slow"}]}]}'"#;
+    super::conversation::a_question_outlasts_the_scheduler(Harness::Claude, &[], call);
+}
 
 #[test]
 #[ignore]

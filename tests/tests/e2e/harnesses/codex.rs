@@ -9,6 +9,23 @@ use super::assert_holds;
 use super::limits::a_plan_is_used_up;
 
 suite!(Codex, cfg(test));
+suite!(@tests Codex, cfg(test),
+    conversation::a_steer_reaches_the_model_and_lets_the_tool_end,
+    conversation::a_steer_that_meets_no_further_tool_is_heard_once,
+    conversation::a_steer_whose_turn_is_cut_off_is_heard_once,
+    conversation::a_parked_turn_frees_its_lane_and_its_command_runs_once,
+    conversation::an_mcp_servers_secret_reaches_it_and_stays_out_of_lanes
+);
+
+#[test]
+fn a_question_outlasts_the_scheduler() {
+    let call = r#"tool request_user_input '{"questions": [{"id": "store", "question": "Which store?", "header": "Store", "options": [{"label": "Redis", "description": "Shared"}, {"label": "Disk", "description": "Slow"}]}]}'"#;
+    super::conversation::a_question_outlasts_the_scheduler(
+        Harness::Codex,
+        &["-o", "collaboration_mode=plan"],
+        call,
+    );
+}
 
 #[test]
 fn a_configured_method_logs_in() {

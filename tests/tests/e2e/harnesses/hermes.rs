@@ -5,6 +5,12 @@ use lanes_tests::real::{Harness, Rig};
 use super::{UNATTENDED, assert_holds, choice};
 
 suite!(Hermes, ignore);
+suite!(@tests Hermes, ignore,
+    conversation::a_steer_reaches_the_model_and_lets_the_tool_end,
+    conversation::a_steer_that_meets_no_further_tool_is_heard_once,
+    conversation::a_steer_whose_turn_is_cut_off_is_heard_once,
+    conversation::a_parked_turn_frees_its_lane_and_its_command_runs_once
+);
 
 #[test]
 #[ignore]

@@ -1,9 +1,10 @@
 //! Real harnesses and the scripted model, through the `lanes` command.
 //!
-//! `cargo xtask e2e` runs the suite on Pi and Codex, its limits and usage on Claude too, and the
+//! `cargo xtask e2e` runs the suite on Pi and Codex, its limits, usage and forks on Claude too, and the
 //! matrix on Pi and Claude.
 //! `cargo xtask harnesses` adds the ignored ones.
 
+mod conversation;
 mod limits;
 mod matrix;
 mod policies;
@@ -42,6 +43,7 @@ macro_rules! suite {
     ($harness:ident, $when:meta, limits: $limits:meta) => {
         suite!(@tests $harness, $limits,
             limits::six_tasks_wait_out_a_limit_and_a_crash_with_nobody_there,
+            conversation::a_fork_has_the_conversation_in_its_own_worktree_or_is_refused,
             usage::each_turn_counts_its_own_tokens,
             usage::a_bound_on_tokens_stops_an_endless_turn
         );
@@ -52,6 +54,7 @@ macro_rules! suite {
             turns::an_interrupt_leaves_no_process_and_a_follow_up_works,
             turns::model_errors_fail_their_turns_and_keep_the_session,
             limits::a_turn_that_meets_an_outage_halfway_is_continued,
+            conversation::it_tells_its_models_and_a_follow_up_changes_it,
             sessions::a_killed_worker_loses_no_history,
             sessions::a_deleted_session_is_lost_and_not_replaced,
             sessions::an_outside_session_is_listed_and_adopted

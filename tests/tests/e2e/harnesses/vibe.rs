@@ -11,6 +11,13 @@ suite!(Vibe, ignore);
 
 #[test]
 #[ignore]
+fn a_question_outlasts_the_scheduler() {
+    let call = r#"tool ask_user_question '{"questions": [{"question": "Which store?", "header": "Store", "options": [{"label": "Redis", "description": "Shared"}, {"label": "Disk", "description": "Slow"}]}]}'"#;
+    super::conversation::a_question_outlasts_the_scheduler(Harness::Vibe, &[], call);
+}
+
+#[test]
+#[ignore]
 fn no_policy_loosens_a_deny_rule() {
     let rig = Rig::new(Harness::Vibe);
     let file = rig.scratch.home.join(".vibe/config.toml");
