@@ -164,7 +164,7 @@ impl Agent {
 
     pub fn take_answer(&mut self, ask: AskId, option: Option<&str>, run: &mut Run) {
         let id = ask.0.to_string();
-        let is_allowed = option == Some("allow_once") && run.is_allowed(&id, &self.inputs[&ask]);
+        let is_allowed = option == Some("allow_once") && run.use_allowance(&id, &self.inputs[&ask]);
         let given = match (self.policy, run.ledger.decisions.get(&id)) {
             _ if is_allowed => "allow_once",
             (Policy::All, _) => "allow_once",

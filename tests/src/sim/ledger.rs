@@ -158,8 +158,14 @@ impl Run {
     /// Notes what a request that is about to be stored entitles Lanes to do, and obliges it to.
     pub(super) fn take_note(&mut self, request: &Request, found_work: bool, disk: &Disk) {
         request.verb().into_iter().for_each(|verb| self.tally.count(verb));
-        if let Request::Steer { task, words } = *request {
-            self.note_steer(task, words);
+        match *request {
+            Request::Steer { task, words } => self.note_steer(task, words),
+            Request::Answer(id, Decision::Allow | Decision::AllowAlways)
+                if disk.approvals[&id].is_pending() =>
+            {
+                self.note_allowance(&disk.approvals[&id].tool.input);
+            }
+            _ => {}
         }
         let ledger = &mut self.ledger;
         match *request {

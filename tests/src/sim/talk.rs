@@ -1,6 +1,6 @@
 //! Judges steers, answers and parking, by what the agents really got.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use lanes_core::*;
 use lanes_proto::v1::Filled;
@@ -12,8 +12,8 @@ use super::run::Run;
 pub struct Talk {
     /// Each steer that was acknowledged, by its words.
     steers: BTreeMap<String, SteerAccount>,
-    /// The requests whose allowance an agent has had.
-    spent: BTreeSet<String>,
+    /// How many more requests with each input may be allowed.
+    allowances: BTreeMap<String, u32>,
 }
 
 #[derive(Debug)]
@@ -47,16 +47,17 @@ impl Run {
         require!(self, is_due, "promise 1: steer {words} reaches {task:?} twice, or unasked");
     }
 
-    /// An agent is allowed the request that it calls `id`, and which is the same as `first`.
-    pub(super) fn is_allowed(&mut self, id: &str, first: &str) -> bool {
-        let allows = |id| {
-            matches!(self.ledger.decisions.get(id), Some(Decision::Allow | Decision::AllowAlways))
-        };
-        if allows(id) || !allows(first) {
-            return allows(id);
+    pub(super) fn note_allowance(&mut self, input: &str) {
+        *self.talk.allowances.entry(input.to_owned()).or_default() += 1;
+    }
+
+    /// An agent is allowed a request. Returns whether a person has given that, and it was not used yet.
+    pub(super) fn use_allowance(&mut self, id: &str, input: &str) -> bool {
+        if !self.ledger.decisions.contains_key(id) && id != input {
+            self.tally.count("agent.had_allowance");
         }
-        self.tally.count("agent.had_allowance");
-        self.talk.spent.insert(first.to_owned())
+        let left = self.talk.allowances.entry(input.to_owned()).or_default();
+        left.checked_sub(1).map(|fewer| *left = fewer).is_some()
     }
 
     /// A question's message is its right answer.

@@ -169,7 +169,13 @@ impl World {
                 }
             }
             Fact::OptionChanged(changed) => {
+                let unsent = active.map(|key| &self.turns[key]).filter(|turn| !turn.is_delivered());
+                let was_asked_for =
+                    unsent.is_some_and(|it| it.options.contains_key(&changed.option));
                 let task = self.tasks.edit(task);
+                if was_asked_for {
+                    task.spec.options.insert(changed.option.clone(), changed.value.clone());
+                }
                 task.changed_options.insert(changed.option, changed.value);
                 task.spec.never_asks = changed.acts_unasked.unwrap_or(task.spec.never_asks);
             }

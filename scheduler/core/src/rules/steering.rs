@@ -60,7 +60,8 @@ impl World {
 
     /// The turn whose worker could take words now.
     fn steerable(&self, id: TaskId) -> Option<u32> {
-        let lane = self.live_lane(&self.tasks[id])?;
+        let task = Some(&self.tasks[id]).filter(|task| !task.spec.runs_commands)?;
+        let lane = self.live_lane(task)?;
         let turn = self.lane_turn(lane)?;
         let is_running = turn.is_delivered() && self.halting(turn).is_none();
         (is_running && lane.abilities.contains(&Ability::Conversation)).then_some(turn.key.seq)

@@ -30,7 +30,11 @@ pub fn outcome(outcome: &Outcome, task: &Task, turn: &Turn) -> String {
             format!("`lanes doctor` checks the set-up; then try again with {retry}")
         }
         Cause::Unsupported if !turn.options.is_empty() => format!("Send it again with {send}"),
-        Cause::Unsupported => "Start again without it, with `lanes run`".to_owned(),
+        Cause::Unsupported => {
+            format!(
+                "Start again without it, with `lanes run`, or give {send} another --model or --mode"
+            )
+        }
         Cause::OverBudget => match task.excess() {
             Some(excess) => format!("{} goes on", higher_bound(name, excess)),
             None => "With a higher bound, `lanes retry` goes on".to_owned(),
