@@ -66,9 +66,6 @@ pub fn orders(
             launch.env.insert("LANES_PORT".to_owned(), port.to_string());
             launch.env.insert("LANES_PORT_COUNT".to_owned(), PORTS_OF_A_TASK.to_string());
         }
-        launch
-            .changed_options
-            .extend(world.lane_turn(lane).into_iter().flat_map(|it| it.options.clone()));
         launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
         Ok(launch)
     };
