@@ -145,7 +145,7 @@ function waiting(task) {
     task.name,
   );
   const own =
-    task.state === "queued"
+    task.state === "queued" || task.waiting_for === "answer"
       ? task.waiting_detail
       : task.queued && `${counted(task.queued, "turn")} behind its active one`;
   const reasons = dotted(

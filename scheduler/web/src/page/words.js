@@ -31,7 +31,7 @@ const STATES = {
  */
 export function tone({ state, cause }) {
   const [tone] = STATES[state ?? "queued"];
-  return tone === "stopped" && cause && !["user", "denied"].includes(cause) ? "bad" : tone;
+  return tone === "stopped" && cause && !["user", "denied", "parked"].includes(cause) ? "bad" : tone;
 }
 
 /** @param {Stateful} of */
@@ -58,7 +58,10 @@ export function standing(task) {
   else if (task.state === "running" && activity === "quiet" && last)
     state = `Quiet for ${span(last)}`;
   else if (task.state === "running" && activity) state = capital(spaced(activity));
-  const queued = task.queued - Number(task.state === "queued" || task.state === "setting_up");
+  const isParked = task.waiting_for === "answer";
+  if (isParked) state += ", parked";
+  const queued =
+    task.queued - Number(task.state === "queued" || task.state === "setting_up" || isParked);
   const waiting = dotted(queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
   return dotted(state, verdict(task), waiting);
 }
@@ -91,6 +94,7 @@ const WAITS = {
   held: "held",
   limit: "its harness is paused",
   budget: "the day's budget is spent",
+  answer: "your answer",
 };
 
 /**

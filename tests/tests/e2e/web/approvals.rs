@@ -120,3 +120,23 @@ fn a_person_chooses_among_alternatives_by_name() {
     page.see(".message", "second");
     page.see(".steps", "chosen: staging");
 }
+
+#[test]
+fn a_question_is_filled_in_on_its_card() {
+    let home = Home::new();
+    let fields = json!({
+        "colour": { "type": "string", "enum": ["Red", "<b>Blue</b>"] },
+        "size": { "type": "integer", "maximum": 5 },
+    });
+    home.start("work", &format!("question q schema='{}'", json!({ "properties": fields })));
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click(".approval label", "<b>Blue</b>");
+    page.fill("size", "9");
+    page.click(".approval button", "Answer");
+    page.see("body", "takes at most 5");
+    page.fill("size", "3");
+    page.click(".approval button", "Answer");
+    home.ok(&["wait", "work"]);
+    assert!(home.ok(&["result", "work"]).contains(r#"{"colour":"<b>Blue</b>","size":3}"#));
+}
