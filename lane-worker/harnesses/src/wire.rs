@@ -81,3 +81,12 @@ pub fn spell_out_documents(params: &mut Value) {
         }
     }
 }
+
+/// Puts the questions that a form's fields hold in place of a message that says nothing.
+pub fn ask_in_message(params: &mut Value, question_of: fn(&Value) -> Option<&str>) {
+    let fields = params["requestedSchema"]["properties"].as_object().into_iter();
+    let questions: Vec<_> = fields.flat_map(|it| it.values()).filter_map(question_of).collect();
+    if !questions.is_empty() {
+        params["message"] = questions.join(" ").into();
+    }
+}

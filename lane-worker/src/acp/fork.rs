@@ -14,7 +14,7 @@ impl Session {
     pub(super) fn can_fork(&self) -> bool {
         self.capability("/sessionCapabilities/fork")
             && self.capability("/loadSession")
-            && !self.dialect.facts().forks_in_place
+            && !self.dialect.facts().cannot_fork
     }
 
     pub(super) fn fork(&mut self, source: String) {

@@ -55,7 +55,7 @@ impl Machine {
 
     pub(super) fn new_message(&mut self) {
         // A steer can draw a second answer with no tool call between, and the two would run together.
-        if std::mem::take(&mut self.work.owes_steer_an_answer) && self.work.spoke_last {
+        if self.work.is_steered && std::mem::take(&mut self.work.spoke_last) {
             self.record(Item::Text("\n\n".into()));
         }
         let repeated = self.work.repetition.new_message();

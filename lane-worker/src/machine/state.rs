@@ -119,8 +119,7 @@ pub struct Work {
     pub allowances: Vec<Allowance>,
     /// The last that it did was to speak.
     pub spoke_last: bool,
-    /// It took a steer, and has begun no message since.
-    pub owes_steer_an_answer: bool,
+    pub is_steered: bool,
 }
 
 impl Work {

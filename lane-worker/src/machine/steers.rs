@@ -66,7 +66,7 @@ impl Machine {
             (Some(Fate::Sent(text)), true) => {
                 steers.by_id.insert(id, Fate::Taken);
                 self.work.repetition.start_over();
-                self.work.owes_steer_an_answer = true;
+                self.work.is_steered = true;
                 self.record(Item::Steer(text));
             }
             (Some(Fate::Sent(_)), false) => drop(steers.by_id.remove(&id)),

@@ -2,14 +2,19 @@
 
 use lane_shared::tree::Signal;
 use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop};
-use lanes_proto::v1::{Cause, Choice, Policy, State, ToolCall, ToolStatus, entry::Item};
+use lanes_proto::v1::{
+    ApprovalState, Cause, Choice, Policy, State, ToolCall, ToolStatus, entry::Item,
+};
 use lanes_proto::worker::record::Fact;
-use lanes_proto::worker::{Answer, Halt, Launch, Limits, Opened, Orders, Outcome, Phase};
+use lanes_proto::worker::{
+    Answer, Assignment, Halt, Launch, Limits, Opened, Orders, Outcome, Phase,
+};
 
 use crate::lane::turn;
 
 const MINUTE: u64 = 60_000;
 const WARM: u64 = 20_001;
+pub const PARK: u64 = 5000;
 
 pub struct Story {
     pub machine: Machine,
@@ -53,17 +58,22 @@ pub fn finish(stop: Stop) -> Input {
 
 impl Story {
     /// Turn 1 is running.
-    fn new(policy: Policy, reloadable: bool) -> Self {
+    pub fn new(policy: Policy, reloadable: bool) -> Self {
         Self::launched(Launch { policy: policy.into(), ..Launch::default() }, reloadable)
     }
 
-    fn launched(launch: Launch, reloadable: bool) -> Self {
+    pub fn launched(launch: Launch, reloadable: bool) -> Self {
+        Self::assigned(launch, turn(1, "").unwrap(), reloadable)
+    }
+
+    pub fn assigned(launch: Launch, turn: Assignment, reloadable: bool) -> Self {
         let idle = 30 * MINUTE;
         let tool = 120 * MINUTE;
         let cancel = 10_000;
-        let limits = Some(Limits { idle, tool, cancel, warm: WARM, ..Limits::default() });
+        let limits =
+            Some(Limits { idle, tool, cancel, warm: WARM, park: PARK, ..Limits::default() });
         let launch = Some(Launch { limits, ..launch });
-        let orders = Input::Orders(Orders { launch, turn: turn(1, ""), ..Orders::default() });
+        let orders = Input::Orders(Orders { launch, turn: Some(turn), ..Orders::default() });
         let story = Self { machine: Machine::new(), now: 0, effects: Vec::new() };
         story.then([Input::Watched(true), orders, opened(reloadable), Input::Stored])
     }
@@ -99,6 +109,15 @@ impl Story {
             }
             _ => None,
         })
+    }
+
+    /// What the transcript says of requests and questions, in order.
+    pub fn requests(&self) -> Vec<ApprovalState> {
+        let states = self.effects.iter().filter_map(|effect| match effect {
+            Effect::Record { item: Item::Permission(request), .. } => Some(request.state()),
+            _ => None,
+        });
+        states.collect()
     }
 
     pub fn did(&self, effect: Effect) -> bool {

@@ -6,10 +6,12 @@ use fastrand::Rng;
 use lane_worker::machine::{AskId, Effect, Event, Input, Machine, Stop};
 use lanes_proto::v1::{Cause, State, ToolStatus};
 use lanes_proto::worker::record::Fact;
-use lanes_proto::worker::{Launch, Limits, Orders, Outcome};
+use lanes_proto::worker::{Launch, Limits, Orders, Outcome, Steered};
 
 use crate::lane::turn;
 use crate::machine::{answer, ask, finish, halt, opened, say, tool};
+use crate::questions::question;
+use crate::steering::{steer, steerable, steered};
 
 /// What an onlooker has seen.
 #[derive(Default)]
@@ -22,6 +24,11 @@ struct Seen {
     asks: u64,
     unanswered: BTreeSet<u64>,
     unresolved: BTreeSet<u64>,
+    steering: BTreeSet<u32>,
+    /// The steers that the agent was sent, and those of them that it has refused.
+    steers_sent: BTreeSet<u32>,
+    steers_refused: BTreeSet<u32>,
+    steers_given_back: BTreeSet<u32>,
     stopping: bool,
     exited: bool,
 }
@@ -32,7 +39,15 @@ impl Seen {
         let seq = next - random.u32(..=1).min(next - 1);
         let limits = Some(Limits { idle: 9000, cancel: random.u64(..3000), ..Limits::default() });
         let launch = Some(Launch { limits, policy: random.i32(0..5), ..Launch::default() });
-        match random.u32(..100) {
+        let steer_id = self.steering.last().map_or(1, |last| last + random.u32(..9));
+        match random.u32(..120) {
+            100..104 => steerable(),
+            104..112 => steer(steer_id, seq),
+            112..118 => steered(self.steers_sent.last().map_or(0, |&id| id), random.bool()),
+            118.. => {
+                self.asks += 1;
+                question(self.asks)
+            }
             0..20 => Input::Orders(Orders { launch, turn: turn(seq, ""), ..Orders::default() }),
             20..30 => opened(random.bool()),
             30..45 => Input::Stored,
@@ -64,7 +79,12 @@ impl Seen {
         match &input {
             Input::Orders(Orders { halt: Some(halt), .. }) => drop(self.halted.insert(halt.seq)),
             Input::Agent(Event::Finished(_)) => self.prompt_open = false,
-            Input::Agent(Event::Asked { ask, .. }) => drop(self.unanswered.insert(ask.0)),
+            Input::Agent(Event::Asked { ask, .. } | Event::Questioned { ask, .. }) => {
+                self.unanswered.insert(ask.0);
+            }
+            Input::Agent(Event::Steered { id, taken: false }) => {
+                drop(self.steers_refused.insert(*id))
+            }
             _ => {}
         }
         for effect in machine.apply(now, input.clone()) {
@@ -99,7 +119,18 @@ impl Seen {
             }
             Effect::Journal(Fact::Asked(asked)) => assert!(self.unresolved.insert(asked.ask)),
             Effect::Journal(Fact::Resolved(ask)) => assert!(self.unresolved.remove(&ask)),
-            Effect::Answer { ask, .. } => assert!(self.unanswered.remove(&ask.0)),
+            Effect::Answer { ask, .. } | Effect::Fill { ask, .. } => {
+                assert!(self.unanswered.remove(&ask.0));
+            }
+            Effect::Journal(Fact::Steering(id)) => assert!(self.steering.insert(id)),
+            Effect::Steer { id, .. } => {
+                assert!(*input == Input::Stored && self.steering.contains(&id) && self.prompt_open);
+                assert!(self.steers_sent.insert(id) && !self.steers_given_back.contains(&id));
+            }
+            Effect::Journal(Fact::Steered(Steered { id, taken: false })) => {
+                assert!(!self.steers_sent.contains(&id) || self.steers_refused.contains(&id));
+                assert!(self.steers_given_back.insert(id));
+            }
             Effect::Exit => {
                 assert!(*input == Input::TreeEmpty && self.stopping);
                 assert!(self.delivering.is_subset(&self.ended));

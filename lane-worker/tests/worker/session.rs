@@ -217,3 +217,21 @@ fn only_end_turn_is_a_success() {
         assert_failed(&events, cause, detail);
     }
 }
+
+#[test]
+fn a_terminals_whole_output_replaces_its_deltas() {
+    let mut agent = Agent::prompted();
+    let mut call = lanes_proto::v1::ToolCall::default();
+    for (key, data) in
+        [("terminal_output_delta", "a"), ("terminal_output_delta", "b"), ("terminal_output", "abc")]
+    {
+        let update = json!({"toolCallId": "t", "_meta": {key: {"data": data}}});
+        let Some(Event::Output(Item::Tool(change))) =
+            agent.update("tool_call_update", update).pop()
+        else {
+            panic!("no change");
+        };
+        lane_shared::transcript::merge(&mut call, change);
+    }
+    assert_eq!(call.output, "abc");
+}

@@ -1,5 +1,5 @@
 //! An MCP server on stdio with one tool, `greet`, which answers with `$GREETING`. With `$ASK`, it
-//! first asks that in a form, and adds the answer's `name` and secret `word`.
+//! first asks that in a form, and adds the answer's `name` and `age`.
 
 use std::{env, io};
 
@@ -39,8 +39,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn form(question: &str) -> Value {
-    let properties =
-        json!({"name": {"type": "string"}, "word": {"type": "string", "format": "password"}});
+    let properties = json!({"name": {"type": "string"}, "age": {"type": "integer"}});
     json!({"id": "form", "method": "elicitation/create", "params": {
         "message": question,
         "requestedSchema": {"type": "object", "properties": properties},
@@ -49,6 +48,6 @@ fn form(question: &str) -> Value {
 
 fn greeting(call: &Value, answer: &Value) -> anyhow::Result<Value> {
     let mut words = vec![env::var("GREETING")?];
-    words.extend(["name", "word"].into_iter().filter_map(|key| Some(answer[key].as_str()?.into())));
+    words.extend(answer["name"].as_str().map(|name| format!("{name}, {}", answer["age"])));
     Ok(json!({"id": call, "result": {"content": [{"type": "text", "text": words.join(" ")}]}}))
 }

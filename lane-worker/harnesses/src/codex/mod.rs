@@ -19,7 +19,7 @@ use crate::provider::{Fault, Retry, only_for, resets_at};
 use crate::records::Records;
 use crate::spending::Spend;
 use crate::steers::Sent;
-use crate::wire::{QUOTA_EXCEEDED, STEERING, list, text};
+use crate::wire::{QUOTA_EXCEEDED, STEERING, ask_in_message, list, text};
 
 pub const FACTS: Facts = Facts {
     name: "codex",
@@ -135,8 +135,10 @@ impl Dialect for Codex {
             let full = meters.filter(|meter| meter["status"] == "exceeded");
             let reset = full.filter_map(|meter| text(&meter["resetsAt"]).parse().ok()).max();
             self.turn.reset = reset.or(self.turn.reset);
-        } else if frame["method"] == "elicitation/create" {
-            questions::put_question_first(&mut frame["params"]);
+        } else if frame["params"]["message"] == "Codex needs your input to continue." {
+            ask_in_message(&mut frame["params"], |field| {
+                field["title"].as_str().filter(|_| field["_meta"]["codex"]["isOther"].is_boolean())
+            });
         }
     }
 

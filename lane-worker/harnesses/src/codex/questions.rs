@@ -18,13 +18,3 @@ pub fn field(properties: &Value, name: &str) -> FieldTraits {
         }),
     }
 }
-
-/// Its message says only that it needs input. The questions are the titles of its fields.
-pub fn put_question_first(params: &mut Value) {
-    let properties = params["requestedSchema"]["properties"].as_object().into_iter().flatten();
-    let asking = properties.filter(|(_, it)| it["_meta"]["codex"]["isOther"].is_boolean());
-    let questions: Vec<_> = asking.filter_map(|(_, it)| it["title"].as_str()).collect();
-    if !questions.is_empty() {
-        params["message"] = questions.join(" ").into();
-    }
-}

@@ -26,8 +26,8 @@ pub struct Facts {
     pub trust_load: bool,
     /// It takes a turn that does not complete out of its session, and deletes an empty session.
     pub forgets_failed_turns: bool,
-    /// It offers to fork a session, but the copy cannot work in another directory.
-    pub forks_in_place: bool,
+    /// It offers to fork, but not from a fresh adapter into another directory.
+    pub cannot_fork: bool,
     /// It accepts MCP servers and never starts them.
     pub ignores_mcp: bool,
     /// The agent is a child of the adapter, which does not notice its death.
@@ -75,7 +75,7 @@ impl Facts {
         replays_first: false,
         trust_load: false,
         forgets_failed_turns: false,
-        forks_in_place: false,
+        cannot_fork: false,
         ignores_mcp: false,
         works_in_child: false,
         embeds: &[],

@@ -26,6 +26,8 @@ struct Queued {
     words: String,
     /// How many calls of the model have ended since.
     calls: u32,
+    /// A tool's result has taken it. That is only in memory, so the model must still be called.
+    is_in_result: bool,
 }
 
 impl Steers {
@@ -43,12 +45,17 @@ impl Steers {
         let has_failed = says(FAILED);
         if let Some(words) = self.unacknowledged.take_if(|_| has_failed || says(QUEUED)) {
             self.has_failed = has_failed;
-            self.queued.extend((!has_failed).then_some(Queued { words, calls: 0 }));
+            self.queued.extend((!has_failed).then_some(Queued {
+                words,
+                calls: 0,
+                is_in_result: false,
+            }));
             *update = Value::Null;
         }
         match text(&update["sessionUpdate"]) {
             "agent_message_chunk" | "agent_thought_chunk" | "tool_call" => {
                 self.model_has_answered = true;
+                self.queued.retain(|queued| !queued.is_in_result);
             }
             // It tells of a tool's end just before it empties its queue into the next call.
             "tool_call_update" => self.queued.clear(),
@@ -58,14 +65,14 @@ impl Steers {
 
     pub fn logged(&mut self, message: &str) {
         if message.split_once(": ").is_some_and(|(_, words)| words.starts_with(DELIVERED)) {
-            self.queued.clear();
+            self.queued.iter_mut().for_each(|queued| queued.is_in_result = true);
         }
     }
 
     /// A second call began after the steer came, and so may have had it.
     pub fn model_called(&mut self) {
         self.queued.iter_mut().for_each(|queued| queued.calls += 1);
-        self.queued.retain(|queued| queued.calls < 2);
+        self.queued.retain(|queued| queued.calls < 2 && !queued.is_in_result);
     }
 
     pub fn answered(&self, frame: &mut Value) {

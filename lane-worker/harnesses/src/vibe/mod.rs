@@ -13,7 +13,7 @@ use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Other, Setting
 use crate::failure::said;
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, text};
+use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, ask_in_message, text};
 
 pub const FACTS: Facts = Facts {
     name: "vibe",
@@ -22,6 +22,8 @@ pub const FACTS: Facts = Facts {
     install: "pipx install mistral-vibe",
     login: Some("run `vibe --setup`, or set MISTRAL_API_KEY"),
     verified: true,
+    // It forks only a session that the same adapter has open.
+    cannot_fork: true,
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "ask")],
@@ -106,6 +108,9 @@ impl Dialect for Vibe {
     }
 
     fn incoming(&mut self, frame: &mut Value) {
+        if frame["params"]["message"] == "User input required" {
+            ask_in_message(&mut frame["params"], |field| field["description"].as_str());
+        }
         if frame["method"] == "_session/retrying" {
             let params = &frame["params"];
             let title = format!("Retrying the model: {}", text(&params["detail"]));

@@ -14,7 +14,7 @@ suite!(@tests Codex, cfg(test),
     conversation::a_steer_that_meets_no_further_tool_is_heard_once,
     conversation::a_steer_whose_turn_is_cut_off_is_heard_once,
     conversation::a_parked_turn_frees_its_lane_and_its_command_runs_once,
-    conversation::an_mcp_servers_secret_reaches_it_and_stays_out_of_lanes
+    conversation::an_mcp_servers_form_is_a_question_and_its_call_an_approval
 );
 
 #[test]

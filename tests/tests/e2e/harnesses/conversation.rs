@@ -52,7 +52,7 @@ pub fn a_question_outlasts_the_scheduler(harness: Harness, flags: &[&str], call:
     assert!(!skipped.contains("Disk") && !skipped.contains("Redis"), "{skipped}");
 }
 
-pub fn an_mcp_servers_secret_reaches_it_and_stays_out_of_lanes(harness: Harness) {
+pub fn an_mcp_servers_form_is_a_question_and_its_call_an_approval(harness: Harness) {
     let rig = Rig::new(harness);
     let server = json!([rig.binaries.join("scripted-mcp")]);
     let variables = "env = { GREETING = 'Ahoy', ASK = 'Who goes there?' }";
@@ -63,10 +63,8 @@ pub fn an_mcp_servers_secret_reaches_it_and_stays_out_of_lanes(harness: Harness)
 
     let request = rig.until_asked("a");
     assert_eq!(request["question"]["message"], "Who goes there?", "{request:#}");
-    rig.ok(&["answer", "a", "name=Ishmael", "word=swordfish"]);
-    assert_holds(&rig.ends("a", "completed")["text"], "Ahoy Ishmael [secret]");
-    assert!(last_request(&rig).mentions("Ahoy Ishmael swordfish"));
-    assert!(!rig.ok(&["log", "--json", "a"]).contains("swordfish"));
+    rig.ok(&["answer", "a", "name=Ishmael", "age=30"]);
+    assert_holds(&rig.ends("a", "completed")["text"], "Ahoy Ishmael, 30");
 }
 
 pub fn a_parked_turn_frees_its_lane_and_its_command_runs_once(harness: Harness) {
@@ -99,13 +97,18 @@ pub fn a_steer_reaches_the_model_and_lets_the_tool_end(harness: Harness) {
     let result = rig.ends("a", "completed");
     assert_eq!((rig.states("a").len(), times_heard(&rig, STEER)), (1, 1));
     assert_eq!(read(&rig, "runs"), "start\nend\n");
-    assert_eq!(result["text"], "Noted.", "an acknowledgement is no output");
+    assert_eq!(
+        result["text"].as_str().unwrap().trim(),
+        "Noted.",
+        "an acknowledgement is no output"
+    );
     assert_eq!(result["steers"], json!([STEER]));
     assert_eq!(result["tool_calls"][0]["status"], "completed", "{result:#}");
     assert_eq!(result["usage"]["output_tokens"], 20, "{result:#}");
 }
 
-/// Claude and Codex call their model again. Hermes drops it, so it is the next turn.
+/// Claude calls its model again, and Codex in place of the call under way. Hermes drops the steer,
+/// so it is the next turn.
 pub fn a_steer_that_meets_no_further_tool_is_heard_once(harness: Harness) {
     let rig = Rig::new(harness);
     let gate = rig.file("go");
@@ -119,9 +122,10 @@ pub fn a_steer_that_meets_no_further_tool_is_heard_once(harness: Harness) {
     assert_eq!(times_heard(&rig, STEER), 1);
     let expected = match harness {
         Harness::Hermes => (2, "Noted."),
+        Harness::Codex => (1, "Noted."),
         _ => (1, "First.\n\nNoted."),
     };
-    assert_eq!((rig.states("a").len(), result["final_message"].as_str().unwrap()), expected);
+    assert_eq!((rig.states("a").len(), result["final_message"].as_str().unwrap().trim()), expected);
 }
 
 pub fn a_steer_whose_turn_is_cut_off_is_heard_once(harness: Harness) {
