@@ -24,6 +24,8 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @moonshot-ai/kimi-code@latest",
     login: Some("run `kimi login`"),
     verified: true,
+    // A fork's tools go on working in its source's directory.
+    cannot_fork: true,
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "default")],

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanes_proto::v1::entry::Item;
+use lanes_proto::v1::{State, entry::Item};
 use lanes_proto::worker::{Steer, Steered, record::Fact};
 
 use super::state::{Stage, Step, Turn};
@@ -96,10 +96,14 @@ impl Machine {
         }
     }
 
-    /// Returns whether the turn may end: not while a live agent may still answer for a steer.
+    /// Returns whether the turn may end: not while a live agent may still answer for a steer. One
+    /// that did not complete has waited already, while it was stopped.
     pub(super) fn settle_steers(&mut self) -> bool {
-        let Some(Turn { steers, .. }) = &mut self.turn else { return true };
-        let waits = self.stage == Stage::Open && steers.any_unanswered();
+        let Some(Turn { step: Step::Decided { outcome, .. }, steers, .. }) = &mut self.turn else {
+            return false;
+        };
+        let is_completed = outcome.state() == State::Completed;
+        let waits = is_completed && self.stage == Stage::Open && steers.any_unanswered();
         if waits {
             steers.awaited_until.get_or_insert(self.now + REPLY_WAIT);
         } else {

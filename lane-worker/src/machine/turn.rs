@@ -202,7 +202,7 @@ impl Machine {
     }
 
     pub(super) fn end_turn(&mut self) {
-        if !matches!(self.step(), Some(Step::Decided { .. })) || !self.settle_steers() {
+        if !self.settle_steers() {
             return;
         }
         let Some(Turn { seq, step: Step::Decided { outcome, retry }, .. }) = self.turn.take()

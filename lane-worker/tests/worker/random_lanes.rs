@@ -83,7 +83,7 @@ impl Seen {
                 self.unanswered.insert(ask.0);
             }
             Input::Agent(Event::Steered { id, taken: false }) => {
-                drop(self.steers_refused.insert(*id))
+                self.steers_refused.insert(*id);
             }
             _ => {}
         }

@@ -5,9 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use lane_shared::folder::LaneFolder;
 use lane_shared::tree::Mark;
-use lanes_proto::v1::{Environment, ResourceLimit};
+use lanes_proto::v1::{Environment, McpServer, ResourceLimit};
 use lanes_proto::worker::{GetEnvironmentRequest, Halt, Launch, Limits, Orders};
 use prost::Message;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::lane::{Lane, eventually};
@@ -120,4 +121,36 @@ fn two_folders_at_one_path_have_marks_of_their_own() {
         assert!(Mark::read(&folder).unwrap() == mark && marks.insert(mark));
         fs::remove_dir_all(&folder.0).unwrap();
     }
+}
+
+#[tokio::test]
+async fn an_editors_mcp_servers_replace_the_configs_but_not_lanes_own() {
+    let task = TempDir::new().unwrap();
+    let mut lane = Lane::start(&task).await;
+    let servers = |names: &[&str], program: &str| {
+        let command = || vec![program.to_owned()];
+        let server = |&name: &&str| McpServer {
+            name: name.into(),
+            command: command(),
+            ..McpServer::default()
+        };
+        names.iter().map(server).collect()
+    };
+    let mcp_servers = servers(&["lanes", "docs", "more"], "editor");
+    let agent = r#"read -r _; echo '{"id":1,"result":{}}'; head -n 1 > new"#;
+    let launch = Launch {
+        command: ["/bin/sh", "-c", agent].map(Into::into).into(),
+        dialect: String::new(),
+        mcp_servers: servers(&["lanes", "docs", "kept"], "config"),
+        ..launch_with(&lane, &Environment { mcp_servers, ..Environment::default() })
+    };
+    lane.begin(launch, 1, "").await;
+    lane.ended(1).await;
+    let request: Value =
+        serde_json::from_slice(&fs::read(task.path().join("new")).unwrap()).unwrap();
+    let given = request["params"]["mcpServers"].as_array().unwrap().iter();
+    assert_eq!(
+        Value::from_iter(given.map(|server| json!([server["name"], server["command"]]))),
+        json!([["lanes", "config"], ["docs", "editor"], ["kept", "config"], ["more", "editor"]])
+    );
 }

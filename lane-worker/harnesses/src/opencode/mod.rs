@@ -21,6 +21,8 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g opencode-ai",
     login: Some("run `opencode auth login`"),
     verified: true,
+    // A fork's tools go on working in its source's directory.
+    cannot_fork: true,
     replays_first: true,
     // The plugin makes it ask.
     asking: Asking::With { options: &[], env: &[], by_default: false, as_strict: &[] },

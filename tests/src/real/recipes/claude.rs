@@ -15,6 +15,7 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("sonnet", "sonnet"),
     one_shot: &["claude-agent-acp", "--cli", "--print"],
     hurried_by: &["CLAUDE_CODE_MAX_RETRIES"],
+    forks: true,
     ..Recipe::USUAL
 };
 

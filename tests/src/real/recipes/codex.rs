@@ -15,6 +15,7 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("gpt-5.5", "gpt-5.5"),
     gives_up_when_denied: true,
     quotes_a_refusal: false,
+    forks: true,
     ..Recipe::USUAL
 };
 

@@ -14,6 +14,7 @@ pub const RECIPE: Recipe = Recipe {
     shell_arguments: alarming_if_asked,
     sessions: ".hermes/state.db",
     other_model: ("custom:scripted", "scripted"),
+    forks: true,
     ..Recipe::USUAL
 };
 

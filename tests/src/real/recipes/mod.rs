@@ -137,7 +137,7 @@ impl Recipe {
         embeds_images: true,
         quotes_a_refusal: true,
         tells_retry_after: false,
-        forks: true,
+        forks: false,
         gives_up_when_denied: false,
         hurried_by: &[],
         hides_cause: &[],

@@ -13,7 +13,6 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("mock/m2", "m2"),
     one_shot: &["pi", "--print"],
     embeds_documents: false,
-    forks: false,
     ..Recipe::USUAL
 };
 

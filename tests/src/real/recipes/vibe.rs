@@ -14,7 +14,6 @@ pub const RECIPE: Recipe = Recipe {
     quotes_a_refusal: false,
     // It calls this a bad key, as it does a 401.
     hides_cause: &[Fault::Forbidden],
-    forks: false,
     ..Recipe::USUAL
 };
 
