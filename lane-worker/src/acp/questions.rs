@@ -53,10 +53,11 @@ impl Session {
     }
 
     fn read_question(&self, params: &Value) -> Result<(Form, Question), String> {
-        if params["mode"].as_str().is_some_and(|mode| mode != "form") {
+        let schema = &params["requestedSchema"];
+        if !schema.is_object() || params["mode"].as_str().is_some_and(|mode| mode != "form") {
             return Err("is no form".into());
         }
-        let form = Form::read(&params["requestedSchema"], &*self.dialect)?;
+        let form = Form::read(schema, &*self.dialect)?;
         let message = cut(text(&params["message"]), DETAIL_BYTES);
         let question = Question { message, fields: form.fields() };
         if question.encoded_len() > QUESTION_BYTES || may_be_cut(params) {

@@ -1,7 +1,7 @@
 //! Permission requests: the policy, and those that wait for a person.
 
-use lanes_proto::v1::{ApprovalState, Cause, Choice, Permission, Policy, ToolCall, entry::Item};
-use lanes_proto::worker::{Answer, Asked, Outcome, record::Fact};
+use lanes_proto::v1::{ApprovalState, Choice, Permission, Policy, ToolCall, entry::Item};
+use lanes_proto::worker::{Answer, Asked, record::Fact};
 use prost::Message;
 
 use super::questions::entry;
@@ -123,12 +123,6 @@ impl Machine {
             self.cancel_request(&asked, ApprovalState::Expired);
             self.resolved(&asked);
         }
-    }
-
-    /// A turn that is parked leaves them open for the person, though not for the agent.
-    pub(super) fn close_asks_for(&mut self, outcome: &Outcome) {
-        let is_parked = outcome.cause() == Cause::Parked;
-        self.close_asks(if is_parked { ApprovalState::Parked } else { ApprovalState::Expired });
     }
 
     pub(super) fn close_asks(&mut self, state: ApprovalState) {

@@ -1,6 +1,6 @@
 //! Stopping: cancel, close stdin, TERM, KILL, and proof that nothing is left.
 
-use lanes_proto::v1::ApprovalState;
+use lanes_proto::v1::{ApprovalState, Cause};
 use lanes_proto::worker::{Outcome, Stopping, record::Fact};
 
 use super::state::{Ladder, Rung, Stage};
@@ -53,7 +53,9 @@ impl Machine {
 
     pub(super) fn cancel(&mut self, outcome: &Outcome) {
         self.step_to(Rung::Cancel, self.limits.cancel, Effect::Cancel);
-        self.close_asks_for(outcome);
+        // A turn that is parked leaves them open for the person, though not for the agent.
+        let is_parked = outcome.cause() == Cause::Parked;
+        self.close_asks(if is_parked { ApprovalState::Parked } else { ApprovalState::Expired });
         if !self.irreplaceable {
             self.announce_retirement();
         }

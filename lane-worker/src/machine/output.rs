@@ -172,7 +172,6 @@ impl Machine {
         if self.work.going_on.is_some() && self.stage == Stage::Open {
             let note = format!("Stopped the work after turn {}. {}", self.work.seq, outcome.detail);
             self.journal(Fact::Note(note.trim_end().into()));
-            self.close_asks_for(&outcome);
             self.retire(outcome);
         }
     }

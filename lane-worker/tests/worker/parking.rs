@@ -38,7 +38,7 @@ fn a_call_is_other_work_if_it_has_begun_and_nobody_is_asked_about_it() {
 
     agent.update("tool_call", json!({"toolCallId": "mcp", "status": "in_progress"}));
     assert!(agent.session.has_other_calls());
-    agent.send(json!({"id": 2, "method": "elicitation/create", "params": {"message": "Who?"}}));
+    agent.send(json!({"id": 2, "method": "elicitation/create", "params": {"requestedSchema": {}}}));
     assert!(!agent.session.has_other_calls());
 }
 

@@ -172,7 +172,7 @@ fn what_cannot_be_asked_is_declined_with_a_note() {
 #[test]
 fn a_question_that_the_agent_withdraws_is_cancelled() {
     let mut agent = prompted("");
-    elicit(&mut agent, json!({"message": "Sure?"}));
+    elicit(&mut agent, json!({"message": "Sure?", "requestedSchema": {}}));
     let withdrawal = json!({"method": "$/cancel_request", "params": {"requestId": "q"}});
     assert_eq!(agent.send(withdrawal), [Event::Withdrawn(AskId(1))]);
     agent.session.answer(AskId(1), None);
@@ -226,7 +226,7 @@ fn a_secret_is_masked_in_calls_requests_and_errors() {
     let events = [
         agent.update("tool_call", call),
         agent.send(json!({"id": 9, "method": "session/request_permission", "params": request})),
-        elicit(&mut agent, json!({"message": secret})),
+        elicit(&mut agent, json!({"message": secret, "requestedSchema": {}})),
         agent.send(json!({"id": 3, "error": {"message": secret}})),
     ];
     for events in events.map(|events| format!("{events:?}")) {
