@@ -97,7 +97,12 @@ fn an_interrupt_ends_a_parked_task_and_its_request() {
 
 #[test]
 fn what_would_lose_by_it_is_not_parked() {
-    let cases = [("0", DEED), ("10ms", "tool build; ask deed"), ("10ms", "question token secret")];
+    let cases = [
+        ("0", DEED),
+        ("10ms", "tool build; ask deed"),
+        ("10ms", "tool serve; spawn setsid; tool-end serve; ask deed"),
+        ("10ms", "question token secret"),
+    ];
     for (park, script) in cases {
         let home = home(park, "say Done");
         home.start("a", script);

@@ -148,3 +148,17 @@ fn only_a_person_answers_and_a_wait_hears_of_a_childs_question() {
     assert!(refused.stdout.contains("only a person"), "{}", refused.stdout);
     assert!(answers(&home).is_empty());
 }
+
+#[test]
+fn a_secret_that_the_agent_prints_as_it_dies_is_masked() {
+    let home = Home::new();
+    let script = r"question token secret; stdout 'Xyzzy\n'; stderr 'Error: bad Xyzzy\n'; exit 1";
+    home.agent_flags(&["--on-prose", script]);
+    home.start("a", "Log in");
+    home.until_approval("a");
+    home.ok(&["answer", "a", "Xyzzy"]);
+    home.run(&["wait", "a"]).exits(1);
+    assert_eq!(home.turn("a", 1)["stderr_tail"], "Error: bad [secret]\n");
+    let state = home.paths.state.display();
+    assert_eq!(home.sh(&format!("grep -rlD skip Xyzzy '{state}' || true")), "");
+}
