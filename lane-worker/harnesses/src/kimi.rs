@@ -8,13 +8,14 @@ use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
+use crate::dialect::{Asking, Dialect, Effect, Facts, Hindsight, Interjection, Setting, Start};
 use crate::failure::{loop_error, looping, model_error, said};
 use crate::provider::{Fault, Retry};
 use crate::records::Records;
 use crate::spending::Spend;
+use crate::steers::Sent;
 use crate::tail::Tail;
-use crate::wire::{INVALID_PARAMS, slash_command, text};
+use crate::wire::{INVALID_PARAMS, STEERING, slash_command, text};
 
 pub const FACTS: Facts = Facts {
     name: "kimi",
@@ -67,6 +68,7 @@ struct Turn {
     model_replied: bool,
     unknown_command: Option<String>,
     retry: Retry,
+    steers: Sent,
 }
 
 #[derive(Deserialize)]
@@ -178,7 +180,19 @@ impl Dialect for Kimi {
                 has_slash: slash_command(params).is_some(),
                 ..Turn::default()
             };
+        } else if method == STEERING {
+            let log = self.log();
+            self.turn.steers.note(params, &*self.records, log.as_deref());
         }
+    }
+
+    /// It forgets the steers that are queued when it is stopped.
+    fn unheard_steers(&mut self, when: Hindsight) -> Vec<String> {
+        let Some(log) = self.log().filter(|_| when == Hindsight::AgentGone) else {
+            return Vec::new();
+        };
+        let is_conversation = |entry: &Value| entry["type"] == "context.append_message";
+        self.turn.steers.missing(&*self.records, &log, is_conversation)
     }
 
     /// Only the model's words have a message id.

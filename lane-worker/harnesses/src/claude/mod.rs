@@ -271,10 +271,11 @@ impl Dialect for Claude {
 
     /// It ends no turn before it has answered each steer, but forgets its queue when it is stopped.
     fn unheard_steers(&mut self, when: Hindsight) -> Vec<String> {
-        let file = self.usage.session_file().filter(|_| when == Hindsight::AgentGone);
+        let Some(file) = self.usage.session_file().filter(|_| when == Hindsight::AgentGone) else {
+            return Vec::new();
+        };
         let is_conversation = |entry: &Value| matches!(text(&entry["type"]), "user" | "attachment");
-        file.map(|file| self.turn.steers.missing(&*self.records, &file, is_conversation))
-            .unwrap_or_default()
+        self.turn.steers.missing(&*self.records, &file, is_conversation)
     }
 
     fn effect(&self, request: &Value, option: &Value) -> Option<Effect> {

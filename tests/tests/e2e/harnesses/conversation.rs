@@ -107,8 +107,8 @@ pub fn a_steer_reaches_the_model_and_lets_the_tool_end(harness: Harness) {
     assert_eq!(result["usage"]["output_tokens"], 20, "{result:#}");
 }
 
-/// Claude calls its model again, and Codex in place of the call under way. Hermes drops the steer,
-/// so it is the next turn.
+/// Claude calls its model again, and Codex and Kimi do so in place of the call under way. Hermes
+/// drops the steer, so it is the next turn.
 pub fn a_steer_that_meets_no_further_tool_is_heard_once(harness: Harness) {
     let rig = Rig::new(harness);
     let gate = rig.file("go");
@@ -122,19 +122,19 @@ pub fn a_steer_that_meets_no_further_tool_is_heard_once(harness: Harness) {
     assert_eq!(times_heard(&rig, STEER), 1);
     let expected = match harness {
         Harness::Hermes => (2, "Noted."),
-        Harness::Codex => (1, "Noted."),
+        Harness::Codex | Harness::Kimi => (1, "Noted."),
         _ => (1, "First.\n\nNoted."),
     };
     assert_eq!((rig.states("a").len(), result["final_message"].as_str().unwrap().trim()), expected);
 }
 
 pub fn a_steer_whose_turn_is_cut_off_is_heard_once(harness: Harness) {
-    for (step, by_failure) in [("say First.", false), ("fail 400", true)] {
+    for by_failure in [false, true] {
         let rig = Rig::new(harness);
         let gate = rig.file("go");
         let script = match by_failure {
-            true => format!("sh 'touch runs'; gate {}; {step}", gate.display()),
-            false => format!("{LONG_TOOL}; {step}"),
+            true => format!("sh 'touch runs'; gate {}; fail 400", gate.display()),
+            false => LONG_TOOL.to_owned(),
         };
         rig.begin("a", UNATTENDED, &script);
         rig.until_made("a", "runs");

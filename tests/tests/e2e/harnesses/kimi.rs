@@ -9,6 +9,23 @@ use super::policies::{assert_keeps_the_deny_rule, assert_takes_only_a_name};
 use super::{UNATTENDED, assert_holds};
 
 suite!(Kimi, ignore);
+suite!(@tests Kimi, ignore,
+    conversation::a_steer_reaches_the_model_and_lets_the_tool_end,
+    conversation::a_steer_that_meets_no_further_tool_is_heard_once,
+    conversation::a_steer_whose_turn_is_cut_off_is_heard_once
+);
+
+/// It takes no answer but its own choices.
+#[test]
+#[ignore]
+fn its_question_is_answered() {
+    let rig = Rig::new(Harness::Kimi);
+    let call = r#"tool AskUserQuestion '{"questions": [{"question": "Which store?", "options": [{"label": "Redis"}, {"label": "Disk"}]}]}'"#;
+    rig.begin("a", &[], &format!("{call}; echo"));
+    assert_eq!(rig.until_asked("a")["question"]["message"], "Which store?");
+    rig.ok(&["answer", "a", "disk"]);
+    super::assert_holds(&rig.ends("a", "completed")["text"], "Disk");
+}
 
 fn with_config(more: &str) -> Rig {
     let rig = Rig::new(Harness::Kimi);
