@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use lanes_proto::SECRET;
 use lanes_proto::v1::{Question, ToolCall, ToolStatus, entry::Item};
 use lanes_proto::worker::Outcome;
 use serde_json::json;
 
 use crate::machine::{Event, Stop};
 
-pub const MASK: &str = "[secret]";
 /// How long the rest of a secret may take to come, where no turn's end will say that it has not.
 const REST_WAIT: u64 = 500;
 
@@ -60,7 +60,7 @@ impl Secrets {
             }
             let found = self.values.iter().find(|value| rest.starts_with(*value));
             let (shown, length) = match found {
-                Some(value) => (MASK, value.len()),
+                Some(value) => (SECRET, value.len()),
                 None => (&rest[..next.len_utf8()], next.len_utf8()),
             };
             clean.push_str(shown);

@@ -5,7 +5,10 @@ use regex_lite::Regex;
 use crate::v1::{Alternative, Field, FieldKind, Filled, Question};
 
 /// The most bytes that an answer's values may hold together.
-pub const ANSWER_LIMIT: usize = 64 << 10;
+const ANSWER_LIMIT: usize = 64 << 10;
+
+/// Stands in place of a secret.
+pub const SECRET: &str = "[secret]";
 
 const DATE: &str = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])";
 const TIME: &str = r"([01]\d|2[0-3]):[0-5]\d:[0-6]\d(\.\d+)?(Z|[+-]\d\d:\d\d)";
@@ -57,7 +60,7 @@ impl Question {
         let parts = answer.iter().filter_map(|Filled { field, values }| {
             let field = self.fields.iter().find(|known| known.name == *field)?;
             let value = match field.secret {
-                true => "(secret)".to_owned(),
+                true => SECRET.to_owned(),
                 false => Vec::from_iter(values.iter().map(|it| field.label_of(it))).join(", "),
             };
             Some(if self.fields.len() > 1 { format!("{}: {value}", field.label()) } else { value })

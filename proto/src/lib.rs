@@ -8,6 +8,7 @@ mod timeout;
 mod words;
 
 pub use environment::LIMITS;
+pub use form::SECRET;
 pub use socket::connect;
 pub use timeout::Timeout;
 pub use words::Word;

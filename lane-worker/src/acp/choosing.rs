@@ -16,6 +16,8 @@ use crate::machine::Event;
 pub struct Choosing {
     unset: VecDeque<Setting>,
     setting: Option<Setting>,
+    /// With whether the agent then acts unasked. None is kept unless all can be set.
+    set: Vec<(Setting, Option<bool>)>,
 }
 
 impl Choosing {
@@ -35,6 +37,9 @@ impl Session {
 
     fn choose_next(&mut self) {
         let Some(Setting { option, value }) = self.choosing.unset.pop_front() else {
+            for (setting, acts_unasked) in std::mem::take(&mut self.choosing.set) {
+                self.keep_across_reloads(setting, acts_unasked);
+            }
             return self.events.push(Event::OptionsSet(Ok(())));
         };
         match self.offer.setter(&self.id, &option, &value) {
@@ -58,7 +63,7 @@ impl Session {
         };
         let facts = self.dialect.facts();
         let acts_unasked = self.changes.as_mut().and_then(|changes| changes.grant(facts, &setting));
-        self.keep_across_reloads(setting, acts_unasked);
+        self.choosing.set.push((setting, acts_unasked));
         // One option can move another.
         for listed in self.offer.renew(&mut result) {
             self.option_reported(listed);

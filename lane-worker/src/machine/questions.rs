@@ -1,11 +1,10 @@
 //! Questions. They wait as approvals do, but no policy answers one.
 
 use lane_harnesses::wire::{MESSAGE_BYTES, cut};
-use lanes_proto::v1::{ApprovalState, Filled, Permission, Question, ToolCall, entry::Item};
+use lanes_proto::v1::{ApprovalState, Permission, Question, ToolCall, entry::Item};
 use lanes_proto::worker::{Answer, Asked};
 
 use super::{AskId, Effect, Machine};
-use crate::secrets::MASK;
 
 impl Machine {
     pub(super) fn questioned(&mut self, ask: AskId, question: Question) {
@@ -27,7 +26,7 @@ impl Machine {
         let filled = (!answer.skip).then(|| answer.filled.clone());
         let entry = match &filled {
             Some(filled) => Permission {
-                chosen: without_secrets(question, filled),
+                chosen: cut(&question.said(filled), MESSAGE_BYTES),
                 ..entry(asked, ApprovalState::Answered)
             },
             None => entry(asked, ApprovalState::Skipped),
@@ -45,16 +44,4 @@ pub(super) fn entry(asked: &Asked, state: ApprovalState) -> Permission {
         question: asked.question.is_some(),
         ..Permission::default()
     }
-}
-
-/// An answer in words. Where the form has several fields, each is named.
-fn without_secrets(question: &Question, filled: &[Filled]) -> String {
-    let parts = question.fields.iter().filter_map(|field| {
-        let part = filled.iter().find(|part| part.field == field.name)?;
-        let values = if field.secret { MASK.to_owned() } else { part.values.join(", ") };
-        let name = if field.title.is_empty() { &field.name } else { &field.title };
-        Some(if question.fields.len() == 1 { values } else { format!("{name}: {values}") })
-    });
-    let words = parts.collect::<Vec<_>>().join("; ");
-    cut(&words, MESSAGE_BYTES)
 }

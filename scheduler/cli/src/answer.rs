@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use lanes_client::CallError;
-use lanes_proto::v1::{AnswerRequest, Approval, FieldKind};
-use tonic::Status;
+use lanes_client::{CallError, Client, status_of};
+use lanes_proto::v1::{AnswerRequest, Approval};
+use tonic::{Code, Status};
 
 use super::approvals::{ask_while_it_waits, give, listing};
 use super::args::TaskArg;
@@ -25,7 +25,7 @@ Examples:
   lanes answer deploy 7 --skip
 
 The ID is from `lanes approvals`, and is needed when several wait. A choice goes by its name or its \
-number. A lone `-` reads the value from standard input.")]
+number. `-`, or FIELD=- for a secret, reads the value from standard input.")]
 pub struct Answer {
     #[command(flatten)]
     task: TaskArg,
@@ -41,11 +41,12 @@ impl Answer {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let Self { task: TaskArg { task }, mut words, skip } = self;
         let mut waiting = cx.scheduler.approvals(&task).await?;
-        let id = starts_with_id(&words, skip, &waiting).then(|| words.remove(0));
+        let id = starts_with_id(cx, &task, &words, skip, &waiting).await?.then(|| words.remove(0));
         ensure!(words.is_empty() || !skip, "--skip takes no value");
         waiting.retain(|it| it.question.is_some() && id.as_ref().is_none_or(|id| *id == it.id));
-        if words == ["-"] {
-            words = vec![prompt::standard_input()?.trim_end_matches(['\r', '\n']).to_owned()];
+        if let Some(word) = words.iter_mut().find(|word| reads_input(word, &waiting)) {
+            word.pop();
+            word.push_str(prompt::standard_input()?.trim_end_matches(['\r', '\n']));
         }
         let (id, filled) = match (&waiting[..], id) {
             // The scheduler says what became of it.
@@ -71,15 +72,41 @@ impl Answer {
 }
 
 /// An id that is out of date must not pass for the answer to the next question. So a number is a
-/// value only where it stands alone, is not the id, and the one question asks for a number or a choice.
-fn starts_with_id(words: &[String], skip: bool, waiting: &[Approval]) -> bool {
-    let Some(first) = words.first().filter(|word| word.parse::<u64>().is_ok()) else {
-        return false;
+/// value only where it stands alone, and the task has never had a request of that number.
+async fn starts_with_id(
+    cx: &mut Context,
+    task: &str,
+    words: &[String],
+    skip: bool,
+    waiting: &[Approval],
+) -> Result<bool> {
+    let Some((id, number)) = words.first().and_then(|it| Some((it, it.parse::<u64>().ok()?)))
+    else {
+        return Ok(false);
     };
-    let fields = waiting.iter().flat_map(|it| &it.question).flat_map(|it| &it.fields);
-    let takes_number =
-        matches!(Vec::from_iter(fields)[..], [field] if field.kind() != FieldKind::Text);
-    skip || words.len() > 1 || waiting.iter().any(|it| it.id == *first) || !takes_number
+    let open: Vec<u64> = waiting.iter().filter_map(|it| it.id.parse().ok()).collect();
+    if skip || words.len() > 1 || open.is_empty() || open.contains(&number) {
+        return Ok(true);
+    }
+    if open.iter().all(|&open| open < number) {
+        return Ok(false);
+    }
+    // It is not open, so this answers nothing.
+    let probe = AnswerRequest { task: task.into(), id: id.clone(), ..AnswerRequest::default() };
+    match cx.scheduler.call(Client::answer, probe).await {
+        Err(error) if status_of(&error).is_some_and(|it| it.code() == Code::NotFound) => Ok(false),
+        Err(error) => bail!("{error:#}. If {id} is your answer, give the question's id before it"),
+        Ok(_) => Ok(true),
+    }
+}
+
+/// `-`, or `FIELD=-` for a secret.
+fn reads_input(word: &str, waiting: &[Approval]) -> bool {
+    let is_secret = |name: &str| {
+        let mut forms = waiting.iter().flat_map(|it| &it.question);
+        forms.any(|form| form.place_of(name).is_some_and(|place| form.fields[place].secret))
+    };
+    word == "-" || word.strip_suffix("=-").is_some_and(is_secret)
 }
 
 async fn ask(cx: &mut Context, waiting: &[Approval]) -> Result<Exit> {

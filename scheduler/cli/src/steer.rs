@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use lanes_client::{Client, fresh_id, text};
-use lanes_proto::v1::{Environment, SteerRequest, SteerResponse, Steered};
+use lanes_proto::v1::{Environment, State, SteerRequest, SteerResponse, Steered};
 
 use super::args::TaskArg;
 use super::context::Context;
@@ -47,6 +47,9 @@ fn said(response: &SteerResponse) -> String {
     let turn = response.turn.clone().unwrap_or_default();
     let seq = turn.seq;
     match response.steered() {
+        Steered::IntoTurn if turn.state() == State::Queued => {
+            format!("{name}: it is parked, so that goes with its continuation, turn {seq}")
+        }
         Steered::IntoTurn => format!("{name}: steered turn {seq}"),
         Steered::NextTurn => {
             let wait = text::sentence(&text::inline(&turn.waiting_detail));

@@ -20,7 +20,7 @@ Examples:
   lanes wait --any --timeout 10m docs tests
 
 Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted, cancelled or expired, \
-6 session lost, 7 turns are held, 8 the check failed, 9 with --attention a task that is still at work needs you. A task that was to land gives 0 if it did, 8 if \
+6 session lost, 7 turns are held, 8 the check failed, 9 with --attention a task needs you. A task that was to land gives 0 if it did, 8 if \
 its check kept it back, and else 1. Of several tasks, the first that does not give 0 decides.")]
 pub struct Wait {
     /// Names, ids or unique id prefixes
@@ -67,11 +67,13 @@ impl Wait {
             output::remark("lanes: the wait timed out; the work goes on");
             return Ok(Exit::TimedOut);
         }
-        if response.in_need.iter().any(|task| !task.settled) {
+        if response.in_need.iter().any(|task| !task.settled || task.approvals > 0) {
             return Ok(Exit::NeedsYou);
         }
         let mut exits = response.tasks.iter().filter(|task| task.settled).map(Exit::of_settled);
-        Ok(exits.find(|&exit| exit != Exit::Done).unwrap_or(Exit::Done))
+        let is_early = !any && response.tasks.iter().any(|task| !task.settled);
+        let otherwise = if is_early { Exit::NeedsYou } else { Exit::Done };
+        Ok(exits.find(|&exit| exit != Exit::Done).unwrap_or(otherwise))
     }
 }
 

@@ -88,6 +88,7 @@ impl Run {
         let asked_for = self.ledger.turns.get(&key).is_some_and(|account| !account.ended);
         require!(self, asked_for, "promise 1: {key:?} is sent, and is not an open turn");
         self.ledger.worked.extend((key.seq < lanes_proto::FIRST_JOB).then_some(key.task));
+        self.judge_carried(key);
         let first = self.ledger.turn(key).prompted.replace(self.now).is_none();
         require!(self, first, "promise 1: the prompt of {key:?} is sent twice");
         require!(self, busy.is_none(), "promise 2: {key:?} is sent while {busy:?} runs");

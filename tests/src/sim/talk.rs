@@ -12,6 +12,8 @@ use super::run::Run;
 pub struct Talk {
     /// Each steer that was acknowledged, by its words.
     steers: BTreeMap<String, SteerAccount>,
+    /// The steers that are in a continuation's prompt.
+    carried: BTreeMap<TurnKey, Vec<String>>,
     /// How many more requests with each input may be allowed.
     allowances: BTreeMap<String, u32>,
 }
@@ -47,6 +49,14 @@ impl Run {
         require!(self, is_due, "promise 1: steer {words} reaches {task:?} twice, or unasked");
     }
 
+    /// A prompt is written to an agent, with any steers in it.
+    pub(super) fn judge_carried(&mut self, key: TurnKey) {
+        for words in self.talk.carried.remove(&key).unwrap_or_default() {
+            self.tally.count("lanes.steer_carried");
+            self.judge_steer(key.task, &words, true);
+        }
+    }
+
     pub(super) fn note_allowance(&mut self, input: &str) {
         *self.talk.allowances.entry(input.to_owned()).or_default() += 1;
     }
@@ -71,7 +81,9 @@ impl Run {
 
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_talk(&mut self, world: &World, disk: &Disk) {
-        for (key, prompt) in world.prompts.iter().filter(|(key, _)| world.turns[*key].is_steer) {
+        for (key, prompt) in
+            world.prompts.iter().filter(|(key, _)| world.turns[*key].steers.is_some())
+        {
             self.tally.count("lanes.steer_queued");
             let account = self.talk.steers.get_mut(&prompt.text);
             let account = account.filter(|it| !it.is_kept && !it.is_turn);
@@ -82,6 +94,12 @@ impl Run {
                 self.ledger.silenced.remove(&key.task);
                 self.ledger.repairs.remove(&key.task);
             }
+        }
+        for (key, prompt) in
+            world.prompts.iter().filter(|(key, _)| world.turns[*key].continues.is_some())
+        {
+            let words = prompt.text.lines().filter(|line| line.parse::<u64>().is_ok());
+            self.talk.carried.insert(*key, words.map(str::to_owned).collect());
         }
         for (_, was, is) in world.tasks.changes() {
             let lost = is.iter().flat_map(|it| &it.steers).filter(|it| it.fate == Fate::Unknown);
@@ -113,6 +131,12 @@ impl Run {
     }
 
     pub(super) fn judge_steers_at_end(&mut self, disk: &Disk) {
+        // Like its prompt, what a turn carries is not sent again if its lane ended just then.
+        let is_cut_off = |key: &TurnKey| disk.turns.get(key).is_some_and(|turn| !turn.was_unsent);
+        let cut_off = self.talk.carried.iter().filter(|(key, _)| is_cut_off(key));
+        for words in cut_off.flat_map(|(_, words)| words) {
+            self.talk.steers.remove(words);
+        }
         let is_lost = |(_, it): &(&String, &SteerAccount)| {
             !(it.is_kept || it.is_turn || it.is_told_of) && disk.tasks.contains_key(&it.task)
         };

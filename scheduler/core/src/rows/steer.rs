@@ -24,6 +24,8 @@ pub enum Fate {
     /// It may have reached the agent.
     Sending,
     Taken,
+    /// Its turn is parked, and it is to go in the prompt of the continuation.
+    Carried,
     /// It is the prompt of its turn.
     Queued,
     /// Its turn ended while it was `Sending`.

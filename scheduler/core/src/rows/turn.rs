@@ -45,9 +45,9 @@ pub struct Turn {
     /// Session options to set before its prompt.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,
-    /// Its words were meant for the turn before, so it goes ahead of the queue.
-    #[serde(default)]
-    pub is_steer: bool,
+    /// Its words were meant for that turn, so it goes right after it, ahead of the queue. 0 for none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steers: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

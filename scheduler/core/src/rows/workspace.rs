@@ -48,11 +48,18 @@ pub enum Notice {
         question: Question,
         filled: Option<Vec<Filled>>,
     },
-    /// A request that its turn was parked on. This one goes with one continuation only.
+    /// A request that its turn was parked on.
     Decided {
         tool: Box<Tool>,
         allowed: Option<Choice>,
     },
+}
+
+impl Notice {
+    /// Such a one goes with one continuation only.
+    pub fn is_answer(&self) -> bool {
+        matches!(self, Self::Answered { .. } | Self::Decided { .. })
+    }
 }
 
 impl Workspace {

@@ -63,7 +63,7 @@ impl World {
         let new = self.turns.edit(key);
         new.continues = Some(Continuation { first, previous, resends, unasked: 0, outages: 0 });
         new.origin.traceparent.clone_from(&turn.origin.traceparent);
-        if turn.was_unsent && cause != Cause::Unsupported {
+        if turn.was_unsent {
             new.options.clone_from(&turn.options);
         }
         // An adapter that cannot be replaced has the only copy of the work so far.
@@ -80,7 +80,7 @@ impl World {
     }
 }
 
-fn words(cause: Cause) -> String {
+pub(super) fn words(cause: Cause) -> String {
     let how = match cause {
         Cause::RateLimited => " by a usage limit",
         Cause::ProviderUnavailable => " by an outage of the model's provider",

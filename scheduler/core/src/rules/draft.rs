@@ -172,6 +172,9 @@ impl Records<'_> {
         let mut earlier = source.spec.clone();
         earlier.options.extend(source.changed_options.clone());
         draft.spec.inherit(&earlier);
+        draft.spec.options =
+            earlier.options.clone().into_iter().chain(draft.spec.options).collect();
+        (draft.spec.timeouts, draft.spec.budget) = (earlier.timeouts.clone(), earlier.budget);
         draft.spec.fork = Some(Fork { task: source.id, session, directory });
         Ok(Draft { base, earlier: Some(earlier), ..draft })
     }

@@ -46,15 +46,23 @@ impl World {
 
     /// The one place where a turn becomes final. `turn` is as it was until now.
     fn finish_turn(&mut self, turn: Turn, outcome: Outcome, at: Millis, files: Option<Files>) {
-        let TurnKey { task: id, seq } = turn.key;
+        let key = turn.key;
         // It may have been stopped for good since its worker was told to park it.
         let halt = turn.halt().filter(|_| outcome.cause == Cause::Parked);
         let outcome = halt.map_or(outcome, |halt| halt.outcome.clone());
         let is_called_off = turn.continues.is_some() && outcome.state == State::Cancelled;
         if is_called_off || (turn.is_parking() && outcome.cause != Cause::Parked) {
-            self.unpark(id);
+            self.unpark(key.task);
         }
-        self.turns.edit(turn.key).stage = Stage::Ended { outcome: outcome.clone(), at };
+        self.turns.edit(key).stage = Stage::Ended { outcome: outcome.clone(), at };
+        let has_completed = outcome.state == State::Completed;
+        self.take_outcome(turn, outcome, at, files);
+        self.pass_steers_on(key, has_completed);
+    }
+
+    /// What a turn's end means for its task.
+    fn take_outcome(&mut self, turn: Turn, outcome: Outcome, at: Millis, files: Option<Files>) {
+        let TurnKey { task: id, seq } = turn.key;
         let after = files.as_ref().map(|files| files.tree.clone());
         let task = self.tasks.edit(id);
         task.updated = at;
@@ -201,7 +209,7 @@ impl World {
         let live = self.approvals.values().filter(|approval| approval.is_live() && which(approval));
         for id in live.map(|approval| approval.id).collect::<Vec<_>>() {
             let approval = self.approvals.edit(id);
-            if approval.is_pending() {
+            if approval.is_pending() || !approval.secrets.0.is_empty() {
                 approval.state = ApprovalState::Expired;
             }
             if let AskKind::Permission { open, .. } = &mut approval.kind {

@@ -195,7 +195,8 @@ impl World {
             *delivered = true;
         }
         if !self.turns[key].is_job() {
-            self.spend_allowances(key.task);
+            self.spend_answers(key.task);
+            self.steers_went_with(key);
         }
     }
 

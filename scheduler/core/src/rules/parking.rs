@@ -74,14 +74,13 @@ impl World {
     /// No continuation will carry an answer, so the requests expire and nothing stays allowed.
     pub(crate) fn unpark(&mut self, task: TaskId) {
         self.expire_approvals(|it| it.turn.task == task && it.kind == AskKind::Parked);
-        self.spend_allowances(task);
+        self.spend_answers(task);
     }
 
-    /// An allowance goes with one prompt, so that no second lane can use it.
-    pub(crate) fn spend_allowances(&mut self, task: TaskId) {
-        let is_decision = |notice: &Notice| matches!(notice, Notice::Decided { .. });
-        if self.tasks[task].notices.iter().any(is_decision) {
-            self.tasks.edit(task).notices.retain(|notice| !is_decision(notice));
+    /// An answer goes with one prompt, so that no second lane can act on it.
+    pub(crate) fn spend_answers(&mut self, task: TaskId) {
+        if self.tasks[task].notices.iter().any(Notice::is_answer) {
+            self.tasks.edit(task).notices.retain(|notice| !notice.is_answer());
         }
     }
 }

@@ -60,7 +60,8 @@ impl World {
     pub(crate) fn resolve(&mut self, request: AskKind) {
         let given = self.approvals.values().find(|it| it.kind == request && it.was_given_secret());
         if let Some(id) = given.map(|approval| approval.id) {
-            self.approvals.edit(id).state = ApprovalState::Answered;
+            let approval = self.approvals.edit(id);
+            (approval.state, approval.secrets) = (ApprovalState::Answered, Secrets::default());
         }
         self.expire_approvals(|approval| approval.kind == request);
     }

@@ -178,7 +178,7 @@ impl World {
             was_unsent: false,
             usage: Usage::default(),
             options: Default::default(),
-            is_steer: false,
+            steers: None,
         };
         self.turns.insert(key, turn);
     }

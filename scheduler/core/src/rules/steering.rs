@@ -5,6 +5,7 @@ use std::mem::take;
 use lanes_proto::v1::Prompt;
 use lanes_proto::worker;
 
+use super::continuations::words;
 use crate::command::{Caller, NewTurn};
 use crate::records::History;
 use crate::refusal::Refusal;
@@ -43,10 +44,12 @@ impl World {
         let is_allowed = caller.agent().is_none_or(|agent| self.allow_release(agent, id).is_ok());
         let fits = has_room && is_allowed && new.prompt.text.len() <= TEXT_LIMIT;
         let (seq, fate, title, text) = match self.steerable(id).filter(|_| fits) {
-            Some(seq) => (seq, Fate::Unsent, new.title, new.prompt.text),
+            Some((seq, fate)) => (seq, fate, new.title, new.prompt.text),
             None => {
+                let active = self.turns_of(id).find(|turn| turn.is_active());
+                let meant = active.or(self.next_prompt(task)).map_or(0, |turn| turn.key.seq);
                 let key = self.send(history, caller, id, new)?;
-                self.turns.edit(key).is_steer = true;
+                self.turns.edit(key).steers = Some(meant);
                 (key.seq, Fate::Queued, String::new(), String::new())
             }
         };
@@ -55,16 +58,73 @@ impl World {
             steers.remove(oldest);
         }
         steers.push(Steer { id: number, request, seq, fate, title, text });
+        if fate == Fate::Carried {
+            self.carry_steers(id);
+        }
         Ok(number)
     }
 
-    /// The turn whose worker could take words now.
-    fn steerable(&self, id: TaskId) -> Option<u32> {
+    /// The turn that could take words now, and how.
+    fn steerable(&self, id: TaskId) -> Option<(u32, Fate)> {
         let task = Some(&self.tasks[id]).filter(|task| !task.spec.runs_commands)?;
+        let parking = self.active_turn(id).filter(|turn| turn.is_parking());
+        if let Some(turn) = parking.or(self.carrier(task)) {
+            return Some((turn.key.seq, Fate::Carried));
+        }
         let lane = self.live_lane(task)?;
         let turn = self.lane_turn(lane)?;
         let is_running = turn.is_delivered() && self.halting(turn).is_none();
-        (is_running && lane.abilities.contains(&Ability::Conversation)).then_some(turn.key.seq)
+        let is_able = lane.abilities.contains(&Ability::Conversation);
+        (is_running && is_able).then_some((turn.key.seq, Fate::Unsent))
+    }
+
+    fn carrier(&self, task: &Task) -> Option<&Turn> {
+        let continuation = self.queued_continuation(task.id).filter(|_| self.is_parked(task));
+        continuation.filter(|turn| turn.continues.is_some_and(|it| !it.resends))
+    }
+
+    /// Words for a parked turn must reach the agent before it acts on the answer. Returns whether
+    /// there is a continuation to take them.
+    fn carry_steers(&mut self, id: TaskId) -> bool {
+        let Some(key) = self.carrier(&self.tasks[id]).map(|turn| turn.key) else { return false };
+        let mut text = words(Cause::Parked);
+        for steer in self.tasks.edit(id).steers.iter_mut().filter(|it| it.fate == Fate::Carried) {
+            steer.seq = key.seq;
+            text += &format!(
+                "
+
+Meanwhile the user said this, which comes first:
+{}",
+                steer.text
+            );
+        }
+        self.prompts.push((key, Prompt { text, files: Vec::new() }));
+        true
+    }
+
+    /// A turn has ended. What was to be carried goes to its continuation, or else is a turn.
+    pub(crate) fn pass_steers_on(&mut self, ended: TurnKey, has_completed: bool) {
+        let carried = self.open_steers(ended, |_| true);
+        if carried.is_empty() || self.carry_steers(ended.task) {
+            return;
+        }
+        for place in carried {
+            let key = self.queue_steer(ended, place);
+            if !has_completed {
+                let reason = format!("turn {} did not complete", ended.seq);
+                self.turns.edit(key).stage = Stage::Held { reason };
+            }
+        }
+    }
+
+    /// A turn's prompt may have left, with what it carries.
+    pub(crate) fn steers_went_with(&mut self, key: TurnKey) {
+        for place in self.open_steers(key, |_| true) {
+            let steer = &mut self.tasks.edit(key.task).steers[place];
+            if steer.fate == Fate::Carried && !self.turns[key].is_parking() {
+                steer.fate = Fate::Taken;
+            }
+        }
     }
 
     pub(crate) fn unsent_steers(&self, key: TurnKey) -> Vec<worker::Steer> {
@@ -87,7 +147,7 @@ impl World {
         for place in self.open_steers(key, |other| other == id) {
             match taken {
                 true => self.tasks.edit(key.task).steers[place].fate = Fate::Taken,
-                false => self.queue_steer(key, place),
+                false => self.give_back(key, place),
             }
         }
     }
@@ -96,7 +156,9 @@ impl World {
     pub(crate) fn close_steers(&mut self, key: TurnKey) {
         for place in self.open_steers(key, |_| true) {
             if self.tasks[key.task].steers[place].fate == Fate::Unsent {
-                self.queue_steer(key, place);
+                self.give_back(key, place);
+            }
+            if matches!(self.tasks[key.task].steers[place].fate, Fate::Carried | Fate::Queued) {
                 continue;
             }
             let task = self.tasks.edit(key.task);
@@ -119,15 +181,22 @@ impl World {
         open.map(|(place, _)| place).collect()
     }
 
+    fn give_back(&mut self, running: TurnKey, place: usize) {
+        match self.turns[running].is_parking() {
+            true => self.tasks.edit(running.task).steers[place].fate = Fate::Carried,
+            false => _ = self.queue_steer(running, place),
+        }
+    }
+
     /// Makes a turn of words that the running one will not get, however full the queue.
-    fn queue_steer(&mut self, running: TurnKey, place: usize) {
+    fn queue_steer(&mut self, running: TurnKey, place: usize) -> TurnKey {
         let id = running.task;
         let steer = &mut self.tasks.edit(id).steers[place];
         let (title, text) = (take(&mut steer.title), take(&mut steer.text));
         let key = self.enqueue(id, TurnKind::Instruction, title, self.turns[running].environment);
         self.prompts.push((key, Prompt { text, files: Vec::new() }));
         let turn = self.turns.edit(key);
-        (turn.is_steer, turn.takes_any_environment) = (true, true);
+        (turn.steers, turn.takes_any_environment) = (Some(running.seq), true);
         let task = self.tasks.edit(id);
         (task.steers[place].seq, task.steers[place].fate) = (key.seq, Fate::Queued);
         // They came before any stop, so they are held with the rest, unless the stop holds nothing.
@@ -136,5 +205,6 @@ impl World {
         {
             halt.hold_through = key.seq;
         }
+        key
     }
 }

@@ -46,7 +46,8 @@ impl World {
         let repairs = self.turns_of(task.id).filter(|it| task.is_landing() && !it.is_instruction());
         let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
         let ahead = repairs.chain(self.queued_continuation(task.id)).chain(urgent);
-        let steers = self.turns_of(task.id).filter(|turn| turn.is_steer);
+        let is_past = |seq| !self.turns.get(&task.id.turn(seq)).is_some_and(Turn::is_due);
+        let steers = self.turns_of(task.id).filter(|turn| turn.steers.is_some_and(is_past));
         ahead.chain(steers).chain(self.turns_of(task.id)).find(|turn| turn.is_due())
     }
 

@@ -1,6 +1,6 @@
 //! Listing and answering approvals and questions.
 
-use lanes_core::{ApprovalId, Decision, Event, History, Refusal, Verb};
+use lanes_core::{ApprovalId, ApprovalState, Decision, Event, History, Refusal, Verb};
 use lanes_proto::v1::{AnswerRequest, Approval, ListApprovalsRequest, ListApprovalsResponse};
 
 use super::{Api, Call};
@@ -54,6 +54,9 @@ impl Api {
                 return Ok(None);
             }
             let answered = reader.store.approval(approval)?.ok_or(unknown.clone())?;
+            if answered.state == ApprovalState::Expired {
+                return Err(Refusal::AlreadyAnswered(approval, answered.state).into());
+            }
             Ok(Some(view::approval(&*reader.records().task(task)?, &answered)))
         };
         self.while_serving(self.engine.listen(answered).await?).await

@@ -31,7 +31,7 @@ impl Api {
                 steer.ok_or_else(|| anyhow!("it is stored, and later steers hide its fate"))?;
             let steered = match steer.fate {
                 Fate::Unsent | Fate::Sending => return Ok(None),
-                Fate::Taken => Steered::IntoTurn,
+                Fate::Taken | Fate::Carried => Steered::IntoTurn,
                 Fate::Queued => Steered::NextTurn,
                 Fate::Unknown => Steered::Unknown,
             };

@@ -8,7 +8,7 @@ use lanes_core::{
     Checkout, Draft, EnvironmentRef, Intent, NewTask, NewTurn, OnLimit, Questions, Spec, Verb,
 };
 use lanes_proto::Word;
-use lanes_proto::v1::{Environment, Policy, SubmitRequest, SubmitResponse};
+use lanes_proto::v1::{self, Environment, Policy, SubmitRequest, SubmitResponse};
 use lanes_setup::config::{self, Config, Sharing};
 use lanes_setup::harness::{Asking, needs_asking};
 use lanes_setup::project::Project;
@@ -53,7 +53,12 @@ impl Api {
             ancestors,
             stands_alone,
         } = draft.await?;
-        spec.timeouts = timeouts;
+        spec.timeouts.extend(timeouts);
+        let inherited = v1::Budget::from(spec.budget);
+        let bounds = v1::Budget {
+            max_cost: bounds.max_cost.or(inherited.max_cost),
+            max_tokens: bounds.max_tokens.or(inherited.max_tokens),
+        };
         if !prompt.text.trim().is_empty() {
             spec.title = request::title(&prompt.text);
         }

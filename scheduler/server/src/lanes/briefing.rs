@@ -30,7 +30,7 @@ pub fn briefing(task: &Task, turn: &Turn) -> String {
     let is_first = !task.has_history || turn.key.seq == 1;
     let mut text: String =
         parts.iter().filter(|part| is_first && part.0).map(|part| part.1).collect();
-    let is_due = |it: &&Notice| turn.continues.is_some() || !matches!(it, Notice::Decided { .. });
+    let is_due = |it: &&Notice| turn.continues.is_some() || !it.is_answer();
     text.extend(task.notices.iter().filter(is_due).map(|it| notice(task, it)));
     if text.is_empty() || spec.runs_commands {
         return String::new();

@@ -77,7 +77,7 @@ impl Store {
         }
         for (key, prompt) in &world.prompts {
             let row = (key.task.to_string(), key.seq, prompt.encode_to_vec());
-            self.run("INSERT INTO prompts VALUES (?, ?, ?)", row)?;
+            self.run("REPLACE INTO prompts VALUES (?, ?, ?)", row)?;
         }
         self.write_checkouts(world)?;
         for approval in world.approvals.changes().filter_map(|(_, _, approval)| approval) {

@@ -117,6 +117,8 @@ pub fn refusal(refusal: &Refusal) -> (Code, String) {
             "the agent offers no way to allow approval {id} just once; deny it"),
         AlreadyAnswered(id, ApprovalState::Expired) => say!(FailedPrecondition,
             "approval {id} has expired: the agent no longer waits for it"),
+        AlreadyAnswered(id, state @ (ApprovalState::Answered | ApprovalState::Skipped)) => say!(FailedPrecondition,
+            "question {id} was already {}", state.word()),
         AlreadyAnswered(id, state) => say!(FailedPrecondition,
             "approval {id} was already {}", state.word()),
 

@@ -19,6 +19,9 @@ pub fn wait(
     match wait {
         Wait::Held(reason) => {
             let how = match task.and_then(Task::shortfall).filter(|it| it.cause != Cause::SetupFailed) {
+                Some(Ending { seq, cause: Cause::OverBudget, .. }) => {
+                    format!("`lanes retry {name}` with a higher bound continues turn {seq} and then runs it")
+                }
                 Some(Ending { seq, .. }) if !task.is_some_and(|it| it.needs_setup) => format!(
                     "`lanes retry {name}` continues turn {seq} and then runs it, `lanes resume {name}` skips turn {seq}"
                 ),

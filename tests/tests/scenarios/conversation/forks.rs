@@ -1,5 +1,5 @@
 use lanes_tests::agent::Event;
-use lanes_tests::home::Home;
+use lanes_tests::home::{Home, Setup};
 
 fn directory(home: &Home, task: &str) -> String {
     home.ok(&["path", task])
@@ -57,4 +57,19 @@ fn a_fork_that_comes_back_empty_gets_no_prompt() {
     home.ok(&["run", "-n", "a", "say Hi"]);
     home.run(&["fork", "a", "say Other"]).exits(6);
     assert_eq!(home.ledger().prompts(), ["say Hi"]);
+}
+
+#[test]
+fn a_fork_keeps_its_sources_bounds_and_model_under_another_policy() {
+    let home =
+        Home::with(Setup { harness_config: "reports = ['cost']".into(), ..Setup::default() });
+    home.init_git();
+    home.agent_flags(&["--models", "small,large"]);
+    home.ok(&["run", "-n", "a", "--model", "large", "--max-cost", "3", "say Hi"]);
+    home.ok(&["fork", "a", "-n", "b", "--approve", "reads", "say Other"]);
+    let fork = home.show("b");
+    assert_eq!(
+        (fork["budget"]["max_cost"].as_f64(), &fork["options"]["model"]),
+        (Some(3.0), &"large".into())
+    );
 }

@@ -30,6 +30,9 @@ fn a_follow_up_changes_the_model_for_good_and_a_wrong_one_changes_nothing() {
     let set = Event::Set { option: "model".into(), value: "large".into() };
     assert_eq!(home.ledger().count(&set), 1);
     home.run(&["send", "a", "--model", "huge", "say Never"]).exits(1).says("small, large");
+    home.run(&["send", "a", "--model", "small", "--mode", "nope", "say Never"]).exits(1);
+    home.ok(&["retry", "a"]);
+    home.run(&["wait", "a"]).exits(1);
     home.ok(&["send", "a", "say Three"]);
     let options = &home.show("a")["options"];
     assert_eq!((&options["model"], &options["mode"]), (&"large".into(), &"plan".into()));

@@ -107,3 +107,23 @@ fn what_would_lose_by_it_is_not_parked() {
         assert_eq!(home.states("a"), ["waiting_for_approval"], "{script}");
     }
 }
+
+#[test]
+fn a_steer_goes_with_the_continuation_or_is_held_if_that_is_called_off() {
+    let home = home("10ms", "say Done");
+    let id = park(&home, DEED);
+    assert!(home.ok(&["steer", "a", "Not after all"]).contains("goes with its continuation"));
+    home.ok(&["approve", "a", &id]);
+    home.ok(&["wait", "a"]);
+    assert!(home.ledger().prompts()[1].contains("Not after all"));
+    assert_eq!(home.states("a").len(), 2);
+
+    home.ok(&["rm", "a"]);
+    park(&home, DEED);
+    home.ok(&["steer", "a", "say Later"]);
+    home.ok(&["interrupt", "a"]);
+    assert_eq!(home.show("a")["held"], 1);
+    home.ok(&["resume", "a"]);
+    home.ok(&["wait", "a"]);
+    assert_eq!(home.ok(&["result", "a"]), "Later");
+}

@@ -119,7 +119,7 @@ fn a_secret_reaches_the_agent_and_nothing_else() {
     let mut terminal = Terminal::run(&home, &["answer", "a"]);
     terminal.expect("or /skip");
     terminal.press("Hunter2-Xyzzy\n");
-    let seen = terminal.expect("(secret)");
+    let seen = terminal.expect("[secret]");
     assert!(!seen.contains("Xyzzy"), "{seen}");
     assert_eq!(terminal.exit_code(), Some(0));
     home.ok(&["wait", "a"]);
@@ -147,4 +147,29 @@ fn only_a_person_answers_and_a_wait_hears_of_a_childs_question() {
     let refused = home.run(&["send", "parent", "lanes answer kid mine"]).exits(1);
     assert!(refused.stdout.contains("only a person"), "{}", refused.stdout);
     assert!(answers(&home).is_empty());
+}
+
+#[test]
+fn a_request_after_its_turn_is_no_success_to_a_wait() {
+    let home = Home::new();
+    home.start("a", "say Done; end; gate go; ask late");
+    home.ok(&["wait", "a"]);
+    home.open_gate("go");
+    home.until("the request", || home.show("a")["attention"] == "approval");
+    home.run(&["wait", "--attention", "a"]).exits(9);
+}
+
+#[test]
+fn a_lone_number_is_a_value_unless_the_task_has_had_it_as_an_id() {
+    let home = Home::new();
+    home.start("other", "question zero");
+    home.until_approval("other");
+    home.start("a", "question one secret; question two choices=x,y,z");
+    let old = home.until_approval("a");
+    home.ok(&["answer", "a", "918273"]);
+    home.until_approval("a");
+    home.run(&["answer", "a", &old]).exits(1).says("already answered");
+    home.ok(&["answer", "a", "1"]);
+    home.ok(&["wait", "a"]);
+    assert_eq!(content(&home), json!({"answer": "x"}));
 }

@@ -65,3 +65,15 @@ fn words_that_may_have_arrived_are_told_of_and_not_sent_again() {
     assert!(home.ok(&["show", "a"]).contains("Turn left"));
     assert_eq!(home.states("a").len(), 1);
 }
+
+#[test]
+fn they_never_pass_the_request_that_they_are_meant_for() {
+    let home = Home::new();
+    home.ok(&["harness", "pause", "scripted"]);
+    home.start("a", "say First");
+    home.queue("a", "say Queued");
+    home.ok(&["steer", "a", "say Steer"]);
+    home.ok(&["harness", "resume", "scripted"]);
+    home.ok(&["wait", "a"]);
+    assert_eq!(home.ledger().prompts(), ["say First", "say Steer", "say Queued"]);
+}
