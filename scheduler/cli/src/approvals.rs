@@ -5,6 +5,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use clap_complete::ArgValueCandidates;
 use lanes_client::approval::{self, Answer, Request, Shortcut};
+use lanes_client::commands::with_commands;
 use lanes_client::{CallError, Client, stream};
 use lanes_proto::v1::{AnswerRequest, Approval, Decision};
 use tonic::Status;
@@ -172,7 +173,7 @@ impl Deny {
 }
 
 pub fn listing(approvals: &[Approval]) -> String {
-    approvals.iter().map(question::with_commands).collect::<Vec<_>>().join("\n\n")
+    approvals.iter().map(with_commands).collect::<Vec<_>>().join("\n\n")
 }
 
 /// At least one.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use lanes_client::commands::with_commands;
 use lanes_client::stream::{self, Event};
 use lanes_client::{Client, text, wording};
 use lanes_proto::json::to_json;
@@ -169,7 +170,7 @@ impl Follower<'_> {
             if self.can_ask {
                 self.asking.insert(Question::new(approval)).show(&mut self.screen);
             } else {
-                self.screen.remark(&question::with_commands(approval));
+                self.screen.remark(&with_commands(approval));
             }
         }
     }

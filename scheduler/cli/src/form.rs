@@ -1,6 +1,7 @@
 //! An agent's question in a terminal: field by field, or from the words of a command.
 
 use anyhow::{Result, bail};
+use lanes_client::commands::pattern;
 use lanes_client::text::{self, visible_line};
 use lanes_proto::v1::{AnswerRequest, Field, FieldKind, Filled, Question};
 
@@ -93,15 +94,4 @@ pub fn from_words(form: &Question, words: &[String]) -> Result<Vec<Filled>> {
         }
         _ => bail!("it has several fields; answer with {}", pattern(form)),
     })
-}
-
-/// What follows `lanes answer TASK ID`.
-pub fn pattern(form: &Question) -> String {
-    let named = |field: &Field| format!("{}=VALUE", text::word(&field.name));
-    match &form.fields[..] {
-        [] => "yes".to_owned(),
-        [field] if field.kind() == FieldKind::Choices => "VALUE...".to_owned(),
-        [_] => "VALUE".to_owned(),
-        fields => fields.iter().map(named).collect::<Vec<_>>().join(" "),
-    }
 }

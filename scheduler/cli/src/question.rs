@@ -1,10 +1,9 @@
-//! A request for approval or an answer in a terminal: asked there, or with the commands that answer it.
+//! A request for approval or an answer, as it is asked in a terminal.
 
 use lanes_client::approval::{Answer, Request, Shortcut};
-use lanes_client::text;
 use lanes_proto::v1::{AnswerRequest, Approval};
 
-use super::form::{self, Filling};
+use super::form::Filling;
 use super::screen::{Line, Screen};
 
 pub const GONE: &str = "That request no longer waits.";
@@ -93,43 +92,5 @@ impl Question {
             first.filter(|_| !typed.is_empty() && named.next().is_none())
         };
         keyed.or_else(named).map(|(_, answer)| self.request.reply(answer))
-    }
-}
-
-/// The request, and the command for each answer.
-pub fn with_commands(approval: &Approval) -> String {
-    let request = Request::new(approval);
-    let which = format!("{} {}", text::word(&approval.task), text::word(&approval.id));
-    if let Some(question) = &approval.question {
-        let values = if question.has_secret() {
-            String::new()
-        } else {
-            format!(" {}", form::pattern(question))
-        };
-        return format!(
-            "{}\nAnswers:\n    lanes answer {which}{values}\n    lanes answer {which} --skip",
-            request.text()
-        );
-    }
-    let answers = request.answers.iter().map(|answer| {
-        let verb = if answer.allows { "approve" } else { "deny" };
-        let flag = match answer.shortcut {
-            Some(Shortcut::Allow | Shortcut::Deny) => String::new(),
-            Some(Shortcut::AllowAlways) => " --always".into(),
-            None => format!(" --option {}", text::word(option_word(&request, answer))),
-        };
-        format!("\n  {}\n    lanes {verb} {which}{flag}", answer.text())
-    });
-    format!("{}\nAnswers:{}", request.text(), answers.collect::<String>())
-}
-
-/// The option's name where that can be typed and means no other; otherwise its id.
-fn option_word<'a>(request: &Request, answer: &'a Answer) -> &'a str {
-    let name = answer.name.as_str();
-    let can_be_typed = name == name.trim() && !name.contains('\\');
-    if can_be_typed && request.called(name).eq([answer]) {
-        name
-    } else {
-        answer.option.as_deref().unwrap_or(name)
     }
 }

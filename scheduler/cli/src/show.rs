@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use console::style;
+use lanes_client::commands::with_commands;
 use lanes_client::{Client, text, wording};
 use lanes_proto::v1::{
     Checkout, GetTaskRequest, LaneState, Note, Policy, State, Task, Turn, TurnKind, Usage,
@@ -12,8 +13,8 @@ use lanes_proto::{PORTS_OF_A_TASK, Word};
 use super::args::TaskArg;
 use super::context::Context;
 use super::exit::Exit;
+use super::output;
 use super::table::{Cell, Table};
-use super::{output, question};
 
 /// Enough for a full queue and some history.
 const TURNS_SHOWN: u32 = 30;
@@ -100,7 +101,7 @@ fn present(task: &Task) -> String {
     }
     lines.extend(work(task));
     let approvals = task.turns.iter().flat_map(|turn| &turn.approvals);
-    lines.extend(approvals.map(question::with_commands));
+    lines.extend(approvals.map(with_commands));
     if task.held > 0 {
         lines.push(wording::held(task));
     }

@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod board;
+pub mod commands;
 mod connection;
 pub mod form;
 mod origin;
