@@ -2,6 +2,7 @@
 //!
 //! A verb is a struct of its arguments with a `run` method, and a line in each list below.
 
+mod acp;
 mod answer;
 mod approvals;
 mod args;
@@ -148,6 +149,7 @@ enum Verb {
     Service(service::Service),
     Doctor(doctor::Doctor),
     Web(web::Web),
+    Acp(acp::Acp),
     Completions(completions::Completions),
     #[command(hide = true)]
     Man(completions::Man),
@@ -202,6 +204,7 @@ impl Verb {
             Self::Service(verb) => verb.run(cx).await,
             Self::Doctor(verb) => verb.run(cx).await,
             Self::Web(verb) => verb.run(cx).await,
+            Self::Acp(verb) => verb.run(cx).await,
             Self::Completions(verb) => verb.run(cx),
             Self::Man(verb) => verb.run(cx),
         }

@@ -10,7 +10,7 @@ use lanes_client::Client;
 use lanes_proto::v1::{Environment, SendRequest};
 
 use self::questions::submit;
-use self::task_flags::TaskFlags;
+pub use self::task_flags::TaskFlags;
 use self::turn_flags::TurnFlags;
 use super::args::{self, TaskArg};
 use super::context::Context;

@@ -133,6 +133,11 @@ fn timeout(text: &str) -> Result<(Timeout, Duration), String> {
 
 impl TaskFlags {
     pub fn request(self, turn: &TurnFlags) -> Result<SubmitRequest> {
+        Ok(SubmitRequest { request_id: turn.request_id(), ttl: turn.ttl, ..self.settings()? })
+    }
+
+    /// All that does not depend on the first turn.
+    pub fn settings(self) -> Result<SubmitRequest> {
         let mut timeouts = Timeouts::default();
         for (timeout, duration) in self.timeouts {
             timeouts.set(timeout, duration);
@@ -168,8 +173,6 @@ impl TaskFlags {
             directory: directory.unwrap_or_default(),
             in_task: self.in_task.unwrap_or_default(),
             environment: Some(Environment::current()),
-            request_id: turn.request_id(),
-            ttl: turn.ttl,
             options: self.options.given(),
             approve: approve.into(),
             checkout: checkout.into(),
