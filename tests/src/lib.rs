@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod cargo;
 pub mod collector;
+pub mod editor;
 pub mod home;
 pub mod model;
 mod prose;

@@ -25,6 +25,8 @@ impl E2e {
             tools.tsc()?;
             tools.chromium()?;
             tools.playwright()?;
+            tools.acpx()?;
+            tools.acp_sdk()?;
             build()?;
         }
         namespace::enter()?;

@@ -75,6 +75,17 @@ impl Tools {
         Ok(self.npm("playwright", &packages)?.join("node_modules"))
     }
 
+    /// The script that [`Self::node`] runs as acpx.
+    pub fn acpx(&self) -> Result<PathBuf> {
+        Ok(self.npm("acpx", &["acpx@0.19.1"])?.join("node_modules/acpx/dist/cli.js"))
+    }
+
+    /// The `node_modules` that holds ACP's TypeScript SDK, with its schema, and a validator.
+    pub fn acp_sdk(&self) -> Result<PathBuf> {
+        let packages = ["@agentclientprotocol/sdk@2.14.0", "ajv@8.21.0", "@types/node@22.19.1"];
+        Ok(self.npm("acp-sdk", &packages)?.join("node_modules"))
+    }
+
     pub fn chromium(&self) -> Result<PathBuf> {
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let found = names.into_iter().find_map(|name| which::which(name).ok());

@@ -2,6 +2,7 @@
 
 mod clock;
 mod delegation;
+mod editors;
 mod grpcurl;
 mod harnesses;
 mod night;

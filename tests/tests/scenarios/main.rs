@@ -15,6 +15,7 @@ mod cli_outcomes;
 mod cli_terminal;
 mod clients;
 mod doctor;
+mod editors;
 mod files;
 mod finding;
 mod formats;

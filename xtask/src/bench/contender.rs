@@ -89,8 +89,8 @@ pub struct Acpx {
 }
 
 impl Acpx {
-    pub fn new(binaries: &Path, installed: &Path) -> Result<Self> {
-        let script = installed.join("node_modules/acpx/dist/cli.js");
+    pub fn new(binaries: &Path, script: &Path) -> Result<Self> {
+        let script = script.to_owned();
         Ok(Self { home: home(binaries, 1), node: Tools::locate().node()?, script })
     }
 

@@ -2,6 +2,7 @@
 
 mod contender;
 mod driver;
+mod editor;
 mod floor;
 mod gauge;
 mod queue;
@@ -19,8 +20,6 @@ use lanes_tests::real::{Tools, namespace};
 
 use self::contender::{Acpx, Lanes};
 use self::race::Row;
-
-const ACPX: &str = "acpx@0.19.1";
 
 /// Measure Lanes beside acpx and the floor, and then under load. Linux only; use a quiet machine
 #[derive(clap::Args)]
@@ -45,6 +44,7 @@ enum Part {
     Queue,
     Stalls,
     Search,
+    Editor,
 }
 
 /// What every part is given.
@@ -64,9 +64,8 @@ impl Bench {
         let binaries = if self.brief { BINARIES.clone() } else { cargo::release()? };
         let plan = Plan { binaries, brief: self.brief };
         let wanted = |part| self.parts.is_empty() || self.parts.contains(&part);
-        let acpx = (wanted(Part::Race) && !self.alone)
-            .then(|| Tools::locate().npm("acpx", &[ACPX]))
-            .transpose()?;
+        let acpx =
+            (wanted(Part::Race) && !self.alone).then(|| Tools::locate().acpx()).transpose()?;
         namespace::enter()?;
         println!("{}\n", gauge::machine());
         if wanted(Part::Race) {
@@ -95,6 +94,9 @@ impl Bench {
             if wanted(Part::Search) {
                 search::run(&plan).await?;
             }
+            if wanted(Part::Editor) {
+                editor::run(&plan)?;
+            }
             Ok(())
         })
     }
@@ -102,7 +104,7 @@ impl Bench {
 
 fn race(binaries: &std::path::Path, acpx: Option<PathBuf>) -> Result<()> {
     let ours = race::run(|| Lanes::new(binaries))?;
-    let theirs = acpx.map(|folder| race::run(|| Acpx::new(binaries, &folder))).transpose()?;
+    let theirs = acpx.map(|script| race::run(|| Acpx::new(binaries, &script))).transpose()?;
     let floor = floor::run(binaries)?;
     println!("| Work | Lanes | acpx | Ratio | Floor |\n| --- | --- | --- | --- | --- |");
     for (row, &ours) in &ours {

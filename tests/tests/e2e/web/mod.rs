@@ -7,4 +7,4 @@ mod gateway;
 mod guards;
 mod page;
 mod token;
-mod types;
+pub mod types;

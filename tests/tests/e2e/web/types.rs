@@ -55,7 +55,7 @@ fn member(field: FieldDescriptor) -> String {
     }
 }
 
-fn type_check(folder: &Path, args: &[&str]) {
+pub fn type_check(folder: &Path, args: &[&str]) {
     let tools = Tools::locate();
     let mut tsc = Command::new(tools.node().unwrap());
     tsc.arg(tools.tsc().unwrap()).args(["--noEmit", "--allowJs", "--checkJs", "--strict"]);
