@@ -4,5 +4,6 @@ pub mod acp;
 pub mod driver;
 mod exit;
 pub mod machine;
+mod secrets;
 pub mod shell;
 mod spans;
