@@ -150,7 +150,6 @@ impl Session {
         page: Result<Option<ReadTranscriptResponse>>,
     ) -> Result<()> {
         let Some(page) = page? else { return self.finish_step().await };
-        let was_starting = self.current().is_some_and(|step| step.state() == State::Starting);
         let news = page.turn.clone();
         self.retell(page, Telling::Live).await;
         let Some(step) = news else { return Ok(()) };
@@ -161,7 +160,8 @@ impl Session {
             }
             // The requests of a parked turn stay open, so the task must say what still waits.
             state if state.is_final() => return Ok(()),
-            State::Running | State::WaitingForApproval if was_starting => {
+            State::Running | State::WaitingForApproval if self.offer_read_in != step.seq => {
+                self.offer_read_in = step.seq;
                 self.read_offer().await?;
                 self.tell_options().await;
             }

@@ -60,6 +60,8 @@ pub struct Session {
     /// As it was last read. It has no id until it has been made.
     task: Task,
     options: Options,
+    /// The offer is read once in each turn, when the agent has opened its session.
+    offer_read_in: u32,
     asks: Asks,
     remarks: Remarks,
     /// The editor's prompts that have no answer yet, oldest first.
@@ -93,6 +95,7 @@ impl Session {
             settings,
             task: Task::default(),
             options: Options::default(),
+            offer_read_in: 0,
             remarks: Remarks::new(),
             prompts: Vec::new(),
             own_turns: HashSet::new(),

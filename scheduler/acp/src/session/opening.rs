@@ -3,9 +3,7 @@
 use agent_client_protocol_schema::v1::{self as acp, Error};
 use anyhow::{Context, Result, ensure};
 use lanes_client::Client;
-use lanes_proto::v1::{
-    Attention, GetProjectRequest, Harness, ListHarnessesRequest, Turn, TurnRequest,
-};
+use lanes_proto::v1::{Attention, GetProjectRequest, Harness, ListHarnessesRequest, TurnRequest};
 use serde_json::{Value, json};
 
 use super::Session;
@@ -82,7 +80,7 @@ impl Session {
             }
             self.begin(step).await;
             self.catch_up(telling).await?;
-            if !self.current().is_some_and(|step: &Turn| step.state().is_final()) {
+            if !self.current().is_some_and(|step| step.state().is_final()) {
                 break;
             }
             self.end_step(telling).await;

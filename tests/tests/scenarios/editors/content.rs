@@ -98,7 +98,7 @@ fn models_modes_and_commands_are_offered_and_a_choice_goes_with_the_next_prompt(
     assert_eq!(current(&set["result"], "model"), "small");
     assert_eq!(editor.call("session/set_mode", json!({"modeId": "plan"}))["result"], json!({}));
     assert_eq!(editor.turn("print model; print mode; switch model large"), "end_turn");
-    assert_eq!(editor.conversation(), "largesmallplan");
+    assert_has(&editor.conversation(), &["largesmallplan"]);
     assert_eq!(current(editor.updates("config_option_update").pop().unwrap(), "model"), "large");
 
     let opened = editor.new_session(json!([]));

@@ -9,7 +9,7 @@ fn a_session_is_a_task_with_the_standing_settings() {
     let mut editor = Editor::open(&home, &["--worktree", "--approve", "all"]);
     assert_eq!(home.json(&["ls"]), json!([]));
     assert_eq!([editor.turn("ask edit"), editor.turn("say Two")], ["end_turn"; 2]);
-    assert!(editor.conversation().ends_with("edit: allow_onceTwo"), "{}", editor.conversation());
+    assert_has(&editor.conversation(), &["It works in ", "\n\nedit: allow_once\nTwo"]);
     assert_eq!(home.states(&editor.task()), ["completed"; 2]);
     assert_eq!(home.show(&editor.task())["checkout"], "worktree");
 
@@ -66,7 +66,7 @@ fn closing_the_editor_stops_nothing_and_its_approval_waits_for_the_next() {
     let home = Home::new();
     let mut editor = Editor::open(&home, &[]);
     let task = editor.task();
-    editor.prompt("ask rm; say ' Done'");
+    editor.prompt("ask rm; say Done");
     editor.until_sent(PERMISSION, 0);
     assert_eq!(editor.close(&home), Some(0));
     assert_eq!(home.states(&task), ["waiting_for_approval"]);
@@ -75,7 +75,7 @@ fn closing_the_editor_stops_nothing_and_its_approval_waits_for_the_next() {
     let request = editor.until_sent(PERMISSION, 0);
     select(&mut editor, &request, "allow_once");
     editor.until_said("turn 1 completed");
-    assert_has(&editor.conversation(), &["rm: allow_once Done"]);
+    assert_has(&editor.conversation(), &["rm: allow_once\nDone"]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn it_carries_on_through_a_restart_and_a_kill_with_nothing_repeated() {
     assert_eq!(editor.outcome(prompt), "end_turn");
     home.kill(home.scheduler_pid());
     assert_eq!(editor.turn("say Four"), "end_turn");
-    assert_eq!(editor.conversation(), "OneTworm: allow_onceThreeFour");
+    assert_has(&editor.conversation(), &["\n\nOneTworm: allow_once\nThreeFour"]);
     assert_eq!(editor.seen.iter().filter(|it| it["method"] == PERMISSION).count(), 1);
     assert_eq!(home.ledger().prompts().len(), 2);
 }
@@ -115,11 +115,12 @@ fn an_editor_that_does_not_read_costs_no_memory_and_holds_nothing_up() {
     let home = Home::new();
     let mut editor = Editor::open(&home, &[]);
     assert_eq!(editor.turn("say Warm"), "end_turn");
+    editor.seen.clear();
     let before = lane_shared::tree::memory(editor.pid());
     let prompt = editor.prompt("flood 300 size=100k");
     home.until_task(&editor.task(), "its end", |task| task["turn"] == 2 && task["settled"] == true);
     let grown = lane_shared::tree::memory(editor.pid()).saturating_sub(before);
     assert!(grown < 20_000_000, "it grew by {grown} bytes");
     assert_eq!(editor.outcome(prompt), "end_turn");
-    assert_eq!(editor.conversation().len(), "Warm".len() + 30_000_000);
+    assert_eq!(editor.conversation().len(), 30_000_000);
 }
