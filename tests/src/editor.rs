@@ -122,6 +122,15 @@ impl Editor {
         self.send(json!({"id": request["id"], "result": result}));
     }
 
+    /// Answers a request for permission with its option of this kind.
+    #[track_caller]
+    pub fn select(&mut self, request: &Value, kind: &str) {
+        let mut options = request["params"]["options"].as_array().into_iter().flatten();
+        let id =
+            &options.find(|option| option["kind"] == kind).expect("such an option")["optionId"];
+        self.reply(request, json!({"outcome": {"outcome": "selected", "optionId": id}}));
+    }
+
     fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         self.write(message.to_string().as_bytes());

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use super::context::Context;
 use super::exit::Exit;
-use super::follow::{self, BRIEF_WAIT, View};
+use super::follow::{self, View};
 use super::output;
 use super::screen::Screen;
 
@@ -186,7 +186,7 @@ impl Course {
         loop {
             tokio::select! {
                 change = changes.message() => return change.map(drop),
-                () = sleep(BRIEF_WAIT), if is_worth_a_line && wait != self.told_wait => {
+                () = sleep(wording::BRIEF_WAIT), if is_worth_a_line && wait != self.told_wait => {
                     screen.remark(&wait);
                     self.told_wait.clone_from(&wait);
                 }

@@ -20,9 +20,6 @@ use super::screen::{self, Screen};
 use super::transcript::{Detail, Printer};
 use super::{complaint, output};
 
-/// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
-pub const BRIEF_WAIT: Duration = Duration::from_millis(300);
-
 /// What is shown of the transcript.
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {
@@ -78,7 +75,7 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
                 None => return Ok(follower.turn),
             },
             typed = follower.screen.read(prompt.as_ref()) => follower.answer(cx, typed).await,
-            () = sleep(BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
+            () = sleep(wording::BRIEF_WAIT), if follower.has_wait_to_tell() => follower.tell_wait(),
             () = sleep(Duration::from_secs(1)), if ticks => {}
         }
         if follower.turn.waiting_for() == WaitingFor::Held {

@@ -3,14 +3,17 @@
 mod form;
 mod permission;
 
+use std::future::pending;
 use std::mem;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{RequestId, SessionId};
 use lanes_client::commands::with_commands;
+use lanes_client::wording::BRIEF_WAIT;
 use lanes_client::{Client, Connection};
 use lanes_proto::v1::Approval;
 use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
 
 use crate::editor::{Editor, remark, verbatim};
 
@@ -32,10 +35,17 @@ struct Ask {
 #[derive(PartialEq)]
 enum Stage {
     Asked(RequestId),
-    /// The editor gave no answer, or cannot ask it.
-    Left,
+    /// The editor gave no answer, or cannot ask it. Until that has been told, it holds the time to:
+    /// an editor also dismisses a request as it cancels the turn, and then there is nothing to say.
+    Left(Option<Instant>),
     /// A reading from before the answer may still list it.
     Answered,
+}
+
+impl Stage {
+    fn left() -> Self {
+        Self::Left(Some(Instant::now() + BRIEF_WAIT))
+    }
 }
 
 impl Asks {
@@ -62,7 +72,7 @@ impl Asks {
 
     /// The next [`Self::set`] asks again what the editor left unanswered.
     pub fn renew(&mut self) {
-        self.open.retain(|ask| ask.stage != Stage::Left);
+        self.open.retain(|ask| !matches!(ask.stage, Stage::Left(_)));
     }
 
     /// Passes the person's answer on. Anything else from the editor decides nothing.
@@ -80,11 +90,11 @@ impl Asks {
             None => permission::answer(&approval, result),
         });
         let stage = match answer {
-            None => self.leave(&approval).await,
+            None => Stage::left(),
             Some(answer) => match scheduler.call(Client::answer, answer).await {
                 Ok(_) => Stage::Answered,
                 Err(refusal) => {
-                    self.say(&format!("{refusal:#}")).await;
+                    self.editor.update(&self.session, remark(&format!("{refusal:#}"))).await;
                     self.try_again(scheduler, &approval, tries).await
                 }
             },
@@ -101,7 +111,7 @@ impl Asks {
         let waiting = scheduler.approvals(&approval.task_id).await.unwrap_or_default();
         match waiting.iter().any(|other| other.id == approval.id) {
             true if tries < TRIES => self.put(approval).await,
-            true => self.leave(approval).await,
+            true => Stage::left(),
             false => Stage::Answered,
         }
     }
@@ -116,17 +126,20 @@ impl Asks {
             Some((method, params)) => {
                 Stage::Asked(self.editor.ask(&self.session, method, params).await)
             }
-            None => self.leave(approval).await,
+            None => Stage::left(),
         }
     }
 
-    async fn leave(&self, approval: &Approval) -> Stage {
-        let how = verbatim(&with_commands(approval));
-        self.say(&format!("this waits for an answer, which a terminal can give.\n{how}")).await;
-        Stage::Left
-    }
-
-    async fn say(&self, words: &str) {
-        self.editor.update(&self.session, remark(words)).await;
+    /// Gives the words for a request that the editor has left, once they are due. Safe to cancel.
+    pub async fn left_over(&mut self) -> String {
+        for Ask { approval, stage, .. } in &mut self.open {
+            if let Stage::Left(Some(due)) = *stage {
+                sleep_until(due).await;
+                *stage = Stage::Left(None);
+                let how = verbatim(&with_commands(approval));
+                return format!("this waits for an answer, which a terminal can give.\n{how}");
+            }
+        }
+        pending().await
     }
 }

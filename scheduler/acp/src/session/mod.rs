@@ -145,12 +145,12 @@ impl Session {
                     Some(call) => self.take(call).await,
                     None => break,
                 },
-                wait = self.remarks.lasting_wait() => {
-                    self.say(&wait).await;
-                    Ok(())
-                }
                 page = next(&mut self.pages) => self.take_page(page).await,
                 change = next(&mut self.changes) => self.take_change(change).await,
+                words = either(self.remarks.lasting_wait(), self.asks.left_over()) => {
+                    self.say(&words).await;
+                    Ok(())
+                }
             };
         }
         self.let_go(error::failure("the session was closed or opened anew; its turn goes on"))
@@ -217,5 +217,12 @@ async fn next<M>(events: &mut Option<Events<M>>) -> Result<Option<M>> {
     match events {
         Some(events) => events.message().await,
         None => pending().await,
+    }
+}
+
+async fn either<T>(one: impl Future<Output = T>, other: impl Future<Output = T>) -> T {
+    tokio::select! {
+        first = one => first,
+        first = other => first,
     }
 }

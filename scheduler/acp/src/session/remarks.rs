@@ -1,14 +1,11 @@
 //! What Lanes itself has to say of a task, each thing once.
 
 use std::future::pending;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use lanes_client::{text, wording};
 use lanes_proto::v1::{State, Task, Turn};
 use tokio::time::{Instant, sleep_until};
-
-/// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
-const BRIEF_WAIT: Duration = Duration::from_millis(300);
 
 pub struct Wait {
     /// The step or the state, and what it waits for. Who is in the way changes too often to count.
@@ -33,7 +30,7 @@ impl Remarks {
 
     pub fn set_wait(&mut self, wait: Option<Wait>) {
         if wait.as_ref().map(|wait| wait.kind) != self.wait.as_ref().map(|wait| wait.kind) {
-            self.due = Some(Instant::now() + BRIEF_WAIT);
+            self.due = Some(Instant::now() + wording::BRIEF_WAIT);
         }
         self.wait = wait;
     }

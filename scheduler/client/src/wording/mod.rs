@@ -3,12 +3,17 @@
 mod usage;
 mod work;
 
+use std::time::Duration;
+
 use lanes_proto::Word;
 use lanes_proto::v1::{Activity, Cause, State, Task, Turn, TurnResult, Verdict, WaitingFor};
 
 pub use self::usage::*;
 pub use self::work::*;
 use crate::text::{self, count};
+
+/// A wait that is over by then, such as for an idle lane to make room, is not worth a line.
+pub const BRIEF_WAIT: Duration = Duration::from_millis(300);
 
 pub const END_YOUR_TURN: &str = "End your turn; you will be woken when your children have settled.";
 pub const REPORTED: &str = "Your parent gets this report when you have settled.";

@@ -1,13 +1,16 @@
 // A client on ACP's own SDK: `client.mjs AGENT new PROMPT`, or `client.mjs AGENT load`.
-// It prints the agent's messages, allows what it is asked, and fills each form with `Blue`.
+// It prints the agent's messages, fills each form with `Blue`, and allows each call
+// but `unwanted`, for which it cancels the turn.
 
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { client, methods, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
 
 const [program, verb, text] = process.argv.slice(2);
-const agent = spawn(program, { stdio: ["pipe", "pipe", "inherit"] });
-const input = /** @type {ReadableStream<Uint8Array>} */ (Readable.toWeb(agent.stdout));
+const child = spawn(program, { stdio: ["pipe", "pipe", "inherit"] });
+const input = /** @type {ReadableStream<Uint8Array>} */ (Readable.toWeb(child.stdout));
+/** @type {import("@agentclientprotocol/sdk").NewSessionRequest} */
 const place = { cwd: process.cwd(), mcpServers: [] };
 const { session } = methods.agent;
 
@@ -17,14 +20,19 @@ await client({ name: "lanes-test" })
       console.log(update.content.text);
     }
   })
-  .onRequest(methods.client.session.requestPermission, ({ params: { options } }) => {
+  .onRequest(methods.client.session.requestPermission, async ({ params, signal, agent }) => {
+    const { sessionId, toolCall, options } = params;
+    if (toolCall.title === "unwanted") {
+      await Promise.all([once(signal, "abort"), agent.notify(session.cancel, { sessionId })]);
+      return { outcome: { outcome: "cancelled" } };
+    }
     const [{ optionId }] = options.filter((option) => option.kind === "allow_once");
     return { outcome: { outcome: "selected", optionId } };
   })
   .onRequest(methods.client.elicitation.create, () => {
     return { action: "accept", content: { answer: "Blue" } };
   })
-  .connectWith(ndJsonStream(Writable.toWeb(agent.stdin), input), async (lanes) => {
+  .connectWith(ndJsonStream(Writable.toWeb(child.stdin), input), async (lanes) => {
     await lanes.request(methods.agent.initialize, {
       protocolVersion: PROTOCOL_VERSION,
       clientCapabilities: { elicitation: { form: {} } },
@@ -42,6 +50,7 @@ await client({ name: "lanes-test" })
     await lanes.request(session.setMode, { sessionId, modeId: "plan" });
     await lanes.request(session.setConfigOption, { sessionId, configId: "model", value: "large" });
     console.log((await prompt(sessionId, "print model")).stopReason);
+    console.log((await prompt(sessionId, "ask unwanted")).stopReason);
     await prompt(sessionId, "error Broken").catch(console.log);
   });
-agent.stdin.end();
+child.stdin.end();

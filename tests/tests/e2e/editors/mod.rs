@@ -1,5 +1,7 @@
 //! Two ACP clients by other hands drive `lanes acp`, and all that it sends must fit the schema.
 
+mod claude;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -7,6 +9,7 @@ use std::process::Command;
 
 use lanes_tests::home::{Home, Running, Signal};
 use lanes_tests::real::{Tools, namespace};
+use serde_json::json;
 
 use crate::web::types::type_check;
 
@@ -92,19 +95,40 @@ fn the_sdk_is_killed_loads_approves_and_gets_the_result() {
     let client = |args: &[&str]| {
         Running::start(node(&home, home.root().join("client.mjs"), &["agent"]).args(args))
     };
-    let script = format!("{WORK}; question colour choices=Red,Blue; say Mended.");
+    let fields = json!({
+        "answer": {"type": "string", "enum": ["Red", "Blue"]},
+        "mail": {"type": "string", "format": "email", "maxLength": 80},
+        "ratio": {"type": "number", "minimum": 0.5, "default": 1.5},
+        "copies": {"type": "integer", "maximum": 5},
+        "now": {"type": "boolean", "default": true},
+        "extras": {"type": "array", "items": {"type": "string", "enum": ["a"]}, "maxItems": 1},
+    });
+    let form = json!({"type": "object", "properties": fields});
+    let script = format!("{WORK}; question paint schema='{form}'; say Mended.");
     let task = kill_in_mid_turn(&home, client(&["new", &script]));
 
     let output = client(&["load"]).finish().exits(0);
-    for words in ["Halfway", "rm: allow_once", "Blue", "Mended.", "large\nend_turn", "Broken"] {
+    for words in [
+        "Halfway",
+        "rm: allow_once",
+        r#""answer":"Blue""#,
+        "Mended.",
+        "large\nend_turn",
+        "cancelled",
+        "Broken",
+    ] {
         assert!(output.stdout.contains(words), "no {words}: {output:#?}");
     }
-    assert_eq!(home.states(&task), ["completed", "completed", "failed/agent_error"]);
+    assert_eq!(
+        home.states(&task),
+        ["completed", "completed", "interrupted/user", "failed/agent_error"]
+    );
     assert_valid(
         &home,
         "InitializeResponse NewSessionResponse ListSessionsResponse LoadSessionResponse \
          SetSessionModeResponse SetSessionConfigOptionResponse PromptResponse Error \
-         RequestPermissionRequest CreateElicitationRequest user_message_chunk agent_message_chunk \
+         RequestPermissionRequest CreateElicitationRequest CancelRequestNotification \
+         user_message_chunk agent_message_chunk \
          agent_thought_chunk tool_call tool_call_update plan usage_update session_info_update \
          available_commands_update config_option_update current_mode_update",
     );

@@ -13,9 +13,9 @@ fn a_request_shows_all_that_it_says_and_takes_each_answer() {
     let call = &first["params"]["toolCall"];
     assert_eq!(call["title"], "Tidy");
     assert_eq!(call["content"][0]["content"]["text"], "```\nrm x\\u{202e}\n```");
-    select(&mut editor, &first, "reject_once");
+    editor.select(&first, "reject_once");
     let second = editor.until_sent(PERMISSION, 1);
-    select(&mut editor, &second, "allow_always");
+    editor.select(&second, "allow_always");
     assert_eq!(editor.outcome(prompt), "end_turn");
     assert_has(&editor.conversation(), &["a: reject_once", "b: allow_always"]);
 }
@@ -29,8 +29,8 @@ fn one_answered_elsewhere_is_withdrawn_and_a_late_answer_reaches_no_other() {
     home.ok(&["approve", &editor.task(), &home.until_approval(&editor.task())]);
     assert_eq!(editor.until_sent("$/cancel_request", 0)["params"]["requestId"], first["id"]);
     let second = editor.until_sent(PERMISSION, 1);
-    select(&mut editor, &first, "allow_always");
-    select(&mut editor, &second, "reject_once");
+    editor.select(&first, "allow_always");
+    editor.select(&second, "reject_once");
     assert_eq!(editor.outcome(prompt), "end_turn");
     assert_has(&editor.conversation(), &["a: allow_once", "b: reject_once"]);
 }
@@ -47,7 +47,7 @@ fn a_dismissed_request_is_no_denial_and_comes_again_with_the_next_prompt() {
 
     let second = editor.prompt("say Two");
     let request = editor.until_sent(PERMISSION, 1);
-    select(&mut editor, &request, "allow_once");
+    editor.select(&request, "allow_once");
     assert_eq!([editor.outcome(first), editor.outcome(second)], ["end_turn"; 2]);
 }
 
@@ -61,7 +61,7 @@ fn a_parked_request_stays_open_and_the_prompt_ends_with_the_continuation() {
     let request = editor.until_sent(PERMISSION, 0);
     home.ok(&["run", "-a", "shell", "true"]);
     editor.until_said("queued (answer)");
-    select(&mut editor, &request, "allow_once");
+    editor.select(&request, "allow_once");
     assert_eq!(editor.outcome(prompt), "end_turn");
     assert_has(&editor.conversation(), &["turn 2 (continuation) starts", "deed: allow_once"]);
     let about_requests = |it: &&Value| it["method"].is_string() && it["method"] != "session/update";
@@ -110,4 +110,18 @@ fn an_editor_without_forms_is_told_how_to_answer() {
     home.ok(&["answer", &editor.task(), "Blue"]);
     assert_eq!(editor.outcome(prompt), "end_turn");
     assert_has(&editor.conversation(), &["[2] Blue", r#"{"answer":"Blue"}"#]);
+}
+
+#[test]
+fn what_the_agent_does_and_asks_after_its_turn_shows_too() {
+    let home = Home::new();
+    let mut editor = Editor::open(&home, &[]);
+    assert_eq!(editor.turn("say One; end; gate go; tool t; say Later; ask t"), "end_turn");
+    home.open_gate("go");
+    let request = editor.until_sent(PERMISSION, 0);
+    assert_has(&editor.conversation(), &["OneLater"]);
+    assert_eq!(
+        request["params"]["toolCall"]["toolCallId"],
+        editor.updates("tool_call")[0]["toolCallId"]
+    );
 }

@@ -14,13 +14,6 @@ use crate::children::assert_has;
 
 const PERMISSION: &str = "session/request_permission";
 
-/// Takes the option of this kind.
-fn select(editor: &mut Editor, request: &Value, kind: &str) {
-    let mut options = request["params"]["options"].as_array().unwrap().iter();
-    let option = &options.find(|option| option["kind"] == kind).unwrap()["optionId"];
-    editor.reply(request, json!({"outcome": {"outcome": "selected", "optionId": option}}));
-}
-
 fn one_lane(config: &str) -> Home {
     Home::with(Setup { lanes: Some(1), config: config.into(), ..Setup::default() })
 }

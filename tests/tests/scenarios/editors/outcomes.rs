@@ -55,10 +55,11 @@ fn a_cancel_stops_the_editors_own_turns_or_else_the_one_that_it_watches() {
     editor.until_said("turn 1 interrupted");
 
     let prompts = ["ask rm", "say Never"].map(|script| editor.prompt(script));
-    editor.until_sent(PERMISSION, 0);
+    let request = editor.until_sent(PERMISSION, 0);
     editor.cancel();
+    editor.reply(&request, json!({"outcome": {"outcome": "cancelled"}}));
     assert_eq!(prompts.map(|prompt| editor.outcome(prompt)), ["cancelled"; 2]);
-    editor.until_sent("$/cancel_request", 0);
+    assert!(!editor.conversation().contains("waits for an answer"));
     assert_eq!(home.states("a")[2..], ["interrupted/user", "cancelled/user"]);
 }
 

@@ -73,7 +73,7 @@ fn closing_the_editor_stops_nothing_and_its_approval_waits_for_the_next() {
 
     let mut editor = Editor::load(&home, &task);
     let request = editor.until_sent(PERMISSION, 0);
-    select(&mut editor, &request, "allow_once");
+    editor.select(&request, "allow_once");
     editor.until_said("turn 1 completed");
     assert_has(&editor.conversation(), &["rm: allow_once\nDone"]);
 }
@@ -88,7 +88,7 @@ fn it_carries_on_through_a_restart_and_a_kill_with_nothing_repeated() {
     home.open_gate("a");
     let request = editor.until_sent(PERMISSION, 0);
     home.kill(home.scheduler_pid());
-    select(&mut editor, &request, "allow_once");
+    editor.select(&request, "allow_once");
     assert_eq!(editor.outcome(prompt), "end_turn");
     home.kill(home.scheduler_pid());
     assert_eq!(editor.turn("say Four"), "end_turn");
