@@ -2,12 +2,14 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use lanes_proto::MESSAGE_LIMIT;
 use lanes_proto::v1::lanes_client::LanesClient;
+use nix::unistd::fork;
 use tonic::transport::Channel;
 
 use lanes_setup::home::Home;
@@ -63,15 +65,30 @@ fn start(home: &Home) -> Result<()> {
         command.env("LANES_HOME", &home.state);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    disown(&mut command);
     let mut child = command.spawn().with_context(|| {
         format!("cannot start {}, which is installed beside `lanes`", program.display())
     })?;
     let complaint =
         std::io::read_to_string(child.stderr.take().context("no pipe from the scheduler")?)?;
-    std::thread::spawn(move || child.wait());
+    // This fails if the caller ignores SIGCHLD, and then there is nothing to collect.
+    let _ = child.wait();
     match complaint.trim() {
         "" => Ok(()),
         complaint => bail!("{}", complaint.trim_start_matches("lanes: ")),
+    }
+}
+
+/// Runs the program as an orphan. An editor that closes may kill all that descends from its agent,
+/// which would be the scheduler with every lane.
+#[allow(unsafe_code)]
+fn disown(command: &mut Command) {
+    // SAFETY: between fork and exec there is one thread, which only forks again and exits.
+    unsafe {
+        command.pre_exec(|| match fork()?.is_parent() {
+            true => nix::libc::_exit(0),
+            false => Ok(()),
+        });
     }
 }
 

@@ -45,6 +45,10 @@ fn node(home: &Home, script: PathBuf, args: &[&str]) -> Command {
     node
 }
 
+fn acpx(home: &Home, args: &[&str]) -> Running {
+    Running::start(node(home, Tools::locate().acpx().unwrap(), &["--agent", "agent"]).args(args))
+}
+
 /// Kills the client with all its processes, and lets the turn go on to its approval. Gives the task.
 fn kill_in_mid_turn(home: &Home, client: Running) -> String {
     client.until_printed("Halfway");
@@ -73,20 +77,29 @@ fn assert_valid(home: &Home, expected: &str) {
 #[test]
 fn acpx_is_killed_comes_back_approves_and_gets_the_result() {
     let home = home();
-    let acpx = |args: &[&str]| {
-        let mut acpx = node(&home, Tools::locate().acpx().unwrap(), &["--agent", "agent"]);
-        Running::start(acpx.args(args))
-    };
-    acpx(&["sessions", "new"]).finish().exits(0);
+    acpx(&home, &["sessions", "new"]).finish().exits(0);
     let script = format!("{WORK}; say Mended.");
-    let task = kill_in_mid_turn(&home, acpx(&["prompt", &script]));
+    let task = kill_in_mid_turn(&home, acpx(&home, &["prompt", &script]));
 
-    let output = acpx(&["--approve-all", "prompt", "say Anything else?"]).finish().exits(0);
+    let output = acpx(&home, &["--approve-all", "prompt", "say Anything else?"]).finish().exits(0);
     for words in ["rm: allow_once", "Mended.", "Anything else?", "end_turn"] {
         assert!(output.stdout.contains(words), "no {words}: {output:#?}");
     }
     assert_eq!(home.states(&task), ["completed"; 2]);
     assert_valid(&home, "ResumeSessionResponse RequestPermissionRequest PromptResponse");
+}
+
+#[test]
+fn the_scheduler_outlasts_acpx_which_kills_what_descends_from_its_agent() {
+    let home = home();
+    let client = acpx(&home, &["exec", "say Ready; gate go"]);
+    client.until_printed("Ready");
+    home.start_hanging("other", "say Hi");
+    let scheduler = home.scheduler_pid();
+    home.open_gate("go");
+    client.finish().exits(0);
+    assert!(home.is_alive(scheduler));
+    assert_eq!(home.states("other"), ["running"]);
 }
 
 #[test]

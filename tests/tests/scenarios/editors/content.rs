@@ -79,7 +79,14 @@ fn attachments_links_and_mcp_servers_reach_the_agent() {
 #[test]
 fn models_modes_and_commands_are_offered_and_a_choice_goes_with_the_next_prompt() {
     let home = Home::new();
-    home.agent_flags(&["--models", "small,large", "--modes", "build,plan", "--commands", "review"]);
+    home.agent_flags(&[
+        "--option",
+        "model=small,large",
+        "--modes",
+        "build,plan",
+        "--commands",
+        "review",
+    ]);
     let current = |options: &Value, id: &str| {
         let mut options = options["configOptions"].as_array().unwrap().iter();
         options.find(|option| option["id"] == id).unwrap()["currentValue"].clone()
