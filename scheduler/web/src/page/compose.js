@@ -8,19 +8,34 @@ import { h, recall, remember, show, toast } from "./dom.js";
 import { complaint, isActive, place, taskLink } from "./words.js";
 
 /**
- * Keeps a form's prompt, across reloads too, until the scheduler has stored it. Its request id
+ * @param {Element} control
+ * @returns {control is HTMLInputElement & { type: "checkbox" }}
+ */
+const isBox = (control) => control.matches("[type=checkbox]");
+
+/**
+ * Keeps all that a form holds, across reloads too, until the scheduler has stored it. Its request id
  * changes only with an edit, so that sending again after a lost answer queues nothing twice.
  * @param {HTMLFormElement} form
  * @param {HTMLTextAreaElement} prompt
  * @param {string} key
  * @param {(request: { prompt: { text: string, files: [] }, request_id: string }, by: HTMLElement | null) => Promise<unknown>} send
+ * @returns {(control: Element) => string | undefined} What a control held, for one that is filled later.
  */
 function keepUntilSent(form, prompt, key, send) {
   let draft = recall(key) ?? { text: "", id: crypto.randomUUID() };
   const problem = form.appendChild(h("p", { class: "problem", role: "alert" }));
   prompt.value = draft.text;
+  const controls = [...form.querySelectorAll("input"), ...form.querySelectorAll("select")];
+  /** @param {Element} control */
+  const kept = (control) => draft.values?.[controls.findIndex((each) => each === control)];
+  for (const control of controls) {
+    if (isBox(control)) control.checked = kept(control) === "true";
+    else control.value = kept(control) ?? control.value;
+  }
   form.oninput = () => {
-    draft = { text: prompt.value, id: crypto.randomUUID() };
+    const values = controls.map((each) => String(isBox(each) ? each.checked : each.value));
+    draft = { text: prompt.value, id: crypto.randomUUID(), values };
     remember(key, draft);
   };
   prompt.onkeydown = (event) => {
@@ -43,6 +58,7 @@ function keepUntilSent(form, prompt, key, send) {
     }
     prompt.readOnly = false;
   };
+  return kept;
 }
 
 /**
@@ -144,7 +160,7 @@ export function newTask() {
     directories,
     h("div", "buttons", h("button", { class: "primary", title: "Ctrl+Enter" }, "Start task")),
   );
-  keepUntilSent(form, prompt, "draft", async (request) => {
+  const kept = keepUntilSent(form, prompt, "draft", async (request) => {
     const { task, remarks } = await call("Submit", {
       ...request,
       directory: directory.value.trim().replace(/^~(?=\/|$)/, () => board.places.home),
@@ -165,7 +181,7 @@ export function newTask() {
     );
     show(directories, ...[...known].map((value) => h("option", { value })));
     const installed = (await call("ListHarnesses", {})).harnesses.filter((each) => each.path);
-    const chosen = harness.value || installed.find((each) => each.is_default)?.name;
+    const chosen = harness.value || kept(harness) || installed.find((each) => each.is_default)?.name;
     show(
       harness,
       ...options([["", "Choose one"]]),

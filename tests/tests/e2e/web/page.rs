@@ -241,3 +241,25 @@ fn a_failure_shows_its_cause_and_exit_status_and_folds_the_agents_errors() {
     page.see(".message", "**as is**");
     page.see(".footnote", "exit status 42");
 }
+
+#[test]
+fn a_new_task_keeps_its_whole_form_while_the_person_is_elsewhere() {
+    let home = Home::new();
+    let other = home.root().join("other");
+    std::fs::create_dir(&other).unwrap();
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.click("a", "New task");
+    page.see("select:valid", "scripted");
+    page.fill("Prompt", "print cwd");
+    page.evaluate(&format!("document.querySelector('[list]').value = {other:?}"));
+    page.fill("Name", "elsewhere");
+    page.click("label", "May start child tasks");
+    page.click("a", "Overview");
+    page.act(&["reload"]);
+    page.click("a", "New task");
+    page.see("select:valid", "scripted");
+    page.click("button", "Start task");
+    page.see(".message", "/other");
+    assert_eq!(home.show("elsewhere")["delegate"], true);
+}
