@@ -16,6 +16,7 @@ mod cli_terminal;
 mod clients;
 mod conversation;
 mod doctor;
+mod editors;
 mod files;
 mod finding;
 mod formats;
