@@ -70,10 +70,13 @@ fn a_chosen_mode_is_no_change_of_the_agents_own_and_a_wrong_value_names_the_choi
         })
     };
     agent.session.choose([("mode".into(), "auto".into()), ("llm".into(), "large".into())].into());
-    assert_eq!(agent.answer("session/set_config_option", json!({})), [changed("model", "large")]);
+    assert_eq!(agent.answer("session/set_config_option", json!({})), []);
     assert_eq!(agent.update("current_mode_update", json!({"currentModeId": "auto"})), []);
     let events = agent.answer("session/set_mode", json!({}));
-    assert_eq!(events, [changed("mode", "auto"), Event::OptionsSet(Ok(()))]);
+    assert_eq!(
+        events,
+        [changed("model", "large"), changed("mode", "auto"), Event::OptionsSet(Ok(()))]
+    );
 
     agent.session.choose([("model".into(), "huge".into())].into());
     let events = agent.session.take_events();
