@@ -150,23 +150,6 @@ fn only_a_person_answers_and_a_wait_hears_of_a_childs_question() {
 }
 
 #[test]
-<<<<<<< HEAD
-fn a_secret_that_the_agent_prints_as_it_dies_is_masked() {
-    let home = Home::new();
-    let script = r"question token secret; stdout 'Xyzzy\n'; stderr 'Error: bad Xyzzy\n'; exit 1";
-    home.agent_flags(&["--on-prose", script]);
-    home.start("a", "Log in");
-    home.until_approval("a");
-    home.ok(&["answer", "a", "Xyzzy"]);
-    home.run(&["wait", "a"]).exits(1);
-    assert_eq!(home.turn("a", 1)["stderr_tail"], "Error: bad [secret]\n");
-    let state = home.paths.state.display();
-    assert_eq!(home.sh(&format!("grep -rlD skip Xyzzy '{state}' || true")), "");
-}
-
-#[test]
-=======
->>>>>>> talk
 fn a_request_after_its_turn_is_no_success_to_a_wait() {
     let home = Home::new();
     home.start("a", "say Done; end; gate go; ask late");
@@ -189,8 +172,6 @@ fn a_lone_number_is_a_value_unless_the_task_has_had_it_as_an_id() {
     home.ok(&["answer", "a", "1"]);
     home.ok(&["wait", "a"]);
     assert_eq!(content(&home), json!({"answer": "x"}));
-<<<<<<< HEAD
-=======
 }
 
 #[test]
@@ -205,5 +186,4 @@ fn a_secret_that_the_agent_prints_as_it_dies_is_masked() {
     assert_eq!(home.turn("a", 1)["stderr_tail"], "Error: bad [secret]\n");
     let state = home.paths.state.display();
     assert_eq!(home.sh(&format!("grep -rlD skip Xyzzy '{state}' || true")), "");
->>>>>>> talk
 }
