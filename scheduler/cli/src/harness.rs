@@ -109,7 +109,9 @@ fn offer(harness: &v1::Harness) -> String {
         return "Its models, modes and commands are known once it has run a task.\n".to_owned();
     };
     let mut parts = Vec::new();
-    for option in &offer.options {
+    let mut options = Vec::from_iter(&offer.options);
+    options.sort_by_key(|option| (option.key != "model", option.key != "mode"));
+    for option in options {
         let flag = match option.key.as_str() {
             key @ ("model" | "mode") => format!("--{key}"),
             key => format!("--option {}=", text::inline(key)),
@@ -123,7 +125,10 @@ fn offer(harness: &v1::Harness) -> String {
     }
     let mut table = Table::new(["COMMAND", "DESCRIPTION"]);
     for v1::SlashCommand { name, description, hint } in &offer.commands {
-        table.row([format!("/{name} {hint}").trim_end().into(), description.into()]);
+        table.row([
+            text::start(&format!("/{name} {hint}"), 40).into(),
+            text::start(description, 100).into(),
+        ]);
     }
     parts.push(table.or("It has no slash commands."));
     let can = |can| if can { "can" } else { "cannot" };

@@ -42,7 +42,12 @@ fn option_word<'a>(request: &Request, answer: &'a Answer) -> &'a str {
 
 /// What follows `lanes answer TASK ID`.
 pub fn pattern(form: &Question) -> String {
-    let named = |field: &Field| format!("{}=VALUE", text::word(&field.name));
+    let named = |field: &Field| {
+        let title = &field.title;
+        let is_plain = !title.is_empty() && title.chars().all(char::is_alphanumeric);
+        let is_its = is_plain && form.place_of(title) == form.place_of(&field.name);
+        format!("{}=VALUE", text::word(if is_its { title } else { &field.name }))
+    };
     match &form.fields[..] {
         [] => "yes".to_owned(),
         [field] if field.kind() == FieldKind::Choices => "VALUE...".to_owned(),

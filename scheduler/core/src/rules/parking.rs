@@ -1,8 +1,8 @@
 //! A turn that has long waited for a person gives its lane to one that needs it. Its requests stay
 //! open, and a continuation carries their answers.
 
-use lanes_proto::Timeout;
 use lanes_proto::worker::Allowance;
+use lanes_proto::{Timeout, Word, v1};
 
 use crate::rows::*;
 use crate::time::Millis;
@@ -13,7 +13,9 @@ impl World {
     pub(crate) fn parks_at(&self, lane: &Lane) -> Option<Millis> {
         let health = self.health(lane.id).filter(|it| it.only_waits)?;
         let patience = lane.limits.of(Timeout::Park);
-        let turn = self.lane_turn(lane)?;
+        // A command cannot be continued, only run again.
+        let is_agents = |turn: &&Turn| !self.tasks[turn.key.task].route_for(turn).runs_commands;
+        let turn = self.lane_turn(lane).filter(is_agents)?;
         let requests =
             self.approvals.values().filter(|it| it.is_live() && it.lane() == Some(lane.id));
         let requests: Vec<_> = requests.collect();
@@ -58,6 +60,15 @@ impl World {
     pub(crate) fn keep_answer(&mut self, id: ApprovalId) {
         let Approval { turn, tool, chosen, state, question, filled, .. } =
             self.approvals[id].clone();
+        let form = question.clone().map(v1::Question::from);
+        let said = form.map(|form| form.said(&convert(filled.clone())));
+        let said = said.or(chosen.as_ref().map(|choice| choice.name.clone())).unwrap_or_default();
+        let note = format!(
+            "Request {id} of turn {}, which was parked, was {}. {said}",
+            turn.seq,
+            state.word()
+        );
+        self.tasks.edit(turn.task).note(note.trim_end(), self.now.wall);
         let notice = match question {
             Some(question) => Notice::Answered {
                 question,

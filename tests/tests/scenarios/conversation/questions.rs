@@ -49,7 +49,7 @@ fn several_fields_are_answered_by_name_and_keep_their_types() {
     let home = Home::new();
     home.start("a", &FORM.replace('\n', ""));
     home.until_approval("a");
-    home.run(&["answer", "a", "eu"]).exits(1).says("region=VALUE");
+    home.run(&["answer", "a", "eu"]).exits(1).says("Where=VALUE replicas=VALUE");
     home.run(&["answer", "a", "region=eu"]).exits(1).says("`replicas` needs a value");
     home.run(&["answer", "a", "region=eu", "replicas=9"]).exits(1).says("at most 5");
     home.ok(&["answer", "a", "where=europe", "replicas=3", "extras=logs,cache"]);
