@@ -117,12 +117,12 @@ impl World {
         let with_chores = self.chores.keys().map(|key| key.task);
         self.looks_changed = self.tasks.keys().copied().chain(with_chores).collect();
         self.take_up_guests();
-        self.ask_again_for_secrets();
     }
 
     /// Does all that follows from the rows and the time.
     fn advance(&mut self) {
         (self.deadline, self.alarm) = (None, None);
+        self.ask_again_for_secrets();
         self.watch_pauses();
         self.watch_lanes();
         self.allow_restarts();

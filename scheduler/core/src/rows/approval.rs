@@ -105,6 +105,12 @@ impl Approval {
         self.question.iter().flat_map(|question| &question.fields).any(|field| field.secret)
     }
 
+    pub(crate) fn has_lost_secret(&self) -> bool {
+        self.state == ApprovalState::Answered
+            && self.was_given_secret()
+            && self.secrets.0.is_empty()
+    }
+
     pub fn was_given_secret(&self) -> bool {
         self.filled.iter().any(|filled| filled.values.is_empty())
     }

@@ -73,7 +73,7 @@ impl World {
                 !matches!(approval.state, ApprovalState::Pending | ApprovalState::Expired);
             let filled = approval.filled.iter().filter(|it| !it.values.is_empty());
             let chosen = approval.chosen.as_ref();
-            (lane == to && is_answered).then(|| Answer {
+            (lane == to && is_answered && !approval.has_lost_secret()).then(|| Answer {
                 ask,
                 option: chosen.map_or(Decision::Deny.kind(), |it| &it.kind).to_owned(),
                 choice: chosen.map(|it| it.id.clone()).unwrap_or_default(),

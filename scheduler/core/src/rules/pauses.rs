@@ -143,7 +143,13 @@ impl World {
                 && (was_refused || since + self.settings.backoff <= self.now.wall)
         };
         for scope in self.scopes(|pause| pause.covers(&route) && may_be_mended(pause)) {
-            self.pauses.edit(scope).stage = PauseStage::Trial(None);
+            let now = self.now.wall;
+            let pause = self.pauses.edit(scope);
+            pause.stage = PauseStage::Trial(None);
+            // The login was at a limit as well.
+            if let Some(reset) = pause.reset.filter(|&reset| reset > now) {
+                (pause.reason, pause.stage) = (PauseReason::RateLimited, PauseStage::Until(reset));
+            }
             // It is the one to try, so that no turn of the queue pays for a mistake.
             self.tasks.edit(key.task).ticket = 0;
         }

@@ -194,6 +194,8 @@ impl World {
         } else {
             task.lane = Some(lane);
             task.environment = environment;
+            // However it ends is news, though it read the same while this turn was held.
+            task.settled_as.take_if(|ending| ending.seq == key.seq);
         }
         self.begin_trials(key);
         self.ready_files(key);

@@ -41,7 +41,7 @@ impl World {
 
     /// The secrets that no worker had taken went with the last scheduler, and are asked for again.
     pub(crate) fn ask_again_for_secrets(&mut self) {
-        let lost = self.approvals.values().filter(|it| it.is_live() && it.was_given_secret());
+        let lost = self.approvals.values().filter(|it| it.is_live() && it.has_lost_secret());
         for id in lost.map(|approval| approval.id).collect::<Vec<_>>() {
             self.approvals.edit(id).state = ApprovalState::Pending;
         }

@@ -46,7 +46,7 @@ impl World {
         for sharer in self.load_sharers(history, id)? {
             let task = self.tasks.edit(sharer);
             if task.workspace.is_released() {
-                task.needs_setup &= sharer == id;
+                task.needs_setup &= sharer == id || task.spec.sets_up;
                 task.workspace = Workspace::Ready;
             }
             if let (Some(tree), Some(base)) = (&mut task.spec.worktree, &base) {
