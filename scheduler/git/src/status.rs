@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::ffi::OsString;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -218,8 +219,9 @@ pub async fn read(git: &Git, root: &Path) -> Result<Status> {
     Status::parse(&output?)
 }
 
-/// The files of a tree or a commit that the checkout lacks, or has in another form. `index` is scratch.
-pub async fn differing(
+/// The files of a tree or a commit that a checkout of it, which failed, had not begun to write.
+/// `index` is scratch.
+pub async fn unwritten(
     git: &Git,
     root: &Path,
     tree: &str,
@@ -231,5 +233,24 @@ pub async fn differing(
     command(&["read-tree", tree]).run().await?;
     command(&["update-index", "-q", "--refresh"]).answer().await?;
     let output = command(&["diff-files", "--name-only", "-z"]).bytes().await?;
-    Ok(records(&output).map(disk::path).collect())
+    let mut unwritten: BTreeSet<_> = records(&output).map(disk::path).collect();
+    // On a full disk git leaves the start of a file.
+    for path in read(git, root).await?.paths() {
+        if unwritten.contains(path) && is_start_of_file(git, root, tree, path).await? {
+            unwritten.remove(path);
+        }
+    }
+    Ok(unwritten)
+}
+
+async fn is_start_of_file(git: &Git, root: &Path, tree: &str, path: &Path) -> Result<bool> {
+    let found = disk::with(root.join(path), |file| {
+        let is_file = file.symlink_metadata().is_ok_and(|found| found.is_file());
+        Ok(is_file.then(|| std::fs::read(file)).transpose()?)
+    });
+    let Some(found) = found.await? else { return Ok(false) };
+    let mut name = OsString::from(format!("{tree}:"));
+    name.push(path);
+    let whole = git.at(root, &["cat-file", "--filters"]).args([name]).bytes().await;
+    Ok(whole.is_ok_and(|whole| whole.starts_with(&found)))
 }

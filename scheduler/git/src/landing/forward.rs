@@ -62,10 +62,10 @@ pub async fn fast_forward(
 /// Puts back the files that a failed fast-forward had got to. Git leaves them as they are.
 async fn take_back(git: Git, root: PathBuf, commit: String, changes: Vec<Change>) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let differing = status::differing(&git, &root, &commit, &folder.path().join("index")).await?;
+    let unwritten = status::unwritten(&git, &root, &commit, &folder.path().join("index")).await?;
     let mut reached = changes;
     reached.retain(|Change { path, before, after }| match root.join(path).symlink_metadata() {
-        Ok(found) if !found.is_dir() => after.is_some() && !differing.contains(path),
+        Ok(found) if !found.is_dir() => after.is_some() && !unwritten.contains(path),
         _ => before.is_some(),
     });
     if reached.is_empty() {

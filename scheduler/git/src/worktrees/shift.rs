@@ -56,11 +56,11 @@ async fn resume(site: &mut Site) -> Result<()> {
     }
     // Git takes a file that it had already written for somebody's edit.
     let index = site.scratch_file("index").await?;
-    let differing = status::differing(&site.git, &site.root, &shift.trees[1], &index).await?;
+    let unwritten = status::unwritten(&site.git, &site.root, &shift.trees[1], &index).await?;
     let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
     let written = changes
         .into_iter()
-        .filter(|change| change.after.is_some() && !differing.contains(&change.path));
+        .filter(|change| change.after.is_some() && !unwritten.contains(&change.path));
     finish(site, &shift, written.map(|change| change.path).collect()).await
 }
 

@@ -234,6 +234,23 @@ async fn a_rebase_whose_files_were_half_written_is_finished() {
 }
 
 #[tokio::test]
+async fn a_file_that_a_full_disk_cut_short_is_written_again_and_an_edit_is_kept() {
+    let task = Working::on("echo '*.f filter=f' > .gitattributes; echo > b.f").await;
+    task.turn(1, "commit work").await;
+    task.person(
+        "seq 99 > a; git add a; git commit -qm a; commit b.f; git config filter.f.clean cat
+        git config filter.f.smudge false; git config filter.f.required true",
+    );
+    assert_fails(task.prepare().await, "cannot update the files");
+    task.person("git config filter.f.smudge cat");
+    task.scratch.sh("echo mine > a");
+    assert_fails(task.prepare().await, "'a' would be overwritten");
+    task.scratch.sh("seq 9 > a");
+    task.land().await;
+    assert_eq!(task.person("wc -l < a"), "99");
+}
+
+#[tokio::test]
 async fn a_worktree_is_released_only_with_nothing_unsaved_and_its_names_then_harm_nobody() {
     let task = Working::on("").await;
     let (git, tree) = (task.scratch.git(), &task.request.tree);
