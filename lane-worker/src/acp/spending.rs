@@ -28,15 +28,16 @@ impl Session {
         let earlier = self.cost.replace(RunningCost { session: self.id.clone(), amount });
         let more = match earlier.filter(|earlier| earlier.session == self.id) {
             _ if !self.prompted || self.costs_nothing => return,
-            // How much of it is from before this turn cannot be told.
-            None => None,
+            // How much of it is from before this turn cannot be told. The rest can, so a bound holds.
+            None => return,
             Some(earlier) if amount == earlier.amount => return,
-            Some(earlier) => Some(increase(earlier.amount, amount)),
+            Some(earlier) => increase(earlier.amount, amount),
         };
-        let currency = more.map(|_| label(&cost["currency"]).to_uppercase());
-        let usage =
-            Usage { cost: more, currency: currency.unwrap_or_default(), ..Usage::default() };
-        self.spent(Spend { usage, unpriced: more.is_none() });
+        let currency = label(&cost["currency"]).to_uppercase();
+        self.spent(Spend {
+            usage: Usage { cost: Some(more), currency, ..Usage::default() },
+            unpriced: false,
+        });
     }
 
     /// Takes what the dialect has counted, or else the `usage` in a prompt's answer.

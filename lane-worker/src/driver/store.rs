@@ -86,7 +86,7 @@ impl Store {
         }
     }
 
-    /// A cost that cannot be kept holds no turn up. With no file, the next lane counts it unknown.
+    /// A cost that cannot be kept holds no turn up. With no file, the next lane counts from its first total.
     pub fn keep_cost(&mut self, cost: &Option<RunningCost>) {
         let Some(task) = self.task.as_mut().filter(|task| task.cost != *cost) else { return };
         task.cost.clone_from(cost);

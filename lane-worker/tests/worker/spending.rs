@@ -117,11 +117,11 @@ fn the_total_of_an_answer_tells_what_its_counts_include() {
     }
 }
 
-/// What each total comes to: nothing, an increase, or a cost that is unknown.
+/// The increases that these totals come to.
 fn costs(agent: &mut Agent, totals: &[f64]) -> Vec<Option<f64>> {
     let tell = |total| agent.update("usage_update", json!({"cost": {"amount": total}}));
     let cost = |event| match event {
-        Event::Spent { usage, unpriced } if unpriced == usage.cost.is_none() => usage.cost,
+        Event::Spent { usage, unpriced: false } => usage.cost,
         other => panic!("{other:?}"),
     };
     totals.iter().flat_map(tell).map(cost).collect()
@@ -143,8 +143,8 @@ fn a_turn_costs_the_increase_of_the_running_total() {
     };
     assert_eq!(loaded(Some("old"), &[]), [Some(4.0), Some(1.0)]);
     assert_eq!(loaded(Some("old"), &[5.0]), [Some(2.0), Some(1.0)]);
-    assert_eq!(loaded(None, &[]), [None, Some(1.0)]);
-    assert_eq!(loaded(Some("another"), &[]), [None, Some(1.0)]);
+    assert_eq!(loaded(None, &[]), [Some(1.0)]);
+    assert_eq!(loaded(Some("another"), &[]), [Some(1.0)]);
 }
 
 #[test]

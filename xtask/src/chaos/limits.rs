@@ -21,7 +21,7 @@ use super::say;
 const HARNESS: &str = "metered";
 const WORK: &str = "call; think hmm; sleep 30ms; call; say Done.";
 /// Only its budget ends it.
-const RUNAWAY: &str = "repeat times=4 call; repeat every=100ms think .";
+const RUNAWAY: &str = "repeat times=6 call; repeat every=100ms think .";
 const BOUND: f64 = 1.0;
 const ATTEMPTS: usize = 40;
 
@@ -109,6 +109,7 @@ impl<'a> Metered<'a> {
     }
 
     fn see_through(&self, client: &mut Client, name: &str) -> Result<()> {
+        let mut refused = Vec::new();
         for _ in 0..ATTEMPTS {
             let task = client.wait(name)?;
             if task.state() == State::Completed && task.held == 0 {
@@ -120,9 +121,10 @@ impl<'a> Metered<'a> {
                 environment: Some(self.rig.home.environment()),
                 ..Default::default()
             };
-            client.call(Stub::retry, request)?;
+            refused = client.call(Stub::retry, request)?.refused;
         }
-        bail!("{name} does not complete")
+        self.rig.show(&["show", name]);
+        bail!("{name} does not complete: {refused:?}")
     }
 
     pub fn judge(&self) -> Result<()> {

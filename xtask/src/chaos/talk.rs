@@ -132,6 +132,7 @@ impl<'a> Talk<'a> {
                 outcome => drop(outcome?),
             }
         }
+        self.rig.show(&["show", name]);
         bail!("{name} does not complete")
     }
 
