@@ -84,6 +84,10 @@ impl<'a> Talk<'a> {
     fn converse(&self, client: &mut Client, name: &str, random: &mut Rng) -> Result<Chat> {
         let mut chat = Chat::default();
         let environment = Some(self.rig.home.environment());
+        // As a rule it has no lane yet.
+        if random.u8(..4) == 0 {
+            self.steer(client, name, &mut chat)?;
+        }
         for _ in 0..ROUNDS {
             let tasks = vec![name.to_owned()];
             client.call(
@@ -106,14 +110,7 @@ impl<'a> Talk<'a> {
                 continue;
             };
             if chat.steers.len() < 2 && random.bool() {
-                let text = format!("say Heard. # {name}/{}.", chat.steers.len());
-                let steer = SteerRequest {
-                    task: name.into(),
-                    text: text.clone(),
-                    environment: environment.clone(),
-                    request_id: text.clone(),
-                };
-                chat.steers.push((text, client.call(Stub::steer, steer)?));
+                self.steer(client, name, &mut chat)?;
             }
             thread::sleep(Duration::from_millis(random.u64(..400)));
             let mut answer =
@@ -136,6 +133,18 @@ impl<'a> Talk<'a> {
         bail!("{name} does not complete")
     }
 
+    fn steer(&self, client: &mut Client, name: &str, chat: &mut Chat) -> Result<()> {
+        let text = format!("say Heard. # {name}/{}.", chat.steers.len());
+        let request = SteerRequest {
+            task: name.into(),
+            text: text.clone(),
+            environment: Some(self.rig.home.environment()),
+            request_id: text.clone(),
+        };
+        chat.steers.push((text, client.call(Stub::steer, request)?));
+        Ok(())
+    }
+
     pub fn judge(&self) -> Result<()> {
         let chats = self.chats();
         let turns = chats.iter().flat_map(|chat| &chat.task.turns);
@@ -156,12 +165,22 @@ impl<'a> Talk<'a> {
             let [as_prompt, as_steer] = [&prompts, &steered]
                 .map(|all| all.iter().filter(|it| it.starts_with(text)).count());
             let own_turn = chat.task.turns.iter().find(|turn| turn.title == *text);
+            let mark = format!("comes first:\n{text}");
+            let carried = prompts.iter().filter(|it| it.contains(&mark)).count();
+            // A prompt is not sent again if its lane ended just as it was to leave.
+            let may_be_cut_off = |turn: &Turn| turn.state() != State::Completed;
+            let named = response.turn.as_ref().map_or(0, |turn| turn.seq);
+            let mut carriers =
+                chat.task.turns.iter().filter(|it| it.seq >= named && it.continues > 0);
             let is_kept = match (own_turn, response.steered()) {
-                (Some(turn), _) => as_prompt == 1 || turn.state() != State::Completed,
-                (None, Steered::IntoTurn) => as_steer == 1,
+                (Some(turn), _) => as_prompt == 1 || may_be_cut_off(turn),
+                (None, Steered::IntoTurn) => {
+                    let is_cut_off = |it: &Turn| may_be_cut_off(it) && it.cause() != Cause::Parked;
+                    as_steer + carried > 0 || carriers.next().is_some_and(is_cut_off)
+                }
                 (None, fate) => fate == Steered::Unknown,
             };
-            !is_kept || as_steer > 1 || as_prompt > usize::from(own_turn.is_some())
+            !is_kept || as_steer > 1 || as_prompt + carried > 1
         };
         let answers = ledger.entries.iter().filter_map(|entry| match &entry.event {
             Event::Answer { name, answer } => Some((entry.session.as_ref()?, name, answer)),
