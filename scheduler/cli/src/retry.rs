@@ -44,7 +44,7 @@ impl Retry {
         };
         let response = cx.scheduler.call_once(Client::retry, request).await?;
         cx.print(&response, |response| match *response == RetryResponse::default() {
-            true => "No turn is to be continued: no task has failed lately.".to_owned(),
+            true => "No task has failed lately.".to_owned(),
             false => response.retried.iter().map(account).collect(),
         });
         response.skipped.iter().for_each(|why| output::remark(text::clean(why)));
