@@ -14,7 +14,7 @@ const DAY: u64 = 24 * HOUR;
 #[test]
 fn the_promises_hold_under_random_work_and_faults() -> Result<()> {
     let mut tally = Tally::default();
-    for seed in 0..400 {
+    for seed in 0..600 {
         let replay = || format!("`cargo xtask simulate --seed {seed}` replays it");
         tally.add(simulate(seed, false).with_context(replay)?);
     }
