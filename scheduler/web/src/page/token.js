@@ -25,16 +25,18 @@ export async function signer(challenge, { ticket, proof }) {
 
 /** @param {(key: CryptoKey) => Promise<boolean>} isProven */
 async function provenKey(isProven) {
-  const candidate = await offered;
+  // Another link may be opened meanwhile, and its token must have its turn.
+  const tried = offered;
+  const candidate = await tried;
   if (candidate && (await isProven(candidate))) {
     // A browser that can store nothing still has it until the page is closed.
-    if (await keep(candidate)) offered = undefined;
+    if ((await keep(candidate)) && offered === tried) offered = undefined;
     return candidate;
   }
   const key = await kept();
   if (!key || !(await isProven(key))) return undefined;
   if (candidate) toast("The link's token is wrong. The page goes on with the one that it had.");
-  offered = undefined;
+  if (offered === tried) offered = undefined;
   return key;
 }
 

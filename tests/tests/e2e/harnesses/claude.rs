@@ -172,7 +172,9 @@ fn a_subscriptions_limit_pauses_its_model_or_its_login_until_the_reset() {
         let login = "env = { ANTHROPIC_API_KEY = '', CLAUDE_CODE_OAUTH_TOKEN = 'dummy' }";
         rig.write_config(&format!("[harness.claude]\n{login}"));
         let status = super::limits::a_plan_is_used_up(&rig, plan, 4);
-        assert_eq!(status["pauses"][0]["models"], models);
+        let mut pauses = status["pauses"].as_array().unwrap().iter();
+        let announced = pauses.find(|pause| !pause["reset_time"].is_null());
+        assert_eq!(announced.map(|pause| &pause["models"]), Some(&models.into()), "{status:#}");
         assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
     }
 }

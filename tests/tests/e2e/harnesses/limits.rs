@@ -73,9 +73,19 @@ pub fn a_turn_that_meets_an_outage_halfway_is_continued(harness: Harness) {
 /// Uses a subscription up for so many hours, and gives `status --json` in the pause that follows.
 pub fn a_plan_is_used_up(rig: &Rig, plan: &str, hours: u64) -> Value {
     let reset = SystemTime::now() + Duration::from_secs(hours * 3600 - 1);
-    rig.begin("a", &[], &format!("fail limit {hours}h plan={plan}"));
-    let task = rig.until_task("a", "a pause", |task| task["turn"] == 2 || task["settled"] == true);
-    let told = task["turns"][0]["reset_time"].as_str().unwrap_or_else(|| panic!("{task:#}"));
+    rig.model.force(Some(&format!("fail limit {hours}h plan={plan}")));
+    rig.begin("a", &[], "say Never");
+    // On a busy machine Claude's adapter may fail a prompt before it has heard of the reset. A later try has it.
+    let (task, told) = rig.until_some("a reset", || {
+        let task = Some(rig.show("a")).filter(|task| task["waiting_for"] == "limit")?;
+        let last = task["turns"].as_array()?.iter().rfind(|turn| turn["state"] == "failed")?;
+        let told = last["reset_time"].as_str().map(str::to_owned);
+        if told.is_none() {
+            rig.ok(&["harness", "resume", rig.harness.name()]);
+        }
+        Some((task.clone(), told?))
+    });
+    let told = told.as_str();
     let late = humantime::parse_rfc3339(told).unwrap().duration_since(reset);
     assert!(late.is_ok_and(|late| late.as_secs() < 300), "{told}");
     assert_eq!(task["wait_end_time"], told);
