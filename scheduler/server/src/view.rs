@@ -203,10 +203,6 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
 
 pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
     let is_offered = |kind: &&str| approval.choices.iter().any(|choice| choice.kind == *kind);
-    let question = approval.question.clone().map(v1::Question::from);
-    let filled = Vec::from_iter(approval.filled.iter().cloned().map(v1::Filled::from));
-    let chosen = approval.chosen.as_ref().map(|choice| choice.name.clone());
-    let said = question.as_ref().filter(|_| !approval.is_pending()).map(|it| it.said(&filled));
     v1::Approval {
         id: approval.id.to_string(),
         task: task.name().to_owned(),
@@ -217,8 +213,8 @@ pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
         tool: Some(approval.tool.clone().into()),
         options: OPTION_KINDS.into_iter().filter(is_offered).map(str::to_owned).collect(),
         choices: approval.choices.iter().cloned().map(Into::into).collect(),
-        chosen: chosen.or(said).unwrap_or_default(),
-        question,
+        chosen: approval.said(),
+        question: approval.question.clone().map(Into::into),
         parked: approval.kind == AskKind::Parked,
         create_time: Some(approval.created.into()),
     }

@@ -4,7 +4,7 @@ use lanes_proto::v1;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{ApprovalId, LaneId, TurnKey};
-use super::offer::{Filled, Question};
+use super::offer::{Filled, Question, convert};
 use super::words::{ApprovalState, Decision, ToolStatus};
 use crate::time::Millis;
 
@@ -98,6 +98,15 @@ impl Approval {
         match self.kind {
             AskKind::Permission { lane, .. } => Some(lane),
             AskKind::Parked | AskKind::Gate(_) => None,
+        }
+    }
+
+    /// What the person chose or filled in, without its secrets.
+    pub fn said(&self) -> String {
+        match &self.question {
+            _ if self.is_pending() => String::new(),
+            Some(form) => v1::Question::from(form.clone()).said(&convert(self.filled.clone())),
+            None => self.chosen.as_ref().map(|choice| choice.name.clone()).unwrap_or_default(),
         }
     }
 

@@ -2,7 +2,7 @@
 //! open, and a continuation carries their answers.
 
 use lanes_proto::worker::Allowance;
-use lanes_proto::{Timeout, Word, v1};
+use lanes_proto::{Timeout, Word};
 
 use crate::rows::*;
 use crate::time::Millis;
@@ -60,9 +60,7 @@ impl World {
     pub(crate) fn keep_answer(&mut self, id: ApprovalId) {
         let Approval { turn, tool, chosen, state, question, filled, .. } =
             self.approvals[id].clone();
-        let form = question.clone().map(v1::Question::from);
-        let said = form.map(|form| form.said(&convert(filled.clone())));
-        let said = said.or(chosen.as_ref().map(|choice| choice.name.clone())).unwrap_or_default();
+        let said = self.approvals[id].said();
         let note = format!(
             "Request {id} of turn {}, which was parked, was {}. {said}",
             turn.seq,

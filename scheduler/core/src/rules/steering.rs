@@ -90,13 +90,8 @@ impl World {
         let mut text = words(Cause::Parked);
         for steer in self.tasks.edit(id).steers.iter_mut().filter(|it| it.fate == Fate::Carried) {
             steer.seq = key.seq;
-            text += &format!(
-                "
-
-Meanwhile the user said this, which comes first:
-{}",
-                steer.text
-            );
+            text += "\n\nMeanwhile the user said this, which comes first:\n";
+            text += &steer.text;
         }
         self.prompts.push((key, Prompt { text, files: Vec::new() }));
         true
