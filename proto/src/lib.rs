@@ -91,6 +91,16 @@ pub fn dollars(amount: f64) -> String {
     format!("${amount:.places$}")
 }
 
+/// `8G`, `1.5G`, `640M`: in powers of 1,024, and as the config takes it.
+pub fn size(bytes: u64) -> String {
+    let units = [(40, 'T'), (30, 'G'), (20, 'M')];
+    let (shift, unit) =
+        units.into_iter().find(|(shift, _)| bytes >> shift > 0).unwrap_or((10, 'K'));
+    let amount = bytes as f64 / (1u64 << shift) as f64;
+    let number = format!("{amount:.*}", usize::from(amount < 100.0));
+    format!("{}{unit}", number.trim_end_matches(".0"))
+}
+
 /// Whether a message holds a report as whole lines. "Not safe" does not repeat "safe".
 pub fn repeats(message: &str, report: &str) -> bool {
     format!("\n{}\n", message.trim()).contains(&format!("\n{}\n", report.trim()))

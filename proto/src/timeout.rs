@@ -70,7 +70,11 @@ macro_rules! timeouts {
         impl Limits {
             /// `millis` is asked for each timeout that a lane has.
             pub fn from_fn(mut millis: impl FnMut(Timeout) -> u64) -> Self {
-                Self { $($task_key: millis(Timeout::$task),)* $($lane_key: millis(Timeout::$lane),)* }
+                Self {
+                    $($task_key: millis(Timeout::$task),)*
+                    $($lane_key: millis(Timeout::$lane),)*
+                    ..Self::default()
+                }
             }
 
             pub fn get(&self, timeout: Timeout) -> Option<u64> {

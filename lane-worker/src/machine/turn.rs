@@ -220,6 +220,12 @@ impl Machine {
             self.work.ended_at = Some(self.now);
         }
         let time = Some(self.timestamp());
-        self.journal(Fact::Ended(Ended { seq, outcome: Some(outcome), retry, time }));
+        self.journal(Fact::Ended(Ended {
+            seq,
+            outcome: Some(outcome),
+            retry,
+            time,
+            ..Ended::default()
+        }));
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap_complete::ArgValueCandidates;
 use lanes_proto::v1::Budget;
-use lanes_setup::bounds::{self, Cost, Tokens};
+use lanes_setup::bounds::{self, Cost, Size, Tokens};
 use lanes_setup::config::parse_duration;
 
 use super::completions;
@@ -27,11 +27,18 @@ pub struct BudgetFlags {
     /// Stop the task when it has used this many tokens, such as 2M, cached ones included; or `none`
     #[arg(long, value_name = "COUNT", value_parser = bounds::parse_tokens)]
     max_tokens: Option<Tokens>,
+    /// Stop a turn when its processes together hold more memory than this, such as 8G; or `none`
+    #[arg(long, value_name = "SIZE", value_parser = bounds::parse_size)]
+    memory: Option<Size>,
 }
 
 impl BudgetFlags {
     pub fn given(&self) -> Option<Budget> {
         Some(bounds::budget(self.max_cost, self.max_tokens)).filter(|it| *it != Budget::default())
+    }
+
+    pub fn memory(&self) -> Option<u64> {
+        self.memory.map(|size| size.0)
     }
 }
 

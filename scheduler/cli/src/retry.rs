@@ -40,6 +40,7 @@ impl Retry {
             tasks: self.tasks,
             failed: self.failed,
             budget: self.budget.given(),
+            max_memory_bytes: self.budget.memory(),
             environment: Some(Environment::current()),
         };
         let response = cx.scheduler.call_once(Client::retry, request).await?;

@@ -57,6 +57,7 @@ impl Board {
             if let Some(task) = self.tasks.get_mut(&activity.id) {
                 task.activity = activity.activity;
                 task.last_activity_time = activity.last_activity_time;
+                task.footprint = activity.footprint;
             }
         }
         for id in &change.removed {

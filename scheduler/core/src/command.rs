@@ -174,6 +174,7 @@ pub struct NewTry {
     pub limits: Limits,
     /// The bounds that change.
     pub budget: v1::Budget,
+    pub memory: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,8 +1,10 @@
 //! Tasks, turns and approvals as clients see them. The rows need not be in memory.
 
+use std::time::Duration;
+
 use lanes_core::{
-    Approval, AskKind, Files, Landing, LandingStage, Pause, Questions, Stage, Task, TaskId, Turn,
-    TurnKind, Worktree, World,
+    Approval, AskKind, Files, Landing, LandingStage, LaneId, Pause, Questions, Stage, Task, TaskId,
+    Turn, TurnKind, Worktree, World,
 };
 use lanes_proto::v1::{self, LandingState, WaitingFor};
 use lanes_proto::worker::Health;
@@ -86,8 +88,14 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         on_limit: if spec.waits_out_limits() { v1::OnLimit::Wait } else { v1::OnLimit::Fail }
             .into(),
         budget: Some(spec.budget.into()),
+        footprint: task.job_lane.or(task.lane).and_then(|lane| footprint(world, lane)),
+        max_memory_bytes: task.limits.memory,
         ..v1::Task::default()
     }
+}
+
+pub fn footprint(world: &World, lane: LaneId) -> Option<v1::Footprint> {
+    world.health(lane)?.footprint
 }
 
 /// Its figures change with each call of a model, which is too often for watchers.
@@ -197,6 +205,10 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         view.exit_status = outcome.exit_status;
         view.reset_time = outcome.reset.map(Into::into);
         view.usage = Some(turn.usage.into());
+        if let Some(took) = turn.took {
+            view.peak_memory_bytes = took.peak_memory;
+            view.cpu_time = Duration::from_millis(took.cpu_time).try_into().ok();
+        }
     }
     view
 }

@@ -1,4 +1,4 @@
-//! Bounds on cost and tokens, as the config and the command line write them. `none` is read as 0.
+//! Bounds on cost, tokens and memory, as the config and the command line write them. `none` is read as 0.
 
 use lanes_proto::v1::Budget;
 use serde::Deserialize;
@@ -7,6 +7,9 @@ const NONE: &str = "none";
 /// Far above any bill, and far below what a sum can hold.
 pub const MOST_DOLLARS: f64 = 1e6;
 const MOST_TOKENS: f64 = 1e15;
+/// Nothing starts in less, so a smaller size is a slip, such as `8` for `8G`.
+pub const LEAST_BYTES: u64 = 16 << 20;
+const MOST_BYTES: u64 = 1 << 50;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -15,6 +18,11 @@ pub struct Cost(f64);
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Tokens(u64);
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Size(pub u64);
 
 pub fn budget(cost: Option<Cost>, tokens: Option<Tokens>) -> Budget {
     Budget { max_cost: cost.map(|cost| cost.0), max_tokens: tokens.map(|tokens| tokens.0) }
@@ -52,6 +60,30 @@ pub fn parse_tokens(text: &str) -> Result<Tokens, String> {
     }
 }
 
+/// The units are powers of 1,024, however they are spelled.
+pub fn parse_size(text: &str) -> Result<Size, String> {
+    let word = text.trim().to_lowercase();
+    let bare = word.strip_suffix("ib").or(word.strip_suffix('b')).unwrap_or(&word);
+    let units = [('k', 10), ('m', 20), ('g', 30), ('t', 40)];
+    let scaled = units.iter().find_map(|&(unit, shift)| Some((bare.strip_suffix(unit)?, shift)));
+    let (number, shift) = scaled.unwrap_or((bare, 0));
+    match number.trim().parse::<f64>().map(|number| (number * (1u64 << shift) as f64) as u64) {
+        _ if word == NONE => Ok(Size(0)),
+        Ok(bytes @ LEAST_BYTES..=MOST_BYTES) => Ok(Size(bytes)),
+        _ => Err(format!(
+            "`{text}` is not a size: give at least 16M, with its unit, such as 512M or 8G, or `{NONE}`"
+        )),
+    }
+}
+
+impl TryFrom<toml::Value> for Size {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        parse_size(&crate::toml_file::as_typed(&value))
+    }
+}
+
 impl TryFrom<toml::Value> for Cost {
     type Error = String;
 
@@ -80,6 +112,19 @@ mod tests {
         assert_eq!(["5", "$0.25", "none"].map(|it| parse_cost(it).unwrap().0), [5.0, 0.25, 0.0]);
         for bad in ["0", "-1", "", "nan", "inf", "five", "1e99", "1,5"] {
             assert!(parse_cost(bad).is_err() && parse_tokens(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_size_is_read_in_any_spelling_and_as_it_is_shown() {
+        let sizes =
+            ["8G", "8 GiB", "8gb", "8192M", "8589934592"].map(|it| parse_size(it).unwrap().0);
+        assert_eq!(sizes, [8 << 30; 5]);
+        for shown in ["16M", "640M", "1.5G", "100G", "2T"] {
+            assert_eq!(lanes_proto::size(parse_size(shown).unwrap().0), shown);
+        }
+        for bad in ["0", "8", "1M", "-1G", "", "G", "nan", "inf", "50%", "8 gigs", "1e99"] {
+            assert!(parse_size(bad).is_err(), "{bad}");
         }
     }
 }

@@ -11,7 +11,7 @@ use lanes_proto::v1::{Budget, Environment};
 use lanes_proto::worker::Limits;
 use serde::Deserialize;
 
-use crate::bounds::{self, Cost, Tokens};
+use crate::bounds::{self, Cost, Size, Tokens};
 use crate::durations::Timeouts;
 pub use crate::durations::{millis, parse_duration};
 use crate::harness::{self, Harness, HarnessTable, SESSION, Unusable};
@@ -31,8 +31,14 @@ pub struct Config {
     /// For each task, and for all of a day's work.
     pub budget: Budget,
     pub daily_budget: Budget,
+    /// What a new lane must leave free. The defaults depend on how much there is.
+    pub min_free_memory: Option<u64>,
+    pub min_free_disk: Option<u64>,
+    pub keep_awake: bool,
     /// Built-in and configured alike.
     pub harnesses: BTreeMap<String, Harness>,
+    memory: Option<u64>,
+    priority: Priority,
     timeouts: Timeouts,
     mcp: BTreeMap<String, Mcp>,
 }
@@ -61,6 +67,14 @@ pub enum Questions {
     Skip,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Priority {
+    #[default]
+    Low,
+    Normal,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -74,6 +88,11 @@ struct File {
     max_tokens: Option<Tokens>,
     max_daily_cost: Option<Cost>,
     max_daily_tokens: Option<Tokens>,
+    memory: Option<Size>,
+    min_free_memory: Option<Size>,
+    min_free_disk: Option<Size>,
+    priority: Priority,
+    keep_awake: Option<bool>,
     timeouts: Timeouts,
     harness: BTreeMap<String, HarnessTable>,
     mcp: BTreeMap<String, Mcp>,
@@ -158,6 +177,11 @@ impl Config {
                 questions,
                 budget,
                 daily_budget,
+                min_free_memory: file.min_free_memory.map(|size| size.0),
+                min_free_disk: file.min_free_disk.map(|size| size.0),
+                keep_awake: file.keep_awake.unwrap_or(true),
+                memory: file.memory.map(|size| size.0),
+                priority: file.priority,
                 harnesses,
                 timeouts,
                 mcp,
@@ -220,7 +244,11 @@ impl Config {
                 .or(configured.map(|span| span.0))
                 .unwrap_or(name.default_millis())
         };
-        Limits::from_fn(limit)
+        Limits {
+            memory: harness.memory().or(self.memory).unwrap_or(0),
+            keeps_priority: self.priority == Priority::Normal,
+            ..Limits::from_fn(limit)
+        }
     }
 
     pub fn mcp_servers(&self, harness: &Harness) -> Vec<McpServer> {
@@ -276,6 +304,8 @@ mod tests {
             ("default_harness = \"shell\"", "cannot be `shell`"),
             ("max_cost = 0", "`0` is not a bound on cost"),
             ("max_daily_tokens = \"2 million\"", "not a bound on tokens"),
+            ("memory = 8", "`8` is not a size"),
+            ("priority = \"high\"", "`low` or `normal`"),
             ("on_limit = \"stop\"", "`wait` or `fail`"),
             ("[harness.pi.timeouts]\nbackoff = \"1s\"", "`backoff` belongs under [timeouts]"),
             ("[mcp.docs]", "either `command` or `url`"),

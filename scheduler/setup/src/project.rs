@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::bounds::{Cost, Tokens};
+use crate::bounds::{Cost, Size, Tokens};
 use crate::toml_file;
 
 pub const FILE: &str = ".lanes.toml";
@@ -29,6 +29,7 @@ pub struct Project {
     pub repairs: Option<u32>,
     pub max_cost: Option<Cost>,
     pub max_tokens: Option<Tokens>,
+    pub memory: Option<Size>,
 }
 
 impl Project {

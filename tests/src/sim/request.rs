@@ -181,8 +181,12 @@ impl Request {
             Self::Resume(task) => Verb::Resume(task),
             Self::Retry { task, max_tokens, environment: number } => {
                 let budget = lanes_proto::v1::Budget { max_cost: None, max_tokens };
-                let new =
-                    NewTry { environment: environment(number), limits: limits.into(), budget };
+                let new = NewTry {
+                    environment: environment(number),
+                    limits: limits.into(),
+                    budget,
+                    memory: None,
+                };
                 Verb::Retry(task, Box::new(new))
             }
             Self::PauseHarness(harness) => Verb::PauseHarness(harness.to_owned()),

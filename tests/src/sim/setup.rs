@@ -83,6 +83,7 @@ impl Setup {
                 background: one_of(&[0, 20 * SECOND]),
                 pulse: MINUTE,
                 park: one_of(&[0, SECOND, 10 * SECOND]),
+                ..Limits::default()
             },
             stale: 30 * SECOND,
             backoff: one_of(&[100, 5 * SECOND]),

@@ -186,6 +186,7 @@ impl TaskFlags {
             on_limit: on_limit.into(),
             questions: questions.into(),
             budget: self.budget.given(),
+            max_memory_bytes: self.budget.memory(),
             ..SubmitRequest::default()
         })
     }

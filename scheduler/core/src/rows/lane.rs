@@ -35,9 +35,19 @@ pub struct Agent {
     pub reloadable: bool,
 }
 
-/// A lane's timeouts, in milliseconds.
+/// What a lane is held to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Limits(BTreeMap<Timeout, u64>);
+pub struct Limits {
+    /// In milliseconds.
+    #[serde(flatten)]
+    timeouts: BTreeMap<Timeout, u64>,
+    /// The most bytes that its processes may hold; 0 for no bound.
+    #[serde(default)]
+    pub memory: u64,
+    /// They do not yield the processor and the disk to the person's own work.
+    #[serde(default)]
+    pub keeps_priority: bool,
+}
 
 impl Lane {
     pub fn runs_job(&self) -> bool {
@@ -59,16 +69,22 @@ impl Lane {
 
 impl Limits {
     pub fn of(&self, timeout: Timeout) -> u64 {
-        self.0.get(&timeout).copied().unwrap_or(timeout.default_millis())
+        self.timeouts.get(&timeout).copied().unwrap_or(timeout.default_millis())
     }
 
     pub fn wire(&self) -> worker::Limits {
-        worker::Limits::from_fn(|timeout| self.of(timeout))
+        let timeouts = worker::Limits::from_fn(|timeout| self.of(timeout));
+        worker::Limits { memory: self.memory, keeps_priority: self.keeps_priority, ..timeouts }
     }
 }
 
 impl From<worker::Limits> for Limits {
     fn from(wire: worker::Limits) -> Self {
-        Self(Timeout::ALL.iter().filter_map(|&name| Some((name, wire.get(name)?))).collect())
+        let timeouts = Timeout::ALL.iter().filter_map(|&name| Some((name, wire.get(name)?)));
+        Self {
+            timeouts: timeouts.collect(),
+            memory: wire.memory,
+            keeps_priority: wire.keeps_priority,
+        }
     }
 }

@@ -152,6 +152,8 @@ pub struct Spec {
     pub options: BTreeMap<String, String>,
     /// Its own limits in milliseconds, which override the config's.
     pub timeouts: BTreeMap<Timeout, u64>,
+    /// Its own bound in bytes, which does likewise; 0 for none.
+    pub memory: Option<u64>,
     /// The harness session that it adopted.
     pub adopted: Option<String>,
     pub delegate: bool,

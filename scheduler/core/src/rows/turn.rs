@@ -48,6 +48,17 @@ pub struct Turn {
     /// Its words were meant for that turn, so it goes right after it, ahead of the queue. 0 for none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub steers: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub took: Option<Took>,
+}
+
+/// What a turn that has ended took of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Took {
+    /// In bytes.
+    pub peak_memory: u64,
+    /// In milliseconds.
+    pub cpu_time: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -51,7 +51,7 @@ twins! {
         AgentError, AgentCrashed, AuthRequired, NoOutput, Refusal, MaxTokens, MaxTurnRequests,
         StartupFailed, StartupTimeout, IdleTimeout, ToolTimeout, HardTimeout, Unsupported, User,
         LaneLost, SchedulerStopped, Denied, Expired, LoadRefused, HistoryMissing, Looping,
-        SetupFailed, RateLimited, ProviderUnavailable, OverBudget, Parked
+        SetupFailed, RateLimited, ProviderUnavailable, OverBudget, Parked, OutOfMemory
     }
     v1::Attention { Approval, Held, Failed, CheckFailed, NotLanded }
     v1::OnLimit { Wait, Fail }

@@ -86,6 +86,7 @@ pub(super) fn words(cause: Cause) -> String {
         Cause::ProviderUnavailable => " by an outage of the model's provider",
         Cause::Parked => " while it waited for the user, who has now answered",
         Cause::OverBudget => " by a budget, which the user has raised",
+        Cause::OutOfMemory => " because its processes took too much memory",
         Cause::LaneLost | Cause::SchedulerStopped => " when its processes were stopped",
         _ => "",
     };

@@ -194,6 +194,7 @@ impl Spec {
         if self.questions == Questions::Unspecified {
             self.questions = parent.questions;
         }
+        self.memory = parent.memory;
         // A parent's mode may be what restrains it.
         if self.harness == parent.harness && self.policy == parent.policy {
             let own = std::mem::replace(&mut self.options, parent.options.clone());

@@ -161,8 +161,11 @@ impl World {
                     self.offers.insert(harness, Offer { time: self.now.wall, ..offer });
                 }
             }
-            Fact::Ended(Ended { seq, outcome, retry, time }) => {
+            Fact::Ended(Ended { seq, outcome, retry, time, peak_memory, cpu_time }) => {
                 if let Some(key) = active.filter(|key| key.seq == seq) {
+                    if peak_memory > 0 {
+                        self.turns.edit(key).took = Some(Took { peak_memory, cpu_time });
+                    }
                     let at = time.map_or(self.now.wall, Millis::from);
                     let at = at.max(self.turns[key].started.unwrap_or_default());
                     self.end_or_requeue(id, key, outcome.unwrap_or_default().into(), retry, at);
@@ -252,6 +255,7 @@ impl World {
         turn.lane = None;
         turn.started = None;
         turn.tree = None;
+        turn.took = None;
         if pause > 0 {
             self.restarts.insert(key.task, self.now.uptime + pause);
         }

@@ -189,6 +189,9 @@ impl World {
         let is_job = turn.is_job();
         let task = self.tasks.edit(key.task);
         task.updated = self.now.wall;
+        if self.lanes[lane].limits.memory != task.limits.memory {
+            self.lanes.edit(lane).limits.memory = task.limits.memory;
+        }
         if is_job {
             task.job_lane = Some(lane);
         } else {

@@ -179,6 +179,7 @@ impl World {
             usage: Usage::default(),
             options: Default::default(),
             steers: None,
+            took: None,
         };
         self.turns.insert(key, turn);
     }

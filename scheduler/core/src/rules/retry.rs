@@ -15,7 +15,7 @@ impl World {
         history: &dyn History,
         caller: Caller,
         id: TaskId,
-        NewTry { environment, limits, budget }: NewTry,
+        NewTry { environment, limits, budget, memory }: NewTry,
     ) -> Result<Option<TurnKey>, Refusal> {
         if self.closing {
             return Err(Refusal::ShuttingDown);
@@ -23,10 +23,11 @@ impl World {
         let task = self.tasks.edit(id);
         let name = task.spec.name.clone();
         task.spec.budget = task.spec.budget.changed_by(budget);
+        task.spec.memory = memory.or(task.spec.memory);
         task.limits = limits;
         self.require_budget(id)?;
 
-        let mut has_effect = budget != Default::default();
+        let mut has_effect = budget != Default::default() || memory.is_some();
         if let Some(key) = self.queued_continuation(id).map(|turn| turn.key) {
             self.change_login(id, self.turns[key].environment, environment);
             self.try_login_again(key);

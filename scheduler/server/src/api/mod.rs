@@ -8,6 +8,7 @@ mod diff;
 mod handoff;
 mod harnesses;
 mod landing;
+mod limits;
 mod list;
 mod presence;
 mod project;

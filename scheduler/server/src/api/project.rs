@@ -102,8 +102,18 @@ fn require(found: Option<Found>, spec: &Spec) -> Result<Found> {
 
 impl Found {
     fn view(&self) -> v1::Project {
-        let Project { path, worktree, harness, copy, setup, check, repairs, max_cost, max_tokens } =
-            self.project.clone();
+        let Project {
+            path,
+            worktree,
+            harness,
+            copy,
+            setup,
+            check,
+            repairs,
+            max_cost,
+            max_tokens,
+            memory,
+        } = self.project.clone();
         v1::Project {
             path: path.to_string_lossy().into_owned(),
             worktree,
@@ -114,6 +124,7 @@ impl Found {
             repairs: repairs.unwrap_or(DEFAULT_REPAIRS),
             trusted: self.is_trusted,
             budget: Some(lanes_setup::bounds::budget(max_cost, max_tokens)),
+            max_memory_bytes: memory.map(|size| size.0),
         }
     }
 }

@@ -4,7 +4,7 @@ use lanes_core::{Attention, Caller, Cause, History, Millis, NewTry, Task, TaskId
 use lanes_proto::v1::{Budget, Environment, RetryRequest, RetryResponse, SubmitResponse};
 use lanes_setup::config::Config;
 
-use super::{Api, Call, budget, request};
+use super::{Api, Call, budget, limits, request};
 use crate::engine::Reader;
 use crate::error::{Error, Result, reject};
 use crate::{clock, environments};
@@ -17,7 +17,11 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<RetryRequest>,
     ) -> Result<RetryResponse> {
-        let RetryRequest { tasks, failed, budget, environment } = request;
+        let RetryRequest { tasks, failed, budget, environment, max_memory_bytes } = request;
+        let memory = limits::given_memory(max_memory_bytes)?;
+        if memory.is_some() {
+            caller.must_be_person("change a bound on memory")?;
+        }
         let (budget, environment) = (budget::given(budget)?, request::environment(environment)?);
         if failed != tasks.is_empty() {
             reject!(InvalidArgument, "either name the tasks to retry, or ask for all that failed");
@@ -34,14 +38,16 @@ impl Api {
         let config = self.config().await?;
         let mut response = RetryResponse::default();
         for id in ids {
-            let task = self.task(id).await?;
+            let mut task = self.task(id).await?;
+            task.spec.memory = memory.or(task.spec.memory);
             let name = task.name();
             if failed && task.spec.runs_commands {
                 let why = format!("{name} is a command, which `lanes retry {name}` runs again");
                 response.skipped.push(why);
                 continue;
             }
-            match self.retry_one(caller, &task, &config, budget, environment.clone()).await {
+            match self.retry_one(caller, &task, &config, budget, memory, environment.clone()).await
+            {
                 Ok(retried) => response.retried.push(retried),
                 Err(why @ Error::Refused(_)) => response.refused.push(why.to_string()),
                 Err(why @ Error::Rejected(..)) => response.refused.push(format!("{name}: {why}")),
@@ -57,6 +63,7 @@ impl Api {
         task: &Task,
         config: &Config,
         budget: Budget,
+        memory: Option<u64>,
         mut environment: Option<Environment>,
     ) -> Result<SubmitResponse> {
         if let Some(agent) = caller.agent() {
@@ -69,6 +76,7 @@ impl Api {
             environment: environments::reference(environment.as_ref(), &task.spec.harness),
             limits: self.limits_if_usable(config, task, environment.clone()).await?,
             budget,
+            memory,
         };
         let verb = Verb::Retry(task.id, Box::new(new));
         match self.engine.call_with(caller, verb, environment).await?.turns.first() {

@@ -120,7 +120,7 @@ impl Api {
         Ok(Further { turn, environment, lane, remarks })
     }
 
-    /// The timeouts of a task's next turn, if its directory and its harness are still there.
+    /// The limits of a task's next turn, if its directory and its harness are still there.
     pub(super) async fn limits_if_usable(
         &self,
         config: &Config,
@@ -129,7 +129,7 @@ impl Api {
     ) -> Result<Limits> {
         let spec = &task.spec;
         let harness = config.harness(&spec.harness)?.clone();
-        let limits = config.limits(&harness, &spec.timeouts).into();
+        let limits = super::limits::of(spec, config)?;
         // A worktree that was given up is made anew when the turn starts.
         let released = spec.worktree.as_ref().filter(|_| task.workspace.is_released());
         let directory = released.map_or(&spec.directory, |tree| &tree.origin).clone();

@@ -43,6 +43,8 @@ impl Api {
                 quotas: view::quotas(world).collect(),
                 usage_today: Some(world.usage_today(clock::now()).into()),
                 daily_budget: Some(world.settings.daily.into()),
+                machine_memory: None,
+                disk: None,
             };
             Ok((status, reader.marks.clone()))
         });
@@ -140,6 +142,8 @@ fn view_lane(world: &World, home: &Home, lane: &lanes_core::Lane) -> Lane {
         pid: world.health(lane.id).map_or(0, |health| health.pid),
         socket: home.lane(lane.id).socket().to_string_lossy().into_owned(),
         agent_version: lane.agent.as_ref().map(|agent| agent.version.clone()).unwrap_or_default(),
+        footprint: view::footprint(world, lane.id),
+        max_memory_bytes: lane.limits.memory,
         ..Lane::default()
     }
 }

@@ -15,7 +15,7 @@ use lanes_setup::project::Project;
 
 use super::project::Overrides;
 use super::request::locate;
-use super::{Api, Call, budget, request};
+use super::{Api, Call, budget, limits, request};
 use crate::environments;
 use crate::error::{Error, Result, reject};
 
@@ -39,6 +39,7 @@ impl Api {
         request::fork(&request)?;
         let overrides = Overrides::of(&request)?;
         let bounds = budget::given(request.budget)?;
+        let memory = limits::given_memory(request.max_memory_bytes)?;
         let config = self.config().await?;
 
         let intent = intent(request, directory_is_default);
@@ -110,6 +111,7 @@ impl Api {
         overrides.apply(&mut spec, project.as_ref(), earlier.as_ref())?;
         let file = project.as_ref().map(|found| &found.project);
         spec.budget = budget::decide(&spec, bounds, &ancestors, file, &config)?;
+        spec.memory = limits::own_memory(&spec, memory, ancestors.first(), file, &config)?;
         let worktree = match spec.checkout {
             Checkout::Worktree => {
                 Some(self.plan_worktree(&mut spec, &mut base, environment.as_ref()).await?)
@@ -125,7 +127,7 @@ impl Api {
             ttl,
             now: false,
             environment: EnvironmentRef { login: own.login, ..roots.unwrap_or(own) },
-            limits: config.limits(harness, &spec.timeouts).into(),
+            limits: limits::of(&spec, &config)?,
             origin,
             options: Default::default(),
         };

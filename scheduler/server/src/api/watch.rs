@@ -15,7 +15,7 @@ use crate::error::{Leaving, Result};
 use crate::store::Position;
 use crate::{clock, view};
 
-/// The least time between two changes of activity, and of the last-activity time alone.
+/// The least time between two changes of activity, and of the last-activity time or the footprint alone.
 const ACTIVITY_GAP: u64 = 10_000;
 const TIME_GAP: u64 = 60_000;
 
@@ -174,7 +174,8 @@ impl Audience {
         let now = clock::now().uptime;
         let change = match self.sent.get(&id) {
             Some((sent, at)) if differs_only_in_activity(sent, &view) => {
-                let gap = if sent.activity == view.activity { TIME_GAP } else { ACTIVITY_GAP };
+                let is_news = sent.activity != view.activity || memory(&view) / 2 > memory(sent);
+                let gap = if is_news { ACTIVITY_GAP } else { TIME_GAP };
                 (*sent != view && now >= *at + gap).then(|| Change::Activity(view.clone()))?
             }
             _ => Change::State(view.clone()),
@@ -188,8 +189,12 @@ impl Audience {
 }
 
 fn differs_only_in_activity(old: &Task, new: &Task) -> bool {
-    let Task { activity, last_activity_time, .. } = *old;
-    *old == Task { activity, last_activity_time, ..new.clone() }
+    let Task { activity, last_activity_time, footprint, .. } = *old;
+    *old == Task { activity, last_activity_time, footprint, ..new.clone() }
+}
+
+fn memory(task: &Task) -> u64 {
+    task.footprint.map_or(0, |footprint| footprint.memory_bytes)
 }
 
 impl Watcher {
@@ -223,11 +228,12 @@ impl Unsent {
             match change {
                 Change::State(task) => response.tasks.push(Task::clone(&task)),
                 Change::Activity(task) => {
-                    let (activity, last_activity_time) = (task.activity, task.last_activity_time);
+                    let Task { activity, last_activity_time, footprint, .. } = *task;
                     response.activities.push(TaskActivity {
                         id: id.to_string(),
                         activity,
                         last_activity_time,
+                        footprint,
                     });
                 }
                 Change::Removed => response.removed.push(id.to_string()),

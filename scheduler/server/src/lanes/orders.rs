@@ -44,6 +44,7 @@ pub fn orders(
             briefing: if lane.runs_job() { String::new() } else { briefing(task, turn) },
             options: turn.options.clone(),
             allowances: task.allowances(turn),
+            memory: Some(lane.limits.memory),
         })
     };
     let launching = || -> Result<_> {

@@ -10,12 +10,14 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use lane_shared::folder::LaneFolder;
 use lane_shared::tree::Mark;
+use lanes_core::Limits;
 use lanes_setup::programs;
 use nix::unistd::{AccessFlags, access};
 
 /// The worker is born holding its lock and its socket, so there is no moment at which it lives
 /// and looks dead, or cannot be called.
-pub fn spawn(folder: &LaneFolder) -> Result<Mark> {
+pub fn spawn(folder: &LaneFolder, limits: &Limits) -> Result<Mark> {
+    tracing::debug!(limits.memory, limits.keeps_priority, "starting a worker");
     let (mark, mut lock, listener) =
         prepare(folder).with_context(|| format!("cannot set up {}", folder.0.display()))?;
     let program = programs::worker();

@@ -39,6 +39,9 @@ pub fn outcome(outcome: &Outcome, task: &Task, turn: &Turn) -> String {
             Some(excess) => format!("{} goes on", higher_bound(name, excess)),
             None => "With a higher bound, `lanes retry` goes on".to_owned(),
         },
+        Cause::OutOfMemory if task.limits.memory > 0 => {
+            format!("`lanes retry {name} --memory SIZE` goes on with another bound")
+        }
         _ if task.spec.runs_commands => format!("{retry} runs it again; {send} runs another"),
         _ => format!("{retry} continues it; {send} says something else"),
     };

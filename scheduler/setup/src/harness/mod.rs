@@ -142,6 +142,11 @@ impl Harness {
         self.table.as_ref().map(of).unwrap_or_default()
     }
 
+    /// The bound that its table gives its lanes.
+    pub fn memory(&self) -> Option<u64> {
+        Some(self.table.as_ref()?.memory?.0)
+    }
+
     pub fn max_concurrent(&self) -> Option<usize> {
         self.table.as_ref()?.max_concurrent
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::bounds::{Cost, Tokens};
+use crate::bounds::{Cost, Size, Tokens};
 use crate::durations::Timeouts;
 use crate::mcp::Mcp;
 
@@ -22,6 +22,7 @@ pub struct HarnessTable {
     pub reports: Option<Vec<Figure>>,
     pub max_cost: Option<Cost>,
     pub max_tokens: Option<Tokens>,
+    pub memory: Option<Size>,
     pub(crate) timeouts: Timeouts,
     pub(crate) mcp: BTreeMap<String, Mcp>,
 }
