@@ -5,6 +5,9 @@ use std::process::ExitStatus;
 
 use nix::sys::signal::Signal;
 
+/// The [`number`] of a process that SIGKILL ended, or of a shell that passes that on.
+pub const KILLED: i32 = 128 + Signal::SIGKILL as i32;
+
 /// As the rest of a sentence.
 pub fn ending(status: ExitStatus) -> String {
     let signal = status.signal().and_then(|number| Signal::try_from(number).ok());

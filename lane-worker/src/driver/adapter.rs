@@ -15,10 +15,10 @@ use lanes_proto::v1::{Cause, Environment};
 use lanes_proto::worker::{Launch, Outcome};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::environment;
 use super::store::write_private;
+use super::{environment, yielding};
 use crate::acp::{Session, cause_in};
-use crate::exit::ending;
+use crate::exit::{self, ending};
 use crate::machine::{Event, Input};
 
 const STDERR_TAIL: usize = 8 << 10;
@@ -60,6 +60,7 @@ impl Adapter {
         command.args(arguments).args(start.arguments).current_dir(&launch.directory);
         environment::apply(&environment, &mut command);
         command.envs(start.variables);
+        yielding::apply(launch.limits.is_some_and(|limits| limits.keeps_priority), &mut command);
         inherited::reset_signals(&mut command);
         // This also keeps the lane's lock and socket, the worker's stdin and stdout, from it.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -206,6 +207,7 @@ impl Adapter {
     /// What it wrote before it exited comes first.
     pub fn exited(&mut self, now: u64, status: ExitStatus, inputs: &mut VecDeque<Input>) {
         self.has_exited = true;
+        inputs.extend((exit::number(status) == Some(exit::KILLED)).then_some(Input::AdapterKilled));
         for _ in 0..DRAIN_READS {
             let Some(count) = read_now(&self.stdout, &mut self.buffer) else { break };
             inputs.extend(self.take_output(now, count).into_iter().map(Input::Agent));

@@ -3,9 +3,11 @@
 mod adapter;
 mod census;
 mod environment;
+mod gauge;
 mod pace;
 mod service;
 mod store;
+mod yielding;
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -28,14 +30,15 @@ use prost::Message;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
-use self::{adapter::Adapter, census::Census, service::Link, store::Store};
+use self::{adapter::Adapter, census::Census, gauge::Gauge, service::Link, store::Store};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
 use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
 use lane_shared::tree::Mark;
 use lane_shared::{inherited, log, rpc, tree};
 
-/// The least time before a health message that only shows other activity, or only a later time of it.
+/// The least time before a health message that only shows other activity, or only a later time of it
+/// or another footprint.
 const ACTIVITY_GAP: u64 = 500;
 const TIME_GAP: u64 = 5000;
 const STORAGE_RETRY: u64 = 250;
@@ -48,7 +51,8 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     listener.local_addr().context("stdout is no socket; only `lanes` can start a lane")?;
     let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     ensure!(!has_left(&lock, &folder.lock()), "stdin is not the lock of {}", folder.0.display());
-    Mark::read(&folder).and_then(Mark::take_up).context("cannot take up the lane's mark")?;
+    let mark = Mark::read(&folder).and_then(|mark| mark.take_up().map(|()| mark));
+    let mark = mark.context("cannot take up the lane's mark")?;
     inherited::close_descriptors();
     SigSet::empty().thread_set_mask()?;
     let signals = Signals {
@@ -72,6 +76,8 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         traffic: pace::Traffic::default(),
         adapter: None,
         census: Census::default(),
+        gauge: Gauge::new(mark),
+        sessions: yielding::Sessions::default(),
         store,
         spans: Recorder::default(),
         stored: false,
@@ -101,6 +107,8 @@ struct Driver {
     traffic: pace::Traffic,
     adapter: Option<Adapter>,
     census: Census,
+    gauge: Gauge,
+    sessions: yielding::Sessions,
     store: Store,
     spans: Recorder,
     /// The last flush succeeded.
@@ -185,6 +193,7 @@ impl Driver {
         let others = [
             self.adapter.as_ref().and_then(|a| a.session.deadline()).filter(|_| self.stored),
             self.publish_by,
+            self.machine.reading_deadline(),
             (!self.stored).then_some(self.clock.now() + STORAGE_RETRY),
         ];
         others.into_iter().flatten().fold(self.machine.deadline(), u64::min)
@@ -248,7 +257,16 @@ impl Driver {
         {
             self.spans.ordered(orders);
         }
-        let effects = self.machine.apply(self.clock.now(), input);
+        let now = self.clock.now();
+        let mut effects = Vec::new();
+        if self.machine.needs_reading(now, &input) {
+            let limits = self.machine.limits();
+            effects = self.machine.apply(now, Input::Measured(self.gauge.read(limits.memory)));
+            if !limits.keeps_priority {
+                self.sessions.lower(self.gauge.processes());
+            }
+        }
+        effects.extend(self.machine.apply(now, input));
         let any = !effects.is_empty();
         effects.into_iter().for_each(|effect| self.perform(effect));
         any
@@ -276,6 +294,7 @@ impl Driver {
             (Effect::KillTools, _) => {
                 self.inputs.extend((self.census.kill_tools() == 0).then_some(Input::ToolsGone));
             }
+            (Effect::Kill(pids), _) => self.gauge.kill(&pids),
             (Effect::Exit, _) => self.exiting = true,
             (_, None) => {}
             (Effect::KeepFiles(files), Some(adapter)) => {
@@ -375,13 +394,17 @@ impl Driver {
         let old = self.link.health.borrow().clone();
         let state = |health: &Health| {
             let Health { pulse, journal_bytes, phase, turn, background_processes, .. } = *health;
-            let others = (health.served, health.only_waits, health.storage_error.len());
+            let is_measured = health.footprint.is_some();
+            let others =
+                (health.served, health.only_waits, is_measured, health.storage_error.len());
             (pulse, journal_bytes, phase, turn, background_processes, others)
         };
         let urgent = asked || state(&new) != state(&old);
-        let Health { elapsed, silence, last_activity_time, .. } = old;
-        let gap = match (Health { elapsed, silence, last_activity_time, ..new.clone() }) == old {
-            true => (new.last_activity_time != last_activity_time).then_some(TIME_GAP),
+        let Health { elapsed, silence, last_activity_time, footprint, .. } = old;
+        let has_moved = (new.last_activity_time, new.footprint) != (last_activity_time, footprint);
+        let rest = Health { elapsed, silence, last_activity_time, footprint, ..new.clone() };
+        let gap = match rest == old {
+            true => has_moved.then_some(TIME_GAP),
             false => Some(ACTIVITY_GAP),
         };
         self.publish_by = gap.map(|gap| self.published_at + gap);

@@ -36,7 +36,7 @@ impl Machine {
             open_tools: tools.map(|tool| tool.shown.clone()).collect(),
             pending_approvals: self.asks.len() as u32,
             only_waits: self.only_waits(),
-            footprint: None,
+            footprint: self.memory.footprint,
             background_processes: self.background.len() as u32,
             background_names: self.background.iter().take(SHOWN).cloned().collect(),
             storage_error: self.storage_fault.iter().map(|fault| fault.error.as_str()).collect(),
@@ -45,6 +45,10 @@ impl Machine {
 
     pub fn phase(&self) -> Phase {
         self.phase
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
     fn activity(&self) -> Activity {

@@ -9,6 +9,7 @@ use lanes_proto::worker::{
     Assignment, Launch, Opened, OptionChanged, Orders, Outcome, record::Fact,
 };
 
+use super::Reading;
 use lane_shared::tree::Signal;
 
 /// Numbers the agent's permission requests and questions within one lane.
@@ -65,11 +66,15 @@ pub enum Input {
     Agent(Event),
     /// The adapter's stdout ended, which it usually does just before it exits.
     OutputClosed,
+    /// It died of SIGKILL. Its last words follow, and then `AdapterExited`.
+    AdapterKilled,
     /// The adapter is gone or never started. `retry`: another start might work.
     AdapterExited {
         detail: String,
         retry: bool,
     },
+    /// Due whenever [`super::Machine::needs_reading`].
+    Measured(Reading),
     /// The names of the processes that tools left running.
     Background(Vec<String>),
     /// Whether [`Effect::LookForWork`] found any.
@@ -181,6 +186,8 @@ pub enum Effect {
     Signal(Signal),
     /// Kill what this turn's tools started, and spare the adapter.
     KillTools,
+    /// Kill these members of the last reading.
+    Kill(Vec<u32>),
     /// Exit once everything is stored, or [`super::Machine::gives_up_storing`].
     Exit,
 }

@@ -8,6 +8,7 @@ mod health;
 mod io;
 mod ladder;
 mod looping;
+mod memory;
 mod output;
 mod questions;
 mod spending;
@@ -23,6 +24,7 @@ use lanes_proto::v1::{Cause, Policy, State};
 use lanes_proto::worker::{Asked, Launch, Limits, Orders, Outcome, Phase, record::Fact};
 
 pub use io::{AskId, Effect, Event, Input, Kind, Moment, Stop};
+pub use memory::{Kill, Member, Reading};
 
 use self::state::{Stage, Step, StorageFault, Turn, Work, completed};
 
@@ -64,6 +66,7 @@ pub struct Machine {
     last_seq: u32,
     work: Work,
     meter: spending::Meter,
+    memory: memory::Watch,
     /// The requests and questions that wait for a person.
     asks: BTreeMap<AskId, Asked>,
     other_work: waiting::OtherWork,
@@ -114,6 +117,8 @@ impl Machine {
                 self.presumed_dead_at = self.adapter_alive.then_some(self.now + EXIT_GRACE);
             }
             Input::AdapterExited { detail, retry } => self.lose_adapter(detail, retry),
+            Input::AdapterKilled => self.adapter_killed(),
+            Input::Measured(reading) => self.measured(reading),
             Input::Background(names) => self.background = names,
             Input::FoundWork(any) => self.found_work(any),
             Input::ToolsGone => self.tools_gone(),
@@ -254,6 +259,7 @@ impl Machine {
             self.stage = Stage::Opening;
             self.adapter_alive = true;
             self.launched_at = self.now;
+            self.memory.look_soon(self.now);
             self.restart_clocks();
             self.effects.push(Effect::Spawn(launch));
         }

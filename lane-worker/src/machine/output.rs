@@ -122,6 +122,7 @@ impl Machine {
         }
         let shown = OpenTool { title: call.title.clone(), start_time: Some(self.timestamp()) };
         self.work.tools.push(Tool { id: call.id.clone(), shown });
+        self.memory.look_soon(self.now);
         self.go_on();
     }
 

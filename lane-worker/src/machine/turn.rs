@@ -24,6 +24,7 @@ impl Machine {
     fn admit(&mut self, seq: u32, step: Step) {
         if seq > 0 && self.turn.is_none() && self.admitted.insert(seq) {
             self.last_seq = seq;
+            self.memory.begin_turn(self.now);
             self.turn = Some(Turn { seq, step, denied: false, steers: Steers::default() });
         }
     }
@@ -37,6 +38,7 @@ impl Machine {
         }
         let seq = *seq;
         let mut assignment = std::mem::take(assignment);
+        self.limits.memory = assignment.memory.unwrap_or(self.limits.memory);
         if !assignment.options.is_empty() {
             let options = std::mem::take(&mut assignment.options);
             self.effects.push(Effect::SetOptions(options.into_iter().collect()));
@@ -150,7 +152,7 @@ impl Machine {
         self.adapter_alive = false;
         match self.turn.as_ref().map(|turn| &turn.step) {
             Some(Step::Waiting(_) | Step::Choosing { .. } | Step::Journalling(_)) => {
-                let outcome = Outcome::failed(Cause::StartupFailed, detail);
+                let outcome = self.blame_memory(Outcome::failed(Cause::StartupFailed, detail));
                 self.set_step(Step::Decided { outcome, retry });
             }
             Some(Step::Sent) => self.decide(Outcome::failed(Cause::AgentCrashed, detail)),
@@ -184,7 +186,7 @@ impl Machine {
     }
 
     fn decide(&mut self, outcome: Outcome) {
-        self.set_step(Step::Decided { outcome, retry: false });
+        self.set_step(Step::Decided { outcome: self.blame_memory(outcome), retry: false });
     }
 
     fn set_step(&mut self, next: Step) {
@@ -220,12 +222,14 @@ impl Machine {
             self.work.ended_at = Some(self.now);
         }
         let time = Some(self.timestamp());
+        let (peak_memory, cpu_time) = self.memory.end_turn();
         self.journal(Fact::Ended(Ended {
             seq,
             outcome: Some(outcome),
             retry,
             time,
-            ..Ended::default()
+            peak_memory,
+            cpu_time,
         }));
     }
 }

@@ -8,6 +8,7 @@ mod lane;
 mod limits;
 mod loops;
 mod machine;
+mod memory;
 mod offers;
 mod parking;
 mod process;

@@ -24,7 +24,7 @@ fn next_turn() -> [Input; 2] {
 }
 
 impl Story {
-    fn facts(&self) -> impl Iterator<Item = &Fact> {
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.effects.iter().filter_map(|effect| match effect {
             Effect::Journal(fact) => Some(fact),
             _ => None,

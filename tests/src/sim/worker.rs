@@ -187,6 +187,7 @@ impl Worker {
             Effect::KillTools => {
                 self.inputs.extend((!self.agent.lose_tools()).then_some(Input::ToolsGone));
             }
+            Effect::Kill(_) => {}
             Effect::Exit => self.exiting = true,
         }
     }

@@ -22,6 +22,7 @@ mod finding;
 mod formats;
 mod going_there;
 mod limits;
+mod machine;
 mod night;
 mod notify;
 mod outcomes;

@@ -12,11 +12,12 @@ use nix::sys::prctl;
 use nix::sys::signal::SIGINT;
 use nix::time::{ClockId, clock_gettime};
 use procfs::FromRead;
-use procfs::process::Stat;
+use procfs::process::{Stat, StatFlags};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit};
 
 use super::{Mark, Process, Signal};
+use crate::cgroup::field;
 
 #[allow(unsafe_code)]
 pub(super) fn mark(mark: Mark, command: &mut Command) {
@@ -104,6 +105,12 @@ pub fn descendants() -> Vec<Process> {
                 parent,
                 session: stat.session as u32,
                 age: uptime.saturating_sub(ticks(stat.starttime)),
+                resident: stat.rss * procfs::page_size(),
+                cpu_time: ticks(
+                    stat.utime + stat.stime + (stat.cutime + stat.cstime).max(0) as u64,
+                ),
+                is_dying: stat.flags & StatFlags::PF_SIGNALED.bits() != 0
+                    || stat.signal >> (libc::SIGKILL - 1) & 1 == 1,
                 started: stat.starttime,
                 name: stat.comm,
             });
@@ -120,9 +127,19 @@ fn children(pid: u32) -> Vec<Stat> {
 
 /// Proportional set size in bytes; 0 for a process that is gone.
 pub fn memory(pid: u32) -> u64 {
-    let rollup = procfs::process::Process::new(pid as i32).and_then(|p| p.smaps_rollup());
-    let maps = rollup.into_iter().flat_map(|rollup| rollup.memory_map_rollup);
-    maps.filter_map(|map| map.extension.map.get("Pss").copied()).sum()
+    field(&rollup(pid), "Pss:").unwrap_or(0) << 10
+}
+
+/// The same with what is swapped out, and without the files that the kernel could drop. It takes
+/// milliseconds for each gigabyte, and a process can refuse it.
+pub fn held_memory(pid: u32) -> Option<u64> {
+    let rollup = rollup(pid);
+    let [files, swapped] = ["Pss_File:", "SwapPss:"].map(|key| field(&rollup, key).unwrap_or(0));
+    Some((field(&rollup, "Pss:")?.saturating_sub(files) + swapped) << 10)
+}
+
+fn rollup(pid: u32) -> String {
+    fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default()
 }
 
 /// User and system time; zero for a process that is gone.

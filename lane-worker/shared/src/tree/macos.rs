@@ -3,9 +3,11 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::mem::MaybeUninit;
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use nix::libc;
 use nix::sys::signal;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
@@ -70,6 +72,9 @@ pub fn descendants() -> Vec<Process> {
             session: process.session_id().map_or(0, Pid::as_u32),
             name: process.name().to_string_lossy().into_owned(),
             age: Duration::from_secs(process.run_time()),
+            resident: process.memory(),
+            cpu_time: Duration::from_millis(process.accumulated_cpu_time()),
+            is_dying: false,
             started: process.start_time(),
         })
         .collect()
@@ -78,6 +83,18 @@ pub fn descendants() -> Vec<Process> {
 /// Resident size in bytes; 0 for a process that is gone.
 pub fn memory(pid: u32) -> u64 {
     inspect(pid, sysinfo::Process::memory).unwrap_or(0)
+}
+
+/// What macOS charges a process with: its own pages, compressed or not, and no clean file's.
+#[allow(unsafe_code)]
+pub fn held_memory(pid: u32) -> Option<u64> {
+    let mut usage = MaybeUninit::<libc::rusage_info_v2>::zeroed();
+    // SAFETY: the call fills in the structure of the version named, and zeroes are valid in it.
+    unsafe {
+        let status =
+            libc::proc_pid_rusage(pid as i32, libc::RUSAGE_INFO_V2, usage.as_mut_ptr().cast());
+        (status == 0).then(|| usage.assume_init().ri_phys_footprint)
+    }
 }
 
 /// User and system time; zero for a process that is gone.

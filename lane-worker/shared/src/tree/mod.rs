@@ -12,7 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::{Duration, SystemTime};
 
-pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, memory};
+pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, held_memory, memory};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::folder::{LaneFolder, append_to};
@@ -106,6 +106,12 @@ pub struct Process {
     pub session: u32,
     pub name: String,
     pub age: Duration,
+    /// In bytes, with all that it shares.
+    pub resident: u64,
+    /// With that of the children that it has waited for.
+    pub cpu_time: Duration,
+    /// It has been killed, and is still giving its memory back.
+    pub is_dying: bool,
     /// Tells it from a later process with the same pid.
     started: u64,
 }
@@ -114,6 +120,10 @@ impl Process {
     pub fn signal(&self, signal: Signal) {
         os::signal_if(self.pid, signal, || os::started(self.pid) == Some(self.started));
     }
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    os::started(pid).is_some()
 }
 
 /// Makes the command start with no terminal, out of reach of signals meant for its parent's group.
