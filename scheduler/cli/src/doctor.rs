@@ -1,5 +1,7 @@
 //! `doctor`: checks the set-up, and says how to mend what is wrong.
 
+mod disk;
+
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -24,11 +26,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const REINSTALL: &str =
     "install `lanes`, `lanes-scheduler` and `lane-worker` from one release, in one folder";
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Below these many free bytes the disk is a failure, and a warning.
-const NO_ROOM: u64 = 50_000_000;
-const LITTLE_ROOM: u64 = 1_000_000_000;
 
-/// Check the config, the socket, the programs, harnesses, lingering and the disk
+/// Check the config, the socket, the programs, harnesses, lingering, and the disk with what fills it
 ///
 /// Exits with 1 if a check fails, and with 0 if there are only warnings.
 #[derive(Args)]
@@ -74,7 +73,8 @@ impl Doctor {
         }
         findings.extend([check_git(), check_service(status.as_ref())]);
         findings.extend(check_lingering());
-        findings.push(check_disk(&cx.home.state, status.as_ref()));
+        findings.push(disk::check_room(&cx.home.state, status.as_ref()));
+        findings.extend(disk::check_use(&cx.home));
         match cx.json {
             true => output::json(&json!(findings)),
             false => findings.iter().for_each(print),
@@ -90,8 +90,8 @@ fn print(Finding { check, level, detail, fix }: &Finding) {
         Level::Warning => Style::new().yellow().apply_to("warn"),
         Level::Failure => Style::new().red().apply_to("FAIL"),
     };
-    output::line(format!("{mark}  {check:<9}  {}", text::inline(detail)));
-    output::line(text::indent(&text::clean(fix), &" ".repeat(17)));
+    output::line(format!("{mark}  {check:<11}  {}", text::inline(detail)));
+    output::line(text::indent(&text::clean(fix), &" ".repeat(19)));
 }
 
 /// Starting one, as any command would, is the surest test of the state folder and the database.
@@ -239,20 +239,4 @@ fn check_lingering() -> Option<Finding> {
         true => fine("lingering", "on"),
         false => Level::Warning.of("lingering", "off", LINGER_ADVICE),
     })
-}
-
-fn check_disk(state: &Path, status: Option<&SchedulerStatus>) -> Finding {
-    let fix = "make room; `lanes prune --older-than 7d` deletes old transcripts and worktrees";
-    if let Some(status) = status.filter(|status| !status.storage_error.is_empty()) {
-        return Level::Failure.of("disk", &status.storage_error, fix);
-    }
-    let disk = state.ancestors().find_map(|folder| nix::sys::statvfs::statvfs(folder).ok());
-    let free =
-        disk.map_or(0.0, |disk| disk.blocks_available() as f64 * disk.fragment_size() as f64);
-    let detail = format!("{:.2} GB free for {}", free / 1e9, state.display());
-    match free as u64 {
-        ..NO_ROOM => Level::Failure.of("disk", detail, fix),
-        NO_ROOM..LITTLE_ROOM => Level::Warning.of("disk", detail, fix),
-        _ => fine("disk", detail),
-    }
 }

@@ -86,7 +86,14 @@ pub async fn follow(cx: &mut Context, task: &Task, seq: u32, view: View) -> Resu
 
 /// Whether the status line has no room for what ends this wait.
 pub fn has_long_advice(waiting: WaitingFor) -> bool {
-    matches!(waiting, WaitingFor::Checkout | WaitingFor::Limit | WaitingFor::Budget)
+    matches!(
+        waiting,
+        WaitingFor::Checkout
+            | WaitingFor::Limit
+            | WaitingFor::Budget
+            | WaitingFor::Memory
+            | WaitingFor::Disk
+    )
 }
 
 /// A further call would then start the scheduler that the person has just stopped.

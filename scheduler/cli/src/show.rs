@@ -9,7 +9,7 @@ use lanes_proto::v1::{
     Checkout, GetTaskRequest, LaneState, Note, Policy, Questions, State, Task, Turn, TurnKind,
     Usage,
 };
-use lanes_proto::{PORTS_OF_A_TASK, Word};
+use lanes_proto::{PORTS_OF_A_TASK, Word, size};
 
 use super::args::TaskArg;
 use super::context::Context;
@@ -186,6 +186,11 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         0 => String::new(),
         lane => format!("{lane}, {}", task.lane_state().word()),
     };
+    let memory = match (task.footprint, task.max_memory_bytes) {
+        (Some(footprint), bound) => wording::memory(footprint.memory_bytes, bound),
+        (None, 0) => String::new(),
+        (None, bound) => format!("at most {}", size(bound)),
+    };
     let verdict = task.check.as_ref().map(|check| {
         let repairs = format!("{} of {}", check.repairs_used, text::count(check.repairs, "repair"));
         format!("{}; {repairs} used", wording::check_state(check))
@@ -212,6 +217,8 @@ fn facts(task: &Task, relatives: Vec<(&'static str, String)>) -> String {
         ("Ports", ports),
         ("Session", task.session_id.clone()),
         ("Lane", lane),
+        ("Memory", memory),
+        ("CPU", task.footprint.map(|it| format!("{}%", it.cpu_percent)).unwrap_or_default()),
         ("Approvals", policy(task)),
         (
             "Questions",
@@ -248,13 +255,18 @@ fn policy(task: &Task) -> String {
 }
 
 fn turns(task: &Task) -> String {
-    let mut table = Table::new(["TURN", "STATE", "STARTED", "TOOK", "PROMPT"]);
+    let mut table = Table::new(["TURN", "STATE", "STARTED", "TOOK", "PEAK", "PROMPT"]);
     for turn in &task.turns {
         table.row([
             turn.seq.into(),
             Cell::styled(wording::turn_state(turn), output::colour(turn.state())),
             text::ago(turn.start_time).into(),
             text::between(turn.start_time, turn.end_time).into(),
+            Some(turn.peak_memory_bytes)
+                .filter(|&peak| peak > 0)
+                .map(size)
+                .unwrap_or_default()
+                .into(),
             match turn.kind() {
                 TurnKind::Digest => "(digest of its children)".into(),
                 _ => (&turn.title).into(),

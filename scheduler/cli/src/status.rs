@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use lanes_client::text::{self, count, megabytes};
+use lanes_client::text::{self, count};
 use lanes_client::{self as client, Client, wording};
-use lanes_proto::Word;
 use lanes_proto::v1::{
-    GetStatusRequest, RestartRequest, SchedulerStatus, ShutdownRequest, StopResponse,
+    GetStatusRequest, RestartRequest, SchedulerStatus, ShutdownRequest, StopResponse, Supply,
 };
+use lanes_proto::{Word, size};
 use lanes_setup::home::Home;
 use tokio::time::sleep;
 
@@ -22,7 +22,7 @@ use super::{harness, output};
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Show the scheduler, pauses and quotas, and each lane's task, pid, memory and socket
+/// Show the scheduler, pauses and quotas, and each lane's task, pid, memory, CPU and socket
 #[derive(Args)]
 pub struct Status {}
 
@@ -49,13 +49,22 @@ fn account(status: &SchedulerStatus) -> String {
         status.version,
         status.pid,
         text::age(status.start_time),
-        megabytes(status.memory_bytes),
+        size(status.memory_bytes),
         if status.on_demand { "a command" } else { "`lanes serve`" },
         status.socket,
         status.lanes.len(),
         count(status.cap, "lane"),
         count(status.queued_turns, "turn"),
         status.held_turns,
+    );
+    let supplies = [(status.machine_memory, "memory"), (status.disk, "disk")];
+    let free = supplies.into_iter().filter_map(|(supply, what)| {
+        let Supply { free_bytes, total_bytes, reserve_bytes } = supply?;
+        let short = if free_bytes < reserve_bytes { ", so lanes run one at a time" } else { "" };
+        Some(format!("{} of {} {what}{short}", size(free_bytes), size(total_bytes)))
+    });
+    head.extend(
+        free.reduce(|one, other| format!("{one}; {other}")).map(|it| format!("Free: {it}\n")),
     );
     if !status.storage_error.is_empty() {
         head += &format!("Nothing can be stored at present: {}\n", status.storage_error);
@@ -70,17 +79,19 @@ fn account(status: &SchedulerStatus) -> String {
         bounds if today.is_empty() => head += &format!("Today: nothing of {bounds}\n"),
         bounds => head += &format!("Today: {today}; bound to {bounds}\n"),
     }
-    let headings = ["LANE", "STATE", "TASK", "HARNESS", "PID", "WORKER", "AGENT", "SOCKET"];
+    let headings = ["LANE", "STATE", "TASK", "HARNESS", "PID", "WORKER", "MEMORY", "CPU", "SOCKET"];
     let mut table = Table::new(headings).uncut();
     for lane in &status.lanes {
+        let held = lane.footprint.map_or(lane.agent_memory_bytes, |it| it.memory_bytes);
         table.row([
             lane.id.into(),
             lane.state().word().into(),
             if lane.task.is_empty() { "(lists sessions)" } else { &lane.task }.into(),
             (&lane.harness).into(),
             lane.pid.into(),
-            megabytes(lane.worker_memory_bytes).into(),
-            megabytes(lane.agent_memory_bytes).into(),
+            size(lane.worker_memory_bytes).into(),
+            wording::memory(held, lane.max_memory_bytes).into(),
+            lane.footprint.map(|it| format!("{}%", it.cpu_percent)).unwrap_or_default().into(),
             (&lane.socket).into(),
         ]);
     }

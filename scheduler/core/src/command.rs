@@ -8,6 +8,7 @@ use lanes_proto::worker::{Health, Record};
 use crate::product::Product;
 use crate::rows::*;
 use crate::time::Millis;
+use crate::world::Reserves;
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -223,6 +224,7 @@ pub struct Settings {
     /// The first pause after a limit or an outage whose end is not known.
     pub backoff: u64,
     pub daily: Budget,
+    pub reserves: Reserves,
 }
 
 /// How many adapters of one harness may live at once.

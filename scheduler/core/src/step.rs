@@ -8,7 +8,7 @@ use crate::records::History;
 use crate::refusal::Refusal;
 use crate::rows::*;
 use crate::time::Now;
-use crate::world::World;
+use crate::world::{Room, World};
 
 /// How soon a step that could not be stored is tried again.
 const RETRY: u64 = 1000;
@@ -23,11 +23,13 @@ pub struct Step<'a> {
     interrupt: Option<(TaskId, Option<u32>)>,
 }
 
+/// `measure` is called only if a task needs a new lane.
 pub fn step<'a>(
     world: &'a mut World,
     history: &dyn History,
     command: Command,
     now: Now,
+    measure: impl FnOnce() -> Room,
 ) -> Result<Step<'a>, Refusal> {
     world.now = now;
     let interrupt = match command {
@@ -46,7 +48,7 @@ pub fn step<'a>(
     }
     match world.apply(history, command) {
         Ok(reply) => {
-            world.advance();
+            world.advance(measure);
             Ok(Step { world, reply, stops_regardless, interrupt })
         }
         Err(refusal) => {
@@ -120,7 +122,7 @@ impl World {
     }
 
     /// Does all that follows from the rows and the time.
-    fn advance(&mut self) {
+    fn advance(&mut self, measure: impl FnOnce() -> Room) {
         (self.deadline, self.alarm) = (None, None);
         self.ask_again_for_secrets();
         self.watch_pauses();
@@ -134,6 +136,7 @@ impl World {
         while self.advance_landings() || self.fail_job_without_place() || self.fail_over_budget() {
             self.settle();
         }
+        self.read_room(measure);
         self.plan();
         self.drop_idle_trials();
         self.update_attention();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use lanes_core::{Budget, HarnessLimit, Settings};
+use lanes_core::{Budget, HarnessLimit, Reserves, Settings};
 use lanes_proto::Timeout;
 use lanes_setup::config::Config;
 use lanes_setup::harness::Harness;
@@ -56,6 +56,7 @@ impl Configuration {
             stale: config.timeout(Timeout::Stale),
             backoff: config.timeout(Timeout::Backoff),
             daily: Budget::default().changed_by(config.daily_budget),
+            reserves: Reserves { memory: config.min_free_memory, disk: config.min_free_disk },
         }
     }
 

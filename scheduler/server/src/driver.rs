@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::lanes::{self, Lanes};
 use crate::search::Search;
 use crate::store::Store;
-use crate::{clock, environments};
+use crate::{clock, environments, room};
 
 struct Driver {
     world: World,
@@ -95,7 +95,8 @@ impl Driver {
 
     fn execute(&mut self, command: Command, environment: Option<Environment>) -> Result<Reply> {
         self.leave_if_displaced();
-        let step = step(&mut self.world, &self.store, command, clock::now())?;
+        let measure = || room::measure(&self.home);
+        let step = step(&mut self.world, &self.store, command, clock::now(), measure)?;
         let needed = environment.filter(|it| step.world().uses_environment(environments::id(it)));
         let kept =
             needed.map_or(Ok(()), |environment| environments::keep(&self.home, &environment));

@@ -4,6 +4,7 @@
 //! has the `store` commit, and passes the effects to `lanes`, `chores` and the observers.
 
 mod api;
+mod awake;
 mod chores;
 mod clock;
 mod configuration;
@@ -14,6 +15,7 @@ mod error;
 mod lanes;
 mod notify;
 mod process;
+mod room;
 mod search;
 pub mod serve;
 mod store;

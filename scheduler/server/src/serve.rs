@@ -19,6 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tonic::service::Routes;
 
 use crate::api::Api;
+use crate::awake::Vigil;
 use crate::configuration::Configuration;
 use crate::error::Leaving;
 use crate::notify::Notifier;
@@ -72,7 +73,8 @@ async fn serve(
     let (mut terminations, mut hangups) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let (notifier, notifying) = Notifier::start(configuration.clone());
-    let observers = vec![telemetry.observer(home.clone()), notifying];
+    let (vigil, waking) = Vigil::start(configuration.clone());
+    let observers = vec![telemetry.observer(home.clone()), notifying, waking];
     let search = Search::new(home.clone());
     let engine =
         driver::start(home.clone(), lock, configuration.clone(), search.clone(), observers).await?;
@@ -106,6 +108,7 @@ async fn serve(
         let _ = fs::remove_file(&socket);
     };
     rpc::serve(listener, Routes::new(service), ending).await?;
+    vigil.finish().await;
     notifier.finish().await;
     telemetry.finish().await;
     log.finish().await;

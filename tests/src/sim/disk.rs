@@ -74,6 +74,7 @@ impl Disk {
             quotas: Vec::new(),
             offers: Vec::new(),
             day: self.day,
+            peaks: Vec::new(),
             last_lane: self.counters.lane,
             last_approval: self.counters.approval,
             last_port_range: self.counters.port_range,

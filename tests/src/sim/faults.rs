@@ -3,6 +3,7 @@
 use lanes_core::{Cause, LaneId};
 
 use super::disk::Disk;
+use super::pressure::Scarce;
 use super::run::{Event, Run};
 use super::setup::FORGETFUL;
 use super::worker::Worker;
@@ -19,6 +20,8 @@ pub enum Fault {
     Suspend,
     /// A provider refuses for a while.
     Refuse(Cause),
+    /// Other programs take all of it for a while.
+    Squeeze(Scarce),
     InLane(LaneFault),
 }
 
@@ -31,6 +34,7 @@ pub enum LaneFault {
     Freeze,
     FullJournal,
     AdapterCrash,
+    Hog,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +46,7 @@ pub enum Mishap {
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 18] = [
+    pub(super) const ALL: [Self; 21] = [
         Self::Crash,
         Self::AtCommit(Mishap::Fails),
         Self::AtCommit(Mishap::CrashBefore),
@@ -54,6 +58,9 @@ impl Fault {
         Self::Refuse(Cause::RateLimited),
         Self::Refuse(Cause::ProviderUnavailable),
         Self::Refuse(Cause::AuthRequired),
+        Self::Squeeze(Scarce::Memory),
+        Self::Squeeze(Scarce::Disk),
+        Self::InLane(LaneFault::Hog),
         Self::InLane(LaneFault::Reconnect),
         Self::InLane(LaneFault::Stall),
         Self::InLane(LaneFault::Kill),
@@ -118,6 +125,12 @@ impl Sim {
                 let harness = run.pick(&["solo", "pair", "pair", FORGETFUL]);
                 self.trouble(harness, Trouble { cause, until, is_announced });
             }
+            Fault::Squeeze(scarce) => {
+                let length = 10 * SECOND + self.run.span(2 * MINUTE);
+                say!(self.run, "FAULT: no {scarce:?} is left for {length} ms");
+                self.run.tally.count("fault.squeeze");
+                self.run.pressure.squeeze = Some((scarce, self.run.now + length));
+            }
             Fault::InLane(fault) => {
                 let living = self.workers.iter().filter(|(_, worker)| worker.alive);
                 if let Some(lane) = self.run.pick_from(living.map(|(&lane, _)| lane)) {
@@ -144,7 +157,7 @@ impl Sim {
         let (now, length) = (self.run.now, self.run.span(2 * MINUTE));
         say!(self.run, "FAULT in lane {lane}: {fault:?} (for {length} ms, if it lasts)");
         let account = self.run.ledger.lane(lane);
-        account.cut_off = true;
+        account.cut_off |= !matches!(fault, LaneFault::Hog);
         let name = match fault {
             LaneFault::Reconnect => {
                 self.hang_up(lane);
@@ -174,6 +187,11 @@ impl Sim {
             LaneFault::FullJournal => {
                 self.at_lane(lane, |worker, _| worker.full_until = now + length);
                 "fault.full_journal"
+            }
+            LaneFault::Hog => {
+                account.swelled = true;
+                self.at_lane(lane, Worker::swell);
+                "fault.hog"
             }
             LaneFault::AdapterCrash => {
                 self.at_lane(lane, |worker, run| worker.agent.crash(run));

@@ -122,6 +122,10 @@ impl Run {
             let reason = match wait {
                 Wait::Lane(_) | Wait::Vacating | Wait::Obstacle(_) | Wait::Shutdown => "wait.lane",
                 Wait::Harness(_) | Wait::Restart => "wait.harness",
+                // With no lane at all, nothing would ever make room.
+                Wait::Memory | Wait::Disk if world.lanes.is_empty() => "",
+                Wait::Memory => "wait.memory",
+                Wait::Disk => "wait.disk",
                 Wait::Paused(_) => "wait.limit",
                 Wait::Tomorrow(_) => "wait.budget",
                 Wait::Turn { .. } | Wait::Reloading | Wait::Agent | Wait::Landing => "wait.session",
@@ -140,6 +144,7 @@ impl Run {
     /// `world` holds a step that `disk` is about to take.
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
         self.note_retries(world, disk);
+        self.judge_admissions(world, disk);
         self.judge_talk(world, disk);
         self.judge_limits(world, disk);
         self.judge_family(world, disk);
@@ -273,6 +278,7 @@ impl Run {
             (_, Cause::ProviderUnavailable) => ("end.provider_unavailable", 6, was_told),
             (_, Cause::AuthRequired) => ("end.auth_required", 6, was_told),
             (_, Cause::OverBudget) => ("end.over_budget", 6, is_over_budget),
+            (_, Cause::OutOfMemory) => ("end.out_of_memory", 5, lane.swelled),
             (_, Cause::NoOutput) => ("end.no_output", 6, said_done),
             (_, Cause::StartupFailed) if turn.is_job() && turn.started.is_none() => {
                 ("end.no_place", 3, disk.lanes.values().any(|lane| lane.harness == FORGETFUL))

@@ -84,6 +84,8 @@ pub struct LaneAccount {
     pub stalled_until: u64,
     pub shut_down: bool,
     pub crashed: bool,
+    /// A tool took it past its bound on memory.
+    pub swelled: bool,
     pub opening_hangs: bool,
     pub refused_load: bool,
 }

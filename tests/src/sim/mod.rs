@@ -28,6 +28,7 @@ mod judge;
 mod ledger;
 mod links;
 mod people;
+mod pressure;
 mod provider;
 mod repository;
 mod request;

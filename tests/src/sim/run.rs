@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lanes_core::{Chore, ChoreKey, LaneId, Product, TaskId, TurnKey};
 use lanes_proto::worker::{Health, Orders};
 
+use super::pressure::Pressure;
 use super::provider::Providers;
 use super::repository::Repository;
 use super::setup::CHECKOUTS;
@@ -48,6 +49,7 @@ pub struct Run {
     pub ledger: Ledger,
     pub repository: Repository,
     pub providers: Providers,
+    pub pressure: Pressure,
     pub talk: Talk,
     pub tally: Tally,
     pub tracing: bool,
@@ -72,6 +74,7 @@ impl Run {
                 ..Repository::default()
             },
             providers: Providers::default(),
+            pressure: Pressure::default(),
             talk: Talk::default(),
             tally: Tally::default(),
             tracing,

@@ -65,8 +65,8 @@ impl Sim {
         let midnight = Millis((run.wall() + 1).next_multiple_of(run.setup.day));
         let now = Now { wall: Millis(run.wall()), uptime: Uptime(run.now), midnight };
         let command = request.command(scheduler.world.records(disk), run.setup.limits);
-        let step = match command.and_then(|command| step(&mut scheduler.world, disk, command, now))
-        {
+        let measure = || run.measure(workers.values().map(|worker| worker.reading().memory).sum());
+        let step = match command.and_then(|it| step(&mut scheduler.world, disk, it, now, measure)) {
             Ok(step) => step,
             Err(refusal) => {
                 say!(run, "refused: {refusal:?}");

@@ -9,6 +9,7 @@ use lanes_proto::Timeout;
 use lanes_proto::worker::Limits;
 use lanes_setup::config::Config;
 
+use super::pressure::{BOUND, RESERVES};
 use super::{Fault, MINUTE, SECOND};
 
 /// Each harness, with how many adapters it may have.
@@ -42,6 +43,8 @@ pub struct Setup {
     /// How many tasks in a hundred have a worktree, and a check.
     pub worktrees: u32,
     pub checks: u32,
+    /// The machine's megabytes. With none, nothing is measured.
+    pub memory: Option<u64>,
 }
 
 impl Setup {
@@ -64,6 +67,7 @@ impl Setup {
             echo: 0,
             worktrees: 0,
             checks: 0,
+            memory: None,
         }
     }
 
@@ -83,7 +87,8 @@ impl Setup {
                 background: one_of(&[0, 20 * SECOND]),
                 pulse: MINUTE,
                 park: one_of(&[0, SECOND, 10 * SECOND]),
-                ..Limits::default()
+                memory: BOUND,
+                keeps_priority: false,
             },
             stale: 30 * SECOND,
             backoff: one_of(&[100, 5 * SECOND]),
@@ -97,6 +102,8 @@ impl Setup {
             echo: one_of(&[0, 15]) as u32,
             worktrees: one_of(&[15, 80]) as u32,
             checks: one_of(&[0, 30, 80]) as u32,
+            // The smallest never has room for a lane, even once the faults have stopped.
+            memory: Some(one_of(&[0, 0, 0, 0, 0, 600, 1300, 8000])).filter(|&size| size > 0),
         }
     }
 
@@ -104,6 +111,13 @@ impl Setup {
         let harness_limits =
             HARNESSES.map(|(name, limit)| (name.to_owned(), HarnessLimit::Fixed(limit))).into();
         let daily = Budget { cost: None, tokens: self.daily_tokens };
-        Settings { cap: self.cap, harness_limits, stale: self.stale, backoff: self.backoff, daily }
+        Settings {
+            cap: self.cap,
+            harness_limits,
+            stale: self.stale,
+            backoff: self.backoff,
+            daily,
+            reserves: RESERVES,
+        }
     }
 }

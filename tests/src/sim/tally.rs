@@ -28,6 +28,7 @@ const EXPECTED: &str = "
     verb.read verb.remove verb.report verb.resume verb.send verb.send_now verb.share verb.shutdown
     verb.check verb.land verb.spawn verb.submit verb.undo verb.worktree
     agent.filled agent.had_allowance agent.steered end.parked lanes.steer_queued verb.steer wait.answer
+    end.out_of_memory fault.hog fault.squeeze lanes.opened_alone wait.disk wait.memory
     wait.after wait.budget wait.checkout wait.harness wait.held wait.lane wait.limit wait.session";
 
 #[derive(Debug, Default, PartialEq)]

@@ -2,14 +2,18 @@
 
 use std::collections::VecDeque;
 
-use lane_worker::machine::{Effect, Input, Machine, Moment};
+use lane_worker::machine::{Effect, Input, Machine, Moment, Reading};
 use lanes_core::{Lane, LaneId, World};
 use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::worker::{Health, Orders, Phase, record::Fact};
 
 use super::agent::Agent;
 use super::disk::Journal;
+use super::pressure::HOG_PID;
 use super::run::{Event, Run};
+
+/// The longest that a hog may live: the slowest pulse.
+const HOG_LIFE: u64 = 15_000;
 
 pub struct Worker {
     id: LaneId,
@@ -25,6 +29,9 @@ pub struct Worker {
     frozen_since: Option<u64>,
     /// The census has seen that a tool left a process.
     saw_background: bool,
+    is_measured: bool,
+    /// When a tool began to take too much memory, on the worker's clock.
+    swollen: Option<u64>,
     connection: Option<u64>,
     /// What in its last health message calls for another when it changes, and when that arrives.
     published: Option<(u64, u64, i32, u32, u32, [bool; 2])>,
@@ -48,6 +55,8 @@ impl Worker {
             exiting: false,
             frozen_since: None,
             saw_background: false,
+            is_measured: false,
+            swollen: None,
             connection: None,
             published: None,
             arrival: 0,
@@ -60,7 +69,19 @@ impl Worker {
 
     pub fn deadline(&self) -> Option<u64> {
         let retry = if self.stored { u64::MAX } else { self.full_until };
-        self.runs().then(|| retry.min(self.machine.epoch + self.machine.deadline()))
+        let reading = self.machine.reading_deadline().filter(|_| self.is_measured);
+        let next = self.machine.deadline().min(reading.unwrap_or(u64::MAX));
+        self.runs().then(|| retry.min(self.machine.epoch + next))
+    }
+
+    pub fn reading(&self) -> Reading {
+        self.agent.reading(self.swollen.is_some())
+    }
+
+    pub fn swell(&mut self, run: &mut Run) {
+        if self.is_measured && self.agent.alive && self.runs() {
+            self.swollen.get_or_insert(run.now - self.machine.epoch);
+        }
     }
 
     pub fn receive(&mut self, orders: Orders) {
@@ -106,6 +127,7 @@ impl Worker {
         if !self.runs() {
             return;
         }
+        self.is_measured = run.setup.memory.is_some();
         // While the disk refuses, the agent is read only once it has exited.
         if self.stored || !self.agent.alive {
             while let Some(input) = self.agent.pipe.pop_front() {
@@ -124,6 +146,9 @@ impl Worker {
                 break;
             }
         }
+        let age =
+            self.swollen.filter(|_| self.agent.alive).map(|at| run.now - self.machine.epoch - at);
+        require!(run, age < Some(HOG_LIFE), "promise 5: lane {} stays past its bound", self.id);
         self.publish(run);
         if self.exiting && self.stored {
             say!(run, "lane {} exits", self.id);
@@ -157,7 +182,11 @@ impl Worker {
 
     /// Returns whether the input had any effect.
     fn apply(&mut self, input: Input, run: &mut Run) -> bool {
-        let effects = self.machine.apply(run.now - self.machine.epoch, input);
+        let (now, mut effects) = (run.now - self.machine.epoch, Vec::new());
+        if self.is_measured && self.machine.needs_reading(now, &input) {
+            effects = self.machine.apply(now, Input::Measured(self.reading()));
+        }
+        effects.extend(self.machine.apply(now, input));
         let any = !effects.is_empty();
         effects.into_iter().for_each(|effect| self.perform(effect, run));
         any
@@ -187,7 +216,10 @@ impl Worker {
             Effect::KillTools => {
                 self.inputs.extend((!self.agent.lose_tools()).then_some(Input::ToolsGone));
             }
-            Effect::Kill(_) => {}
+            Effect::Kill(pids) => {
+                let is_hog = self.swollen.take().is_some() && pids == [HOG_PID];
+                require!(run, is_hog, "lane {} kills {pids:?} for memory", self.id);
+            }
             Effect::Exit => self.exiting = true,
         }
     }

@@ -20,7 +20,27 @@ fn a_sound_set_up_passes_every_check() {
     for check in ["config", "socket", "versions", "harness", "git", "service"] {
         assert!(report.contains(&format!("ok    {check}")), "{report}");
     }
-    assert!(report.contains("GB free"), "{report}");
+    assert!(report.contains(" free for "), "{report}");
+}
+
+#[test]
+fn what_lanes_keeps_on_disk_is_measured_with_what_frees_it() {
+    let home = Home::new();
+    home.init_git();
+    let fill = "head -c 3145728 /dev/urandom >one; ln one two; ln -s /usr elsewhere";
+    home.ok(&["run", "-a", "shell", "-n", "big", "--worktree", fill]);
+    home.ok(&["run", "-n", "small", "--worktree", "say Done."]);
+    let report = home.ok(&["doctor"]);
+    let line = |check: &str| report.lines().find(|line| line.contains(check)).unwrap();
+    assert!(line("ok    worktrees").contains("the largest: big (3M), small ("), "{report}");
+    assert!(line("ok    snapshots").contains("M in "), "{report}");
+    assert!(line("ok    transcripts").contains("K in "), "{report}");
+    assert!(report.contains("`lanes rm TASK`") && report.contains("`lanes prune"), "{report}");
+
+    for task in ["big", "small"] {
+        home.ok(&["rm", "--force", task]);
+    }
+    home.until("the room to be free", || home.ok(&["doctor"]).matches(" none\n").count() >= 2);
 }
 
 #[test]

@@ -138,11 +138,18 @@ fn metrics_follow_the_lanes_the_queue_and_the_outcomes() {
     until("lanes.lanes", &["running"], 1);
     until("lanes.queue.length", &["queued"], 1);
     until("lanes.approvals.pending", &[], 1);
+    let of_a_lane = |name| collector.metric(name, &["1", "scripted"]);
+    home.until("the lane's footprint", || {
+        of_a_lane("lanes.lane.memory") > Some(100_000) && of_a_lane("lanes.lane.cpu").is_some()
+    });
     approve(&home, "a");
     until("lanes.turns.ended", &["scripted", "completed"], 1);
     until("lanes.turns.ended", &["failed", "agent_error"], 1);
     until("lanes.queue.wait", &[], 2);
     until("lanes.turn.duration", &[], 2);
+    until("lanes.turn.memory.peak", &[], 2);
+    until("lanes.turn.cpu.time", &[], 2);
+    home.until("the lane's series to end", || of_a_lane("lanes.lane.memory").is_none());
     until("lanes.queue.length", &[], 0);
     until("lanes.lanes", &["running"], 0);
 }

@@ -52,7 +52,7 @@ impl Disk {
         Ok(fs::remove_dir_all(self.ballast())?)
     }
 
-    fn remount(&self, options: &str) -> Result<()> {
+    pub fn remount(&self, options: &str) -> Result<()> {
         mount(&["--options-mode=ignore", "-o", &format!("remount,{options}")], &self.0)
     }
 

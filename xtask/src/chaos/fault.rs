@@ -22,9 +22,11 @@ pub enum Fault {
     DiskFull,
     Flood,
     SlowWatcher,
+    MemoryHog,
 }
 
 impl Fault {
+    /// Those that a storm deals.
     pub const ALL: [Self; 10] = [
         Self::CrashALane,
         Self::CrashAnAdapter,
@@ -50,6 +52,7 @@ impl Fault {
             Self::DiskFull => "disk-full",
             Self::Flood => "flood",
             Self::SlowWatcher => "slow-watcher",
+            Self::MemoryHog => "memory-hog",
         }
     }
 
@@ -61,6 +64,7 @@ impl Fault {
             (CrashALane | FreezeALane, State::Interrupted, LaneLost)
             | (CrashAnAdapter, State::Failed, AgentCrashed)
             | (HangAnAgent, State::Failed, IdleTimeout | ToolTimeout)
+            | (MemoryHog, State::Failed, OutOfMemory)
             | (Interrupt, State::Interrupted, User) => true,
             (CrashALane | FreezeALane | CrashAnAdapter, State::Failed, StartupFailed)
             | (HangAnAgent, State::Failed, StartupTimeout) => !delivered,

@@ -5,6 +5,7 @@ mod client;
 mod delegation;
 mod disk;
 mod fault;
+mod hogs;
 mod install;
 mod lane;
 mod limits;
@@ -75,6 +76,10 @@ enum Scenario {
     DiskFull,
     /// Stop agents while the disk that holds the state is full
     StopOnAFullDisk,
+    /// A tool takes more memory than its lane's bound
+    MemoryHog,
+    /// A tool takes nearly all of the disk that holds the state
+    DiskHog,
     /// Kill the scheduler at each step of a family of tasks on one lane
     Delegation,
     /// 1,000 faults at random, over at least 5,000 turns
@@ -152,6 +157,8 @@ impl Scenario {
             Self::SlowWatcher => load::slow_watcher(plan),
             Self::DiskFull => disk::run_full(plan),
             Self::StopOnAFullDisk => disk::stop_while_full(plan),
+            Self::MemoryHog => hogs::memory(plan),
+            Self::DiskHog => hogs::disk(plan),
             Self::Delegation => delegation::run(plan),
             Self::Storm => storm::run(plan),
         }

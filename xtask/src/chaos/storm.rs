@@ -230,6 +230,7 @@ impl<'a> Storm<'a> {
             Fault::CrashALane | Fault::CrashAnAdapter | Fault::FreezeALane | Fault::HangAnAgent => {
                 return self.strike(fault);
             }
+            Fault::MemoryHog => unreachable!("a storm deals only `Fault::ALL`"),
         }
         Ok(true)
     }

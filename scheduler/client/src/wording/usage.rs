@@ -1,7 +1,7 @@
-//! Tokens, cost, budgets and quotas in words.
+//! Tokens, cost, memory, budgets and quotas in words.
 
-use lanes_proto::dollars;
 use lanes_proto::v1::{Budget, Meter, Quota, Usage};
+use lanes_proto::{dollars, size};
 
 use crate::text;
 
@@ -12,6 +12,11 @@ pub fn tokens(count: u64) -> String {
         10_000..999_950 => format!("{:.1}k", count as f64 / 1e3),
         _ => format!("{:.2}M", count as f64 / 1e6),
     }
+}
+
+/// `1.2G of 8G`, or `1.2G` with no bound.
+pub fn memory(bytes: u64, bound: u64) -> String {
+    if bound == 0 { size(bytes) } else { format!("{} of {}", size(bytes), size(bound)) }
 }
 
 /// Those that were read from a cache or written to one.

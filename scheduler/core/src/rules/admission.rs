@@ -5,7 +5,7 @@ use lanes_proto::v1::LaneState;
 
 use crate::rows::*;
 use crate::time::Uptime;
-use crate::world::{Holder, Occupants, Survey, Wait, World};
+use crate::world::{Holder, Occupants, Shortage, Survey, Wait, World};
 
 /// How many of the tasks in the way are known by name.
 const NAMED: usize = 5;
@@ -51,7 +51,7 @@ impl World {
         }
         match task.lane_for(turn) {
             Some(lane) => self.admit_to_own_lane(task, turn, &self.lanes[lane], survey),
-            None => self.find_place(task.harness_for(turn), since, survey),
+            None => self.find_room(task.harness_for(turn), since, survey),
         }
     }
 
@@ -86,7 +86,23 @@ impl World {
         }
     }
 
-    /// A place for a new lane of this harness, for work that has waited since then.
+    /// A place for a new lane of this harness that the machine can bear, for work that has waited
+    /// since then. While it is short of room, lanes run one at a time.
+    pub(crate) fn find_room(&self, harness: &str, since: Uptime, survey: &Survey) -> Admission {
+        let place = self.find_place(harness, since, survey);
+        let is_free = place == Admission::Open;
+        let Some(shortage) = is_free.then(|| self.shortage_given(harness, survey)).flatten() else {
+            return place;
+        };
+        match (self.first_to_give_way(None, since, survey), shortage) {
+            (Some(lane), _) => Admission::Displace(lane),
+            _ if !survey.is_busy => Admission::Open,
+            (_, Shortage::Memory { .. }) => Admission::Wait(Wait::Memory),
+            (_, Shortage::Disk { .. }) => Admission::Wait(Wait::Disk),
+        }
+    }
+
+    /// The same by the cap and the harness's limit alone.
     pub(crate) fn find_place(&self, harness: &str, since: Uptime, survey: &Survey) -> Admission {
         if let Some(obstacle) = &self.obstacle {
             return Admission::Wait(Wait::Obstacle(obstacle.clone()));
@@ -96,10 +112,24 @@ impl World {
         if !at_limit && self.lanes.len() < self.settings.cap {
             return Admission::Open;
         }
+        match self.first_to_give_way(at_limit.then_some(harness), since, survey) {
+            Some(lane) => Admission::Displace(lane),
+            None if at_limit => Admission::Wait(Wait::Harness(self.occupants(Some(harness)))),
+            None => Admission::Wait(Wait::Lane(self.occupants(None))),
+        }
+    }
+
+    /// Of the lanes of one harness, or of all.
+    fn first_to_give_way(
+        &self,
+        harness: Option<&str>,
+        since: Uptime,
+        survey: &Survey,
+    ) -> Option<LaneId> {
         let gives_way = |&&(id, state): &&(LaneId, LaneState)| {
             let lane = &self.lanes[id];
             match state {
-                _ if at_limit && lane.harness != harness => false,
+                _ if harness.is_some_and(|harness| lane.harness != harness) => false,
                 LaneState::Stopping => true,
                 _ if lane.is_irreplaceable() => false,
                 LaneState::Background => {
@@ -108,11 +138,7 @@ impl World {
                 _ => true,
             }
         };
-        match survey.spare.iter().find(gives_way) {
-            Some(&(lane, _)) => Admission::Displace(lane),
-            None if at_limit => Admission::Wait(Wait::Harness(self.occupants(Some(harness)))),
-            None => Admission::Wait(Wait::Lane(self.occupants(None))),
-        }
+        survey.spare.iter().find(gives_way).map(|&(lane, _)| lane)
     }
 
     pub(crate) fn waiting_since(&self, task: TaskId) -> Uptime {

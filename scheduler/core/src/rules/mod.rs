@@ -22,6 +22,7 @@ mod parking;
 mod pauses;
 mod plan;
 mod presence;
+mod pressure;
 mod questions;
 mod queue;
 pub mod remove;

@@ -48,7 +48,10 @@ impl World {
         let why = match self.vitals.get(&id).and_then(|vitals| vitals.condemned.clone()) {
             Some(why) => why,
             None if is_foreign => foreign(lane.protocol),
-            None => "Its lane's worker was killed, or the machine restarted".to_owned(),
+            None => {
+                let suspicion = self.suspicion_of_memory(lane).unwrap_or_default();
+                format!("Its lane's worker was killed, or the machine restarted{suspicion}")
+            }
         };
         let lost = Outcome::new(State::Interrupted, Cause::LaneLost, why);
         match self.lane_turn(lane) {
@@ -86,6 +89,7 @@ impl World {
 
     fn drop_lane(&mut self, id: LaneId, sessions: Vec<Session>) {
         self.vitals.entry(id).or_default().dead = true;
+        self.reading.holds = false;
         self.expire_approvals(|approval| approval.lane() == Some(id));
         self.answer_listing(id, sessions);
         if let Some(task) = self.lanes.remove(id).and_then(|lane| lane.task) {
@@ -165,6 +169,7 @@ impl World {
                 if let Some(key) = active.filter(|key| key.seq == seq) {
                     if peak_memory > 0 {
                         self.turns.edit(key).took = Some(Took { peak_memory, cpu_time });
+                        self.appetites.learn(self.lanes[id].harness.clone(), peak_memory);
                     }
                     let at = time.map_or(self.now.wall, Millis::from);
                     let at = at.max(self.turns[key].started.unwrap_or_default());

@@ -40,6 +40,7 @@ impl World {
         }
         self.reindex();
         self.await_patient_lanes(&survey);
+        self.await_room(&survey);
         self.publish(survey);
     }
 
@@ -65,7 +66,9 @@ impl World {
         }
         spare.sort_unstable();
         let spare = spare.into_iter().map(|(_, _, lane, state)| (lane, state)).collect();
-        Survey { spare, adapters, holds: self.holds(), ..Survey::default() }
+        let mut survey = Survey { spare, adapters, holds: self.holds(), ..Survey::default() };
+        self.weigh_lanes(&mut survey);
+        survey
     }
 
     /// The tasks that have a lane or a checkout and no active turn, and the first in line for each route.
@@ -121,13 +124,17 @@ impl World {
             Admission::Open => None,
             Admission::Wait(_) => return,
         };
+        survey.is_busy = true;
+        if matches!(admission, Admission::Open | Admission::Displace(_)) {
+            survey.promised += self.expected_of(harness);
+        }
         survey.spare.retain(|&(lane, _)| Some(lane) != taken);
         if taken.is_none_or(|lane| self.lanes[lane].harness != harness) {
             *survey.adapters.entry(harness.to_owned()).or_default() += 1;
         }
     }
 
-    /// A listing takes a place that is free or idle, and waits for no other.
+    /// A listing takes a place that is free or idle, and waits neither for another nor for room.
     fn place_listing(&mut self, id: ListingId, survey: &mut Survey) {
         let state = &self.listings[id];
         if state.lane.is_some() || state.answer.is_some() {
@@ -175,6 +182,7 @@ impl World {
             stopping: false,
         };
         self.lanes.insert(id, lane);
+        self.vitals.entry(id).or_default().opened = Some(self.now.uptime);
         // Its first pulse is due like any other.
         self.watch_pulse(id);
         id
@@ -249,7 +257,7 @@ impl World {
             }
         }
         for (route, _) in line.heads() {
-            let place = || self.find_place(&route.harness, self.now.uptime, &survey).wait();
+            let place = || self.find_room(&route.harness, self.now.uptime, &survey).wait();
             let wait = self.route_wait(route).unwrap_or_else(place).without_names();
             survey.crowds.insert(Contested::Route(route.clone()), wait);
         }

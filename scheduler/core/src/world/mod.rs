@@ -2,6 +2,7 @@
 
 mod index;
 mod line;
+mod room;
 mod standing;
 mod status;
 mod survey;
@@ -15,6 +16,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use lanes_proto::v1::{Prompt, Session};
 
 pub(crate) use self::line::Position;
+pub(crate) use self::room::{Appetites, Reading};
+pub use self::room::{Reserves, Room, Shortage, Supply};
 pub(crate) use self::survey::{Contested, Survey};
 pub use self::table::Table;
 pub use self::vitals::Directions;
@@ -62,6 +65,8 @@ pub struct World {
     pub(crate) index: Index,
     /// The sessions of the guests that have a lease.
     pub(crate) leases: BTreeSet<String>,
+    pub(crate) reading: Reading,
+    pub(crate) appetites: Appetites,
     /// As the last planning left it.
     pub(crate) survey: Survey,
     /// Tasks whose start failed, and when each may try again.
@@ -102,6 +107,8 @@ pub struct Unfinished {
     pub quotas: Vec<(String, Quota)>,
     pub offers: Vec<(String, Offer)>,
     pub day: Day,
+    /// The harness and the peak memory of the latest turns, the oldest first.
+    pub peaks: Vec<(String, u64)>,
     pub last_lane: u64,
     pub last_approval: u64,
     pub last_port_range: u16,
@@ -129,7 +136,10 @@ impl World {
     pub fn restore(stored: Unfinished, settings: Settings) -> Self {
         let landings = stored.tasks.iter().filter_map(|task| Some(task.landing.as_ref()?.ticket));
         let ticket = stored.tasks.iter().map(|task| task.ticket).chain(landings).max().unwrap_or(0);
+        let mut appetites = Appetites::default();
+        stored.peaks.into_iter().for_each(|(harness, peak)| appetites.learn(harness, peak));
         Self {
+            appetites,
             tasks: stored.tasks.into_iter().map(|task| (task.id, task)).collect(),
             turns: stored.turns.into_iter().map(|turn| (turn.key, turn)).collect(),
             lanes: stored.lanes.into_iter().map(|lane| (lane.id, lane)).collect(),

@@ -15,6 +15,10 @@ pub struct Survey {
     pub adapters: BTreeMap<String, usize>,
     /// Who has each checkout, or has been promised it.
     pub holds: BTreeMap<String, Holder>,
+    /// A lane is at work, or has been promised.
+    pub is_busy: bool,
+    /// The bytes that new lanes are expected to take beyond what they have.
+    pub promised: u64,
     /// What the tasks at the front wait for.
     pub waits: BTreeMap<TaskId, Wait>,
     /// What those further back wait for, by the route or the checkout that they need.

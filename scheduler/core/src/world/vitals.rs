@@ -8,6 +8,8 @@ use crate::time::Uptime;
 #[derive(Clone, Debug, Default)]
 pub struct Vitals {
     pub health: Option<Health>,
+    /// When it was given its place, if this scheduler did that.
+    pub opened: Option<Uptime>,
     /// The agent went on after its turn, and has not been seen to stop.
     pub after_turn: bool,
     /// When it entered the phase that `health` tells of.

@@ -36,6 +36,9 @@ pub enum Wait {
     Lane(Occupants),
     /// A place under its harness's limit.
     Harness(Occupants),
+    /// Room on the machine. The figures change too often to be part of it: see `World::shortage`.
+    Memory,
+    Disk,
     /// Another lane is ending to make room.
     Vacating,
     /// Its own lane is ending, and the session will load in a new one.

@@ -14,6 +14,9 @@ pub struct Bench {
     /// Of the last step.
     pub effects: Vec<Effect>,
     pub disk_is_full: bool,
+    pub room: Room,
+    /// How often that was asked for.
+    pub readings: u32,
     tasks: Tasks,
 }
 
@@ -58,7 +61,11 @@ impl Bench {
     }
 
     pub fn step(&mut self, command: Command) -> Result<(), Refusal> {
-        let step = step(&mut self.world, &self.tasks, command, self.now)?;
+        let measure = || {
+            self.readings += 1;
+            self.room
+        };
+        let step = step(&mut self.world, &self.tasks, command, self.now, measure)?;
         if self.disk_is_full {
             self.effects = step.not_stored().1;
             return Ok(());

@@ -3,4 +3,5 @@
 mod bench;
 mod guests;
 mod planning;
+mod pressure;
 mod stopping;

@@ -13,7 +13,7 @@ use super::{Api, Call};
 use crate::engine::Reader;
 use crate::error::{Leaving, Result, off_loop, reject};
 use crate::lanes::missing_program;
-use crate::{clock, view};
+use crate::{clock, room, view};
 
 /// How long a shutdown waits for what is being deleted. The next scheduler finishes the rest.
 const CHORE_PATIENCE: Duration = Duration::from_secs(5);
@@ -46,13 +46,17 @@ impl Api {
                 machine_memory: None,
                 disk: None,
             };
-            Ok((status, reader.marks.clone()))
+            Ok((status, reader.marks.clone(), world.settings.reserves))
         });
-        let (mut status, marks) = read.await?;
+        let (mut status, marks, reserves) = read.await?;
         if !request.memory {
             return Ok(status);
         }
+        let home = self.home.clone();
         let measured = off_loop(move || {
+            let room = room::measure(&home);
+            status.machine_memory = room.memory.map(|it| view_supply(it, reserves.of_memory(it)));
+            status.disk = room.disk.map(|it| view_supply(it, reserves.of_disk(it)));
             status.memory_bytes = memory(status.pid);
             for lane in &mut status.lanes {
                 let mark = marks.get(&lanes_core::LaneId(lane.id));
@@ -130,6 +134,10 @@ fn storage_problem(reader: &Reader) -> Option<String> {
     let healths = reader.world.lanes.keys().filter_map(|&lane| reader.world.health(lane));
     let workers = healths.map(|health| health.storage_error.as_str());
     reader.storage_error.into_iter().chain(workers).find(|error| !error.is_empty()).map(Into::into)
+}
+
+fn view_supply(supply: lanes_core::Supply, reserve_bytes: u64) -> Supply {
+    Supply { free_bytes: supply.free, total_bytes: supply.total, reserve_bytes }
 }
 
 fn view_lane(world: &World, home: &Home, lane: &lanes_core::Lane) -> Lane {

@@ -7,12 +7,15 @@ use lanes_core::{
 };
 use lanes_proto::FIRST_JOB;
 use lanes_proto::v1::Prompt;
+use lanes_setup::harness::SHELL;
 use prost::Message;
 
 use super::{Doc, Position, Store, UNSETTLED};
 
 /// How many settled tasks a listing of presence looks at.
 const SETTLED_SHOWN: u32 = 1000;
+/// How many turns a new scheduler looks at, to know what each harness takes.
+const PEAKS_READ: u32 = 100;
 
 impl Store {
     pub fn unfinished(&self) -> Result<Unfinished> {
@@ -42,6 +45,13 @@ impl Store {
             quotas: self.docs("SELECT json_array(harness, json(doc)) FROM quotas", ())?,
             offers: self.docs("SELECT json_array(harness, json(doc)) FROM offers", ())?,
             day: self.today()?,
+            peaks: self.docs(
+                "SELECT json_array(iif(seq < ?, harness, ?), peak) FROM (
+                     SELECT task, seq, started, doc ->> '$.took.peak_memory' AS peak FROM turns
+                     WHERE started IS NOT NULL ORDER BY started DESC LIMIT ?
+                 ) CROSS JOIN tasks ON id = task WHERE peak IS NOT NULL ORDER BY started",
+                (FIRST_JOB, SHELL, PEAKS_READ),
+            )?,
             last_lane: counter("SELECT lane FROM counters")? as u64,
             last_approval: counter("SELECT approval FROM counters")? as u64,
             last_port_range: counter("SELECT ports FROM counters")? as u16,

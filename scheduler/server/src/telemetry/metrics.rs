@@ -13,6 +13,7 @@ use opentelemetry_sdk::metrics::data::ResourceMetrics;
 use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::metrics::{SdkMeterProvider, Temporality};
 
+use super::footprints::Footprints;
 use super::{Collector, Signal, describe, resource};
 use crate::engine::Reader;
 use lanes_core::{Event, Millis, Spending, Stage};
@@ -34,6 +35,9 @@ pub struct Metrics {
     cost: Counter<f64>,
     wait: Histogram<f64>,
     duration: Histogram<f64>,
+    cpu_time: Histogram<f64>,
+    peak: Histogram<u64>,
+    footprints: Footprints,
 }
 
 impl Metrics {
@@ -56,6 +60,9 @@ impl Metrics {
         let ended = meter.u64_counter("lanes.turns.ended").with_unit("{turn}");
         let tokens = meter.u64_counter("lanes.tokens").with_unit("{token}");
         let cost = meter.f64_counter("lanes.cost").with_unit("USD");
+        // From 16M to 64G.
+        let doublings = (24..=36).map(|power| 2f64.powi(power)).collect();
+        let peak = meter.u64_histogram("lanes.turn.memory.peak").with_boundaries(doublings);
         let metrics = Self {
             lanes: gauge("lanes.lanes", "{lane}", "Lanes in use"),
             cap: gauge("lanes.cap", "{lane}", "The most lanes there may be"),
@@ -67,6 +74,9 @@ impl Metrics {
             cost: cost.with_description("Cost that harnesses reported").build(),
             wait: seconds("lanes.queue.wait", "From a turn's submission to its start"),
             duration: seconds("lanes.turn.duration", "From a turn's start to its end"),
+            cpu_time: seconds("lanes.turn.cpu.time", "Processor time that a turn used"),
+            peak: peak.with_unit("By").with_description("The most memory that a turn held").build(),
+            footprints: Footprints::register(&meter),
             provider,
             collector,
         };
@@ -92,6 +102,7 @@ impl Metrics {
         let pending = world.approvals.values().filter(|approval| approval.is_pending());
         self.approvals.record(pending.count() as u64, &[]);
         self.pauses.record(world.pauses.len() as u64, &[]);
+        self.footprints.observe(world);
 
         for event in events {
             if let Event::Spent(spending) = event {
@@ -101,6 +112,10 @@ impl Metrics {
         for turn in events.iter().filter_map(Event::ended) {
             let words = describe(reader, turn);
             self.ended.add(1, &words);
+            if let Some(took) = turn.took {
+                self.peak.record(took.peak_memory, &words);
+                self.cpu_time.record(Duration::from_millis(took.cpu_time).as_secs_f64(), &words);
+            }
             // Only now is it known which start was the one that counted.
             if let (Some(started), Stage::Ended { at, .. }) = (turn.started, &turn.stage) {
                 self.wait.record(seconds_between(turn.created, started), &words);

@@ -1,6 +1,7 @@
 //! OpenTelemetry. The scheduler alone talks to the collector, also for commands and workers, and
 //! never from the engine's loop.
 
+mod footprints;
 mod metrics;
 pub mod origin;
 mod settings;

@@ -1,8 +1,10 @@
 //! What a queued turn waits for, who is in the way, and what would free it.
 
-use lanes_core::{ApprovalId, Cause, Ending, Holder, Occupants, Task, TaskId, Wait, World, spoken};
+use lanes_core::{
+    ApprovalId, Cause, Ending, Holder, Occupants, Shortage, Task, TaskId, Wait, World, spoken,
+};
 use lanes_proto::v1::{LaneState, WaitingFor};
-use lanes_proto::{FIRST_JOB, Timeout};
+use lanes_proto::{FIRST_JOB, Timeout, size};
 
 /// How many of the tasks in the way are named.
 const NAMED: usize = 4;
@@ -88,6 +90,8 @@ pub fn wait(
                 name_occupants(world, occupants)
             ),
         ),
+        Wait::Memory => (WaitingFor::Memory, shortage(world, harness)),
+        Wait::Disk => (WaitingFor::Disk, shortage(world, harness)),
         Wait::Vacating => (WaitingFor::Lane, "an idle lane is ending to make room".to_owned()),
         Wait::Reloading => (WaitingFor::Session, "its last lane is ending".to_owned()),
         Wait::Agent => (
@@ -107,6 +111,33 @@ pub fn wait(
             (WaitingFor::Lane, "its start cannot be stored; `lanes status` says why".to_owned())
         }
     }
+}
+
+fn shortage(world: &World, harness: &str) -> String {
+    let (figures, key) = match world.shortage(harness) {
+        Some(Shortage::Disk { free, reserve }) => {
+            let (free, reserve) = (size(free), size(reserve));
+            let figures = format!(
+                "the state folder's disk has {free} free, and a new lane needs {reserve} (`lanes doctor` says what would free more)"
+            );
+            (figures, "min_free_disk")
+        }
+        Some(Shortage::Memory { free, reserve, expected, promised }) => {
+            let others = match promised {
+                0 => String::new(),
+                _ => format!(", lanes that have just started {} more", size(promised)),
+            };
+            let (free, reserve, expected) = (size(free), size(reserve), size(expected));
+            let figures = format!(
+                "{free} of memory is free; {harness} is expected to take {expected}{others}, and {reserve} is kept in reserve"
+            );
+            (figures, "min_free_memory")
+        }
+        None => return "the machine is short of room".to_owned(),
+    };
+    format!(
+        "{figures}; it starts when there is room or nothing else runs, and `{key}` in the config sets the reserve"
+    )
 }
 
 fn name_task(world: &World, task: TaskId) -> String {

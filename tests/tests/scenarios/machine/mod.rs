@@ -1,5 +1,7 @@
 //! One lane cannot take the machine down.
 
+mod admission;
+mod awake;
 mod bounds;
 mod yielding;
 
