@@ -1,6 +1,7 @@
 //! What the scheduler and a worker share: a lane's files, its processes, and how both serve and log.
 
 pub mod cgroup;
+pub mod durable;
 pub mod folder;
 pub mod inherited;
 pub mod journal;

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{env, fs, io};
 
+use lane_shared::durable::GIT_SETTINGS;
 use lane_shared::tree::MARK_VARIABLE;
 use lanes_proto::LIMITS;
 use lanes_proto::v1::{Environment, ResourceLimit};
@@ -47,6 +48,7 @@ pub fn for_adapter(launch: &Launch, submitted: &Environment) -> Environment {
     vars.insert("PWD".into(), (&launch.directory).into());
     vars.extend(launch.env.iter().map(|(name, value)| (name.into(), value.into())));
     vars.extend(env::var_os(MARK_VARIABLE).map(|mark| (MARK_VARIABLE.into(), mark)));
+    sync_git(vars.entry("GIT_CONFIG_PARAMETERS".into()).or_default());
     if !launch.extra_path.is_empty() {
         let path = vars.get(OsStr::new("PATH")).filter(|path| !path.is_empty());
         let mut path = path.cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
@@ -60,6 +62,17 @@ pub fn for_adapter(launch: &Launch, submitted: &Environment) -> Environment {
     };
     environment.forget_repository();
     environment
+}
+
+/// A power cut during an agent's commit must not break the repository. Settings that are there already
+/// come later, and so prevail.
+fn sync_git(settings: &mut OsString) {
+    let mut ours = OsString::from(GIT_SETTINGS.map(|setting| format!("'{setting}'")).join(" "));
+    if !settings.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) {
+        ours.push(if settings.is_empty() { "" } else { " " });
+        ours.push(&settings);
+        *settings = ours;
+    }
 }
 
 /// Makes the command start with these variables and no others, this umask and these limits.

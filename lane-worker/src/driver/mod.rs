@@ -334,7 +334,8 @@ impl Driver {
 
     /// The error is a sentence for the turn's outcome.
     fn spawn(&mut self, launch: Launch) -> Result<Adapter, String> {
-        let cost = self.store.open_task(TaskFolder(launch.task_folder.clone().into()));
+        let folder = TaskFolder(launch.task_folder.clone().into());
+        let cost = self.store.open_task(folder, launch.directory.clone().into());
         let submitted = environment::submitted(&launch)
             .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
         let mut adapter = Adapter::spawn(launch, self.link.environment.get_or_init(|| submitted))?;

@@ -1,16 +1,21 @@
 //! The worker's files, written in the order that readers rely on.
 
 use std::fs::{self, File};
-use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, thread};
 
 use lane_shared::folder::{LaneFolder, TaskFolder, has_left, make_private};
-use lane_shared::{journal, transcript};
+use lane_shared::{durable, journal, transcript};
 use lanes_proto::v1::{ListSessionsResponse, Session, State, entry::Item};
 use lanes_proto::worker::{Ability, record::Fact};
 use prost::Message;
 
 use crate::acp::{KeptCopy, RunningCost};
+
+/// A disk that others keep busy holds the end of a turn up no longer.
+const SYNC_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Store {
     folder: LaneFolder,
@@ -28,6 +33,10 @@ struct TaskFiles {
     transcript: transcript::Writer,
     copies: Vec<KeptCopy>,
     cost: Option<RunningCost>,
+    /// Where the agent works.
+    directory: PathBuf,
+    /// A tool has been called since that was last synced.
+    has_worked: bool,
 }
 
 struct Ending {
@@ -43,11 +52,12 @@ impl Store {
     }
 
     /// Returns the running cost that an earlier lane kept.
-    pub fn open_task(&mut self, folder: TaskFolder) -> Option<RunningCost> {
+    pub fn open_task(&mut self, folder: TaskFolder, directory: PathBuf) -> Option<RunningCost> {
         let cost = fs::read(folder.cost()).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let transcript = transcript::Writer::new(folder.clone());
-        self.task = Some(TaskFiles { folder, transcript, copies: Vec::new(), cost: cost.clone() });
-        cost
+        let (copies, has_worked) = (Vec::new(), false);
+        let task = TaskFiles { folder, transcript, copies, cost, directory, has_worked };
+        self.task.insert(task).cost.clone()
     }
 
     /// True once, when the lane's folder is first found gone. From then on no path is written to,
@@ -76,6 +86,7 @@ impl Store {
 
     pub fn record(&mut self, seq: u32, after_turn: bool, item: Item) {
         if let Some(task) = &mut self.task {
+            task.has_worked |= matches!(item, Item::Tool(_));
             task.transcript.push(seq, after_turn, item);
         }
     }
@@ -97,11 +108,13 @@ impl Store {
         }
     }
 
-    /// Whoever reads `ended` must find the whole transcript, even after a power cut. Returns
-    /// whether the transcript grew.
+    /// Whoever reads `ended` must find the whole transcript, and the work of a turn that completed,
+    /// even after a power cut. Returns whether the transcript grew.
     pub fn flush(&mut self) -> Result<bool, String> {
         let mut grown = false;
-        if let Some(TaskFiles { folder, transcript, copies, .. }) = &mut self.task {
+        if let Some(TaskFiles { folder, transcript, copies, directory, has_worked, .. }) =
+            &mut self.task
+        {
             while let Some(copy) = copies.last() {
                 write_private(&copy.path, &copy.data)
                     .map_err(|error| format!("cannot keep an attachment: {error}"))?;
@@ -112,6 +125,9 @@ impl Store {
             if let Some(ending) = &self.ending {
                 transcript::sync(folder, ending.seq)
                     .map_err(|error| format!("cannot sync the transcript: {error}"))?;
+                if ending.completed && std::mem::take(has_worked) {
+                    sync_work(directory.clone());
+                }
             }
         }
         self.ending = None;
@@ -130,6 +146,16 @@ impl Store {
     pub fn write_sessions(&self, sessions: Vec<Session>) -> io::Result<()> {
         let task = self.task.as_ref().ok_or(io::ErrorKind::NotFound)?;
         write_private(&task.folder.sessions(), &ListSessionsResponse { sessions }.encode_to_vec())
+    }
+}
+
+/// Nobody knows all the files that tools have written, so their whole file system is synced.
+fn sync_work(directory: PathBuf) {
+    let (done, synced) = mpsc::channel();
+    let sync = move || drop(done.send(durable::sync_file_system(&directory)));
+    let outcome = thread::Builder::new().spawn(sync).map(|_| synced.recv_timeout(SYNC_PATIENCE));
+    if !matches!(outcome, Ok(Ok(Ok(())))) {
+        tracing::warn!(?outcome, "the turn's files may not be on the disk yet");
     }
 }
 

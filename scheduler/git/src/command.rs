@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use lane_shared::durable::GIT_SETTINGS;
 use lanes_proto::v1::Environment;
 use lanes_setup::subprocess::{self, Bounds, Output};
 use nix::sys::stat::{Mode, umask};
@@ -54,7 +55,7 @@ impl Git {
         let command = Command {
             folder: root.to_owned(),
             variables: self.variables.to_vec(),
-            settings: SETTINGS.map(OsString::from).into(),
+            settings: SETTINGS.iter().chain(&GIT_SETTINGS).map(OsString::from).collect(),
             args: args.iter().map(OsString::from).collect(),
             input: Vec::new(),
             umask: self.umask,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use lane_shared::durable;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -105,6 +106,21 @@ pub async fn save(file: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
         Ok(fs::File::open(folder)?.sync_all()?)
     })
     .await
+}
+
+/// Puts the files at or below these paths in `root` on the disk, as far as they are there.
+pub fn sync(root: &Path, paths: impl IntoIterator<Item: AsRef<Path>>) -> io::Result<()> {
+    /// For more, it is quicker to sync the file system with whatever others have written to it.
+    const ONE_BY_ONE: usize = 100;
+    let mut files = Vec::new();
+    for path in paths {
+        files.extend(files_at(root, path.as_ref())?.iter().map(|file| root.join(file)));
+    }
+    files.retain(|file| file.symlink_metadata().is_ok_and(|found| found.is_file()));
+    match &files[..] {
+        [first, ..] if files.len() > ONE_BY_ONE => durable::sync_file_system(first),
+        _ => files.iter().try_for_each(|file| optional(durable::sync_file(file)).map(drop)),
+    }
 }
 
 /// Git judges by the index's own time which files it must read again.

@@ -1,16 +1,20 @@
 //! Fast-forwarding the person's checkout, around their uncommitted files.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::hooks;
 use crate::command::{CURRENT_BRANCH, Git};
 use crate::hold::Hold;
 use crate::status::{self, Change, SUBMODULE};
 use crate::worktrees::Tree;
-use crate::{disk, layout, names};
+use crate::{disk, layout, names, power_cut};
+
+/// In the checkout's git folder, it names the commit whose files may not all be on the disk yet.
+const UNDER_WAY: &str = "lanes-forwarding";
 
 pub async fn fast_forward(
     git: &Git,
@@ -49,14 +53,48 @@ pub async fn fast_forward(
         "{} has just left {into}; land again",
         root.display()
     );
+    let note = note(root).await?;
+    disk::save(&note, commit.into()).await?;
     let merged = hold.run_regardless(command).await?;
+    let written = Vec::from_iter(to_write.iter().map(|change| change.path.clone()));
     let is_unmoved = git.at(root, &["rev-parse", "HEAD"]).text().await? == onto;
     if !merged.succeeded && is_unmoved {
         // Git's error is the one to tell.
         let _ =
             hold.finish(take_back(git.clone(), root.to_owned(), commit.to_owned(), to_write)).await;
     }
+    conclude(root, note, written).await?;
     merged.require(&format!("cannot fast-forward {into} in {}", root.display()))
+}
+
+/// After a power cut in a fast-forward, makes the files agree with wherever the branch is.
+pub async fn resume(git: &Git, hold: &Hold, root: &Path, [onto, commit]: [&str; 2]) -> Result<()> {
+    let note = note(root).await?;
+    let noted = disk::with(&note, |note| Ok(disk::optional(fs::read(note))?)).await?;
+    if noted.as_deref() != Some(commit.as_bytes()) {
+        return Ok(());
+    }
+    power_cut::rewrite_lost_files(git, root).await?;
+    let mut changes = Change::between(git, root, onto, commit).await?;
+    changes.retain(|change| !change.involves(SUBMODULE));
+    let written = changes.iter().map(|change| change.path.clone()).collect();
+    if git.at(root, &["rev-parse", "HEAD"]).text().await? == onto {
+        hold.finish(take_back(git.clone(), root.to_owned(), commit.to_owned(), changes)).await?;
+    }
+    conclude(root, note, written).await
+}
+
+async fn note(root: &Path) -> Result<PathBuf> {
+    let folder = disk::with(root, |root| layout::git_folder(root).context("there is no checkout"));
+    Ok(folder.await?.join(UNDER_WAY))
+}
+
+async fn conclude(root: &Path, note: PathBuf, written: Vec<PathBuf>) -> Result<()> {
+    disk::with(root, |root| {
+        disk::sync(root, written)?;
+        Ok(fs::remove_file(note)?)
+    })
+    .await
 }
 
 /// Puts back the files that a failed fast-forward had got to. Git leaves them as they are.

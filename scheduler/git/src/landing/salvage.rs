@@ -75,6 +75,7 @@ fn copy_out(
             None => _ = lost.insert(path.clone()),
         }
     }
+    disk::sync(folder, &saved)?;
     let kept = format!(
         "Files that did not land are kept in {} until the task is removed",
         folder.display()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::forward::fast_forward;
+use super::forward::{self, fast_forward};
 use super::{Advanced, hooks};
 use crate::command::{Git, is_ancestor, records};
 use crate::hold::Hold;
@@ -37,6 +37,10 @@ pub async fn advance(
 ) -> Result<Advanced> {
     let repository = repository(tree).await?;
     let hold = Hold::take(&repository).await?;
+    let checkout = checkout_on(git, tree, &repository, into).await;
+    if let Ok(Some(root)) = &checkout {
+        forward::resume(git, &hold, root, [onto, commit]).await?;
+    }
     let settled = || async {
         let now = tip(git, &repository, into).await?;
         if is_ancestor(git, &repository, commit, &now).await? {
@@ -55,7 +59,7 @@ pub async fn advance(
     );
     refuse_if_busy(&repository, into).await?;
     let reason = format!("lanes: land {}", tree.branch);
-    let moved = match checkout_on(git, tree, &repository, into).await? {
+    let moved = match checkout? {
         Some(root) => fast_forward(git, tree, &hold, &root, into, [onto, commit]).await,
         None => {
             let swap = ["update-ref", "-m", &reason, &format!("refs/heads/{into}"), commit, onto];

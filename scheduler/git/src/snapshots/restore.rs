@@ -145,6 +145,7 @@ fn place(staged: &Path, file: &Path, edit: &Edit, umask: u32) -> Result<()> {
         symlink(fs::read_link(staged)?, &arriving)?;
     } else {
         fs::copy(staged, &arriving)?;
+        disk::sync(folder, [ARRIVING])?;
         let old = old.filter(|old| old.is_file()).map(|old| old.mode() & 0o777);
         fs::set_permissions(&arriving, Permissions::from_mode(permissions(edit, old, umask)))?;
     }

@@ -88,6 +88,8 @@ impl Checkout {
         } else {
             self.git.at(&self.root, args)
         };
+        // Only the packs outlive the call.
+        let command = command.set("core.fsync", "none,pack,pack-metadata");
         let command = command.private().lfs_storage(&bare.join("lfs"));
         command.env("GIT_OBJECT_DIRECTORY", bare.join("objects"))
     }
@@ -153,10 +155,11 @@ impl Workspace {
     }
 
     pub async fn keep_index(&self) -> Result<()> {
-        let kept = self.store.index();
+        let (kept, lfs) = (self.store.index(), self.store.lfs());
         let keep = move |index: &Path| {
             let copy = index.with_extension("kept");
             disk::copy_index(index, &copy)?;
+            disk::sync(index, [&copy, &lfs])?;
             disk::optional(fs::rename(copy, kept))?;
             Ok(())
         };

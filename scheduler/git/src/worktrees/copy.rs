@@ -154,6 +154,7 @@ fn place(from: &Path, to: &Path, arriving: &Path, folder_mode: u32) -> Result<()
     disk::make_private(arriving)?;
     let copy = arriving.join("copy");
     duplicate(from, &copy)?;
+    disk::sync(arriving, [&copy])?;
     let folder = to.parent().context("it is in no folder")?;
     fs::DirBuilder::new().recursive(true).mode(folder_mode).create(folder)?;
     if disk::optional(fs::rename(copy, to))?.is_some() && !to.is_symlink() {

@@ -36,18 +36,26 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
     let mode = 0o777 & !git.umask;
     disk::with(path, move |path| {
         disk::make_private(path)?;
+        // A power cut may have left it, with no record that it leads to.
+        if layout::git_folder(path).is_none() && disk::entries(path)?.len() == 1 {
+            let _ = fs::remove_file(path.join(".git"));
+        }
         ensure!(disk::entries(path)?.is_empty(), "there are files that Lanes did not make");
         Ok(fs::set_permissions(path, Permissions::from_mode(mode))?)
     })
     .await?;
 
     let mark = tree.mark();
-    if registry.tip(git, tree).await?.is_none() {
+    let tip = registry.tip(git, tree).await?;
+    if tip.is_none() {
         released::forget(tree).await?;
         let args = ["update-ref", "--create-reflog", "-m", &mark, &tree.reference(), start, ""];
         git.at(origin, &args).run_to_end().await?;
     } else {
-        let is_ours = registry.branch_origin(git, tree).await?.starts_with(&tree.mark_start());
+        let first = registry.branch_origin(git, tree).await?;
+        // Git syncs no reflog.
+        let was_cut = first.is_empty() && tip.as_deref() == Some(start);
+        let is_ours = was_cut || first.starts_with(&tree.mark_start());
         ensure!(
             is_ours,
             "the branch {branch} has meanwhile been made by something else; rename it"
@@ -62,10 +70,13 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
         git.at(origin, &add).args([path, branch]).run_to_end().await?;
     }
     let origin = PathBuf::from(origin);
+    let reflog = registry.repository.join("logs").join(tree.reference());
     let own = disk::with(path, move |path| {
         let own = layout::git_folder(path).context("git made no worktree")?;
         let sources = [layout::git_folder(&origin), Some(registry.repository)];
         copy_keys(sources.into_iter().flatten(), &own)?;
+        // No file is checked out before the record that says whose it is would outlive a power cut.
+        disk::sync(path, [&own, &reflog, Path::new(".git")])?;
         Ok(own)
     });
     let own = own.await?;
@@ -73,7 +84,12 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
     disk::save_json(own.join(notes::FILE), &notes::Notes::default()).await?;
     pin(git, path).await?;
     git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]).run().await?;
-    disk::with(own.join("locked"), |lock| Ok(fs::remove_file(lock)?)).await
+    disk::with(own, |own| {
+        // The checked-out files are not waited for: the index tells which a power cut has lost.
+        disk::sync(own, ["config.worktree", "logs/HEAD"])?;
+        Ok(fs::remove_file(own.join("locked"))?)
+    })
+    .await
 }
 
 /// With `extensions.worktreeConfig`, a worktree obeys the shared `core.worktree` and `core.bare`, and

@@ -23,6 +23,9 @@ pub(crate) use self::remove::remove_landed;
 pub use self::unsaved::unsaved;
 pub(crate) use self::unsaved::{holders, unheld, unsaved_beyond};
 
+/// How each [`Tree::mark`] starts.
+pub(crate) const MAKING: &str = "lanes: making worktree";
+
 /// As in `lanes.v1.Worktree`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tree {
@@ -52,6 +55,6 @@ impl Tree {
 
     /// The part of [`Self::mark`] that stays the same when the worktree is moved to another base.
     fn mark_start(&self) -> String {
-        format!("lanes: making worktree {:016x}", xxhash_rust::xxh3::xxh3_64(self.path.as_bytes()))
+        format!("{MAKING} {:016x}", xxhash_rust::xxh3::xxh3_64(self.path.as_bytes()))
     }
 }

@@ -8,6 +8,7 @@ mod history;
 mod landing;
 mod lineage;
 mod litter;
+mod power_cuts;
 mod preparing;
 mod round_trip;
 mod salvage;

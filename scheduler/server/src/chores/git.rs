@@ -1,12 +1,14 @@
 //! The git that works for a task: as in the shell that submitted it, also long afterwards.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use lane_shared::folder::make_private;
 use lanes_core::{Files, Task, TaskId, Worktree};
 use lanes_git::worktrees::Tree;
-use lanes_git::{Git, Look, Snapshots, Totals};
+use lanes_git::{Boot, Git, Look, Snapshots, Totals};
 use lanes_proto::v1::Environment;
 use lanes_setup::home::Home;
 
@@ -14,6 +16,8 @@ use crate::environments;
 
 /// The keys that sign and fetch are those of whoever is there now, not those of last night.
 const OF_A_LOGIN: [&str; 2] = ["SSH_AUTH_SOCK", "GNUPGHOME"];
+
+static BOOT: LazyLock<Boot> = LazyLock::new(Boot::latest);
 
 fn settings_file(home: &Home, task: TaskId) -> PathBuf {
     home.task(task).0.join("git-environment")
@@ -57,9 +61,29 @@ pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Resul
     Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))
 }
 
-/// The task's git, once a baseline that it had in format 1 is among the snapshots.
+/// Clears away what a power cut has left in a checkout's repository.
+pub async fn mend_repository(root: &str) {
+    log_failure(BOOT.mend_repository(root).await);
+}
+
+/// The work that follows says what is in its way.
+fn log_failure(mended: Result<()>) {
+    if let Err(error) = mended {
+        tracing::warn!(error = format!("{error:#}"), "cannot mend a checkout after a boot");
+    }
+}
+
+/// The task's git, once any harm that a power cut did to its checkout is mended, and a baseline that it
+/// had in format 1 is among the snapshots.
 pub async fn with_baseline(home: &Home, task: &Task, caller: Option<Environment>) -> Result<Git> {
     let git = for_task(home, task.id, caller)?;
+    if SystemTime::UNIX_EPOCH + Duration::from_millis(task.created.0) < BOOT.time {
+        // Its worktree may be half made or half removed.
+        if let Some(tree) = &task.spec.worktree {
+            mend_repository(&tree.origin).await;
+        }
+        log_failure(BOOT.mend_checkout(&git, task.spec.place()).await);
+    }
     if let Some(checkout) = task.unimported() {
         Snapshots::new(&home.state).import(&git, &checkout, &task.id.to_string()).await?;
     }

@@ -187,6 +187,7 @@ impl Tools {
         start: &str,
         directory: String,
     ) -> Result<()> {
+        git::mend_repository(&tree.origin).await;
         worktrees::create(git, &tree, start).await?;
         // The task's directory may hold nothing that is committed.
         let make =
@@ -213,6 +214,7 @@ impl Tools {
             path.starts_with(self.home.worktrees()) || !path.exists()
         };
         if let Some(tree) = tree.filter(is_ours).map(git::tree) {
+            git::mend_repository(&tree.origin).await;
             let git = git::for_task(&self.home, task, environment);
             let removal = async { worktrees::remove(&git?, &tree, force).await }.await;
             removed = removal.with_context(|| format!("its worktree {} stays", tree.path));
