@@ -9,14 +9,16 @@ use nix::sys::stat::{Mode, umask};
 use crate::v1::{Environment, ResourceLimit};
 
 /// The limits that an agent gets from whoever submitted its turn. `RLIMIT_LOCKS` is the lane's mark.
-pub const LIMITS: [(&str, Resource); 9] = [
+pub const LIMITS: &[(&str, Resource)] = &[
     ("AS", Resource::RLIMIT_AS),
     ("CORE", Resource::RLIMIT_CORE),
     ("CPU", Resource::RLIMIT_CPU),
     ("DATA", Resource::RLIMIT_DATA),
     ("FSIZE", Resource::RLIMIT_FSIZE),
+    #[cfg(target_os = "linux")]
     ("MEMLOCK", Resource::RLIMIT_MEMLOCK),
     ("NOFILE", Resource::RLIMIT_NOFILE),
+    #[cfg(target_os = "linux")]
     ("NPROC", Resource::RLIMIT_NPROC),
     ("STACK", Resource::RLIMIT_STACK),
 ];

@@ -11,12 +11,13 @@ use nix::sys::stat::{Mode, umask};
 use crate::engine::Engine;
 
 /// A soft limit among these was meant for the command that happened to start the scheduler.
-const RAISED: [Resource; 6] = [
+const RAISED: &[Resource] = &[
     Resource::RLIMIT_AS,
     Resource::RLIMIT_CPU,
     Resource::RLIMIT_DATA,
     Resource::RLIMIT_FSIZE,
     Resource::RLIMIT_NOFILE,
+    #[cfg(target_os = "linux")]
     Resource::RLIMIT_NPROC,
 ];
 
@@ -28,7 +29,7 @@ const MOST_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 pub fn shed_inheritance() {
     inherited::close_descriptors();
     umask(Mode::S_IWGRP | Mode::S_IWOTH);
-    for resource in RAISED {
+    for &resource in RAISED {
         if let Ok((soft, hard)) = getrlimit(resource) {
             let most = if resource == Resource::RLIMIT_NOFILE { MOST_FILES } else { hard };
             let _ = setrlimit(resource, most.clamp(soft, hard), hard);

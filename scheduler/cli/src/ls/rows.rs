@@ -133,13 +133,15 @@ fn about(task: &Task) -> String {
 fn advice(task: &Task) -> Option<String> {
     let name = text::word(&task.name);
     let check_stopped_landing = task.landing.as_ref().is_some_and(|landing| landing.check_failed);
+    let has_met_bound = task.cause() == Cause::OverBudget
+        || (task.cause() == Cause::OutOfMemory && task.max_memory_bytes > 0);
     Some(match task.attention() {
         Attention::Unspecified => return None,
         Attention::Approval => wording::answering_command(task),
         Attention::Held if task.cause() == Cause::SetupFailed => {
             format!("lanes show {name}, then resume or cancel")
         }
-        Attention::Held | Attention::Failed if task.cause() == Cause::OverBudget => {
+        Attention::Held | Attention::Failed if has_met_bound => {
             format!("lanes show {name}, then retry with a higher bound")
         }
         Attention::Held if wording::has_turn_to_retry(task) => {

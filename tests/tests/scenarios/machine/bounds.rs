@@ -59,6 +59,13 @@ fn a_set_up_a_check_and_a_process_left_behind_are_bounded_too() {
         assert!(home.ok(&["show", task]).contains("The largest was \"dd\""));
     }
 
+    home.ok(&["retry", "check", "--memory", "1G"]);
+    let _checking = home.spawn(&["check", "check"]);
+    home.until_task("check", "the check to be measured", |task| {
+        task["footprint"]["memory_bytes"].as_u64() > Some(99 * M)
+            && task["max_memory_bytes"] == 1 << 30
+    });
+
     let later = format!("(until test -e go; do sleep 0.1; done; {}) &", hog(100));
     home.ok(&["run", "-a", "shell", "-n", "left", &later]);
     fs::write(home.project.join("go"), "").unwrap();
