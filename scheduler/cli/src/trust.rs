@@ -31,7 +31,7 @@ impl Trust {
         let project = cx.scheduler.call(Client::trust, project).await?;
         cx.print(&project, |project| {
             let path = text::visible_line(&project.path);
-            match commands(project) {
+            match text::commands(project) {
                 none if none.is_empty() => format!("{path} has no command to accept."),
                 commands => format!("Accepted in {path}:{commands}"),
             }
@@ -43,7 +43,7 @@ impl Trust {
 /// Shows the project's commands, and has them accepted if the person says so.
 pub async fn ask(cx: &mut Context, project: Project) -> Result<()> {
     let mut screen = Screen::new();
-    let (path, commands) = (text::visible_line(&project.path), commands(&project));
+    let (path, commands) = (text::visible_line(&project.path), text::commands(&project));
     screen.show_for_reading(&format!("{path} would have Lanes do this, as you:{commands}"));
     loop {
         match screen.ask("Accept it, for every task of this project? [y]es, [n]o:").await.as_deref()
@@ -53,14 +53,4 @@ pub async fn ask(cx: &mut Context, project: Project) -> Result<()> {
             Some(_) => {}
         }
     }
-}
-
-/// Each on a line of its own, with nothing hidden. A line end is spelled out too, so that blank
-/// lines cannot push the start of a command off the screen.
-fn commands(project: &Project) -> String {
-    let copies = project.copy.iter().map(|path| ("copy", path));
-    let all = copies.chain([("setup", &project.setup), ("check", &project.check)]);
-    all.filter(|(_, value)| !value.is_empty())
-        .map(|(key, value)| format!("\n  {key:<5}  {}", text::visible_line(value)))
-        .collect()
 }

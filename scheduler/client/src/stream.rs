@@ -38,7 +38,11 @@ impl<M> Events<M> {
 /// Changes to these tasks, or with none to all. It starts with a snapshot, as it does again after
 /// each outage, and is never complete.
 pub fn watch(connection: &Connection, tasks: Vec<String>) -> Events<WatchResponse> {
-    resumed(connection.clone(), WatchRequest { tasks })
+    watch_with(connection, WatchRequest { tasks, last_words: false })
+}
+
+pub fn watch_with(connection: &Connection, request: WatchRequest) -> Events<WatchResponse> {
+    resumed(connection.clone(), request)
 }
 
 /// A turn's transcript. The request must name the turn, or it could resume in another.

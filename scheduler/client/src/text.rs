@@ -3,42 +3,54 @@
 use std::time::{Duration, SystemTime};
 
 use anstyle_parse::{Parser, Perform};
-use lanes_proto::v1::Diff;
+use lanes_proto::v1::{Diff, Project};
 use prost_types::Timestamp;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 /// Drops escape sequences and control characters from text that comes in pieces.
 #[derive(Default)]
-pub struct Cleaner(Parser);
+pub struct Cleaner {
+    parser: Parser,
+    /// Within `ESC k … ESC \`, the title of a window of screen or tmux, which the parser takes for text.
+    in_title: bool,
+}
 
 impl Cleaner {
     /// Keeps line ends and tabs.
     pub fn feed(&mut self, piece: &str) -> String {
-        let mut kept = Kept(String::with_capacity(piece.len()));
+        let mut kept = Kept { text: String::with_capacity(piece.len()), in_title: self.in_title };
         for byte in piece.bytes() {
             if byte == b'\n' {
                 // A sequence that is never closed must not swallow all that follows.
-                *self = Self::default();
+                (self.parser, kept.in_title) = Default::default();
             }
-            self.0.advance(&mut kept, byte);
+            self.parser.advance(&mut kept, byte);
         }
-        kept.0
+        self.in_title = kept.in_title;
+        kept.text
     }
 }
 
-struct Kept(String);
+struct Kept {
+    text: String,
+    in_title: bool,
+}
 
 impl Perform for Kept {
     fn print(&mut self, character: char) {
-        if !character.is_control() {
-            self.0.push(character);
+        if !character.is_control() && !self.in_title {
+            self.text.push(character);
         }
     }
 
     fn execute(&mut self, control: u8) {
         if matches!(control, b'\n' | b'\t') {
-            self.0.push(control.into());
+            self.text.push(control.into());
         }
+    }
+
+    fn esc_dispatch(&mut self, intermediates: &[u8], _: bool, last: u8) {
+        self.in_title = intermediates.is_empty() && last == b'k';
     }
 }
 
@@ -76,6 +88,16 @@ pub fn visible_patch(diff: &Diff) -> String {
         true => visible(&diff.patch),
         false => visible(&String::from_utf8_lossy(&diff.raw_patch)),
     }
+}
+
+/// A project's commands, each on a line of its own, with nothing hidden. A line end is spelled out
+/// too, so that blank lines cannot push the start of a command off the screen.
+pub fn commands(project: &Project) -> String {
+    let copies = project.copy.iter().map(|path| ("copy", path));
+    let all = copies.chain([("setup", &project.setup), ("check", &project.check)]);
+    all.filter(|(_, value)| !value.is_empty())
+        .map(|(key, value)| format!("\n  {key:<5}  {}", visible_line(value)))
+        .collect()
 }
 
 /// Whether it is drawn as nothing, or as a plain space that it is not.
@@ -187,7 +209,8 @@ mod tests {
 
     #[test]
     fn sequences_are_dropped_wherever_the_text_is_split() {
-        let text = "a\x1b[31mé\x1b]0;title✨\x07c\u{9b}\x08\r\n\x1bP✨open\n\t日本\x7f";
+        let text =
+            "a\x1b[31mé\x1b]0;title✨\x07\x1bkwindow\x1b\\c\u{9b}\x08\r\n\x1bP✨open\n\t日本\x7f";
         for (at, _) in text.char_indices() {
             let mut cleaner = Cleaner::default();
             let clean = cleaner.feed(&text[..at]) + &cleaner.feed(&text[at..]);

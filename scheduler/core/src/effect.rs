@@ -32,6 +32,8 @@ pub enum Event {
     Changed(TaskId),
     /// Any task that waits in line may look different.
     LineChanged,
+    /// A pause has changed, or a guest in more than its heartbeat.
+    StatusChanged,
     Removed(TaskId),
     Started(TurnKey),
     Ended(Box<Turn>),

@@ -179,6 +179,8 @@ impl World {
             let is_new = is.is_some_and(|is| was.is_none_or(|was| was.reason < is.reason));
             events.extend(is_new.then(|| Event::Paused(scope.clone())));
         }
+        let has_news = self.pauses.changes().next().is_some() || self.has_news_of_guests();
+        events.extend(has_news.then_some(Event::StatusChanged));
         events.extend(self.spendings.iter().cloned().map(Event::Spent));
         events.extend(self.has_just_spent_the_day().then_some(Event::OverBudget(None)));
         for (&id, _, is) in self.listings.changes() {

@@ -129,7 +129,7 @@ fn last_turn(reader: &Reader, id: TaskId) -> TurnKey {
 
 fn describe(reader: &Reader, key: TurnKey, occasion: Occasion) -> Option<Value> {
     let row = reader.records().task(key.task).ok()?;
-    let task = view::task_with_usage(reader.world, &row);
+    let task = view::task(reader.world, &row);
     let turn = reader.view_turn(key).ok()?;
     let name = &task.name;
     let state = turn.state().word();

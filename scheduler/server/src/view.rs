@@ -90,18 +90,16 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         budget: Some(spec.budget.into()),
         footprint: task.job_lane.or(task.lane).and_then(|lane| footprint(world, lane)),
         max_memory_bytes: task.limits.memory,
+        usage: Some(task.usage.into()),
+        tree_usage: Some(task.tree_usage.into()),
+        actions: world.actions(task, waiting_for).map(Into::into).collect(),
+        ticket: if count(Turn::is_due) > 0 { task.ticket } else { 0 },
         ..v1::Task::default()
     }
 }
 
 pub fn footprint(world: &World, lane: LaneId) -> Option<v1::Footprint> {
     world.health(lane)?.footprint
-}
-
-/// Its figures change with each call of a model, which is too often for watchers.
-pub fn task_with_usage(world: &World, row: &Task) -> v1::Task {
-    let (usage, tree_usage) = (Some(row.usage.into()), Some(row.tree_usage.into()));
-    v1::Task { usage, tree_usage, ..task(world, row) }
 }
 
 pub fn pauses(world: &World) -> impl Iterator<Item = v1::Pause> {
@@ -171,15 +169,7 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         state: world.turn_state(turn).into(),
         title: turn.title.clone(),
         digest: turn.is_digest() && turn.continues.is_none(),
-        kind: match turn.kind {
-            _ if turn.continues.is_some() => v1::TurnKind::Continuation,
-            TurnKind::Instruction => v1::TurnKind::Instruction,
-            TurnKind::Digest(_) => v1::TurnKind::Digest,
-            TurnKind::Repair => v1::TurnKind::Repair,
-            TurnKind::Setup => v1::TurnKind::Setup,
-            TurnKind::Check => v1::TurnKind::Check,
-        }
-        .into(),
+        kind: kind(turn).into(),
         waiting_for: waiting_for.into(),
         waiting_detail,
         wait_end_time,
@@ -211,6 +201,17 @@ pub fn turn(world: &World, task: &Task, turn: &Turn) -> v1::Turn {
         }
     }
     view
+}
+
+pub fn kind(turn: &Turn) -> v1::TurnKind {
+    match turn.kind {
+        _ if turn.continues.is_some() => v1::TurnKind::Continuation,
+        TurnKind::Instruction => v1::TurnKind::Instruction,
+        TurnKind::Digest(_) => v1::TurnKind::Digest,
+        TurnKind::Repair => v1::TurnKind::Repair,
+        TurnKind::Setup => v1::TurnKind::Setup,
+        TurnKind::Check => v1::TurnKind::Check,
+    }
 }
 
 pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {

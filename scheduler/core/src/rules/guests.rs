@@ -71,6 +71,17 @@ impl World {
         self.guests.values().filter(move |guest| !guest.is_forgotten(self.settings.stale, now))
     }
 
+    /// Whether this step changed a guest in more than when it was last seen.
+    pub(crate) fn has_news_of_guests(&self) -> bool {
+        let status = |guest: &Guest| guest.status(self.settings.stale, self.now);
+        self.guests.changes().any(|(_, was, is)| {
+            was.zip(is).is_none_or(|(was, is)| {
+                let Guest { seen, seen_at_uptime, .. } = *is;
+                status(was) != status(is) || *is != Guest { seen, seen_at_uptime, ..was.clone() }
+            })
+        })
+    }
+
     /// The one session that a query means. One that has finished is found only by its id.
     pub fn find_guest(&self, query: &GuestQuery, now: Now) -> Result<String, Refusal> {
         let matches = self.known_guests(now).filter(|guest| {

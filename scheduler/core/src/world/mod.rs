@@ -1,7 +1,9 @@
 //! All unfinished work. Only [`step`](crate::step) changes it.
 
+mod actions;
 mod index;
 mod line;
+mod order;
 mod room;
 mod standing;
 mod status;

@@ -40,17 +40,6 @@ impl World {
         self.job_of(task.id).filter(|job| job.is_due()).or(self.next_prompt(task))
     }
 
-    /// The queued turn that the agent gets next. A landing's repairs go before all else, and then
-    /// what was cut off.
-    pub(crate) fn next_prompt(&self, task: &Task) -> Option<&Turn> {
-        let repairs = self.turns_of(task.id).filter(|it| task.is_landing() && !it.is_instruction());
-        let urgent = task.urgent.and_then(|seq| self.turns.get(&task.id.turn(seq)));
-        let ahead = repairs.chain(self.queued_continuation(task.id)).chain(urgent);
-        let is_past = |seq| !self.turns.get(&task.id.turn(seq)).is_some_and(Turn::is_due);
-        let steers = self.turns_of(task.id).filter(|turn| turn.steers.is_some_and(is_past));
-        ahead.chain(steers).chain(self.turns_of(task.id)).find(|turn| turn.is_due())
-    }
-
     /// A task has one at most, and it is never held.
     pub fn queued_continuation(&self, task: TaskId) -> Option<&Turn> {
         self.turns_of(task).find(|turn| turn.continues.is_some() && turn.is_queued())

@@ -5,9 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lanes_client::states;
-use lanes_core::{Caller, Millis, Refusal, TaskId, TurnKey};
-use lanes_proto::v1::{Cause, ListTasksRequest, ListTasksResponse, State, Task, TaskFilter};
-use lanes_setup::harness::SHELL;
+use lanes_core::{Caller, Millis, Refusal, TaskId};
+use lanes_proto::v1::{ListTasksRequest, ListTasksResponse, Task, TaskFilter};
 
 use super::{Api, Call, request};
 use crate::engine::Reader;
@@ -71,11 +70,10 @@ impl Api {
         rest.truncate(size as usize);
         let last = rest.last().filter(|_| has_more);
         let next_page_token = last.map(|last| last.position.token()).unwrap_or_default();
-        let mut found: Vec<_> = first.into_iter().chain(rest).collect();
+        let mut tasks: Vec<_> = first.into_iter().chain(rest).map(|found| found.task).collect();
         if last_words {
-            self.add_last_words(&mut found).await?;
+            self.add_last_words(&mut tasks).await?;
         }
-        let tasks = found.into_iter().map(|found| found.task).collect();
         Ok(ListTasksResponse { tasks, next_page_token })
     }
 
@@ -162,40 +160,6 @@ impl Api {
         }
         Ok(found)
     }
-
-    async fn add_last_words(&self, found: &mut [Found]) -> Result<()> {
-        let has_ended = |found: &&mut Found| found.task.settled && found.task.state().is_final();
-        let ended: Vec<_> = found.iter_mut().filter(has_ended).collect();
-        if ended.is_empty() {
-            return Ok(());
-        }
-        let key = |found: &Found| found.position.task().turn(found.task.turn);
-        let turns = ended.iter().map(|found| (key(found), found.task.harness == SHELL)).collect();
-        let failure = |found: &Found| {
-            (found.task.state() != State::Completed).then(|| (key(found), found.task.cause()))
-        };
-        let failures: Vec<_> = ended.iter().map(|found| failure(found)).collect();
-        let messages = self.engine.read(move |reader| {
-            let message =
-                |failure: Option<_>| failure.and_then(|(key, cause)| why(reader, key, cause));
-            Ok(Vec::from_iter(failures.into_iter().map(message)))
-        });
-        let (messages, words) = tokio::try_join!(messages, self.search.last_words(turns))?;
-        for (found, (message, words)) in ended.into_iter().zip(messages.into_iter().zip(words)) {
-            found.task.message = message.unwrap_or_default();
-            found.task.last_words = words;
-        }
-        Ok(())
-    }
-}
-
-/// A failed set-up ends no turn, and leaves its reason as a note.
-fn why(reader: &Reader, key: TurnKey, cause: Cause) -> Option<String> {
-    if cause == Cause::SetupFailed {
-        let task = reader.records().task(key.task).ok()?;
-        return task.notes.iter().rfind(|note| !note.report).map(|note| note.text.clone());
-    }
-    Some(reader.view_turn(key).ok()?.message)
 }
 
 fn whole_page(reader: &Reader, caller: Caller, from: Option<Position>, size: u32) -> Result<Page> {

@@ -8,6 +8,7 @@ mod diff;
 mod handoff;
 mod harnesses;
 mod landing;
+mod last_words;
 mod limits;
 mod list;
 mod presence;

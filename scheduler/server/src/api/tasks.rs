@@ -44,7 +44,8 @@ impl Api {
                 jobs: jobs.iter().rev().map(|job| view::turn(reader.world, &task, job)).collect(),
                 children: reader.view_tasks(&task.children)?,
                 notes: task.notes.iter().map(note).collect(),
-                ..view::task_with_usage(reader.world, &task)
+                queue: reader.world.queue_of(&task),
+                ..view::task(reader.world, &task)
             })
         });
         read.await
@@ -58,6 +59,10 @@ impl Api {
         let read = self.engine.read(move |reader| {
             let turns = reader.store.last_started(request::page_size(request.limit, 200))?;
             let spans = turns.iter().rev().map(|turn| {
+                let (end_time, cause) = match &turn.stage {
+                    Stage::Ended { at, outcome } => (Some((*at).into()), outcome.cause.into()),
+                    _ => (None, 0),
+                };
                 Ok(Span {
                     lane: turn.lane.map_or(0, |lane| lane.0),
                     task: reader.records().name(turn.key.task)?,
@@ -65,10 +70,9 @@ impl Api {
                     turn: turn.key.seq,
                     state: reader.world.turn_state(turn).into(),
                     start_time: turn.started.map(Into::into),
-                    end_time: match turn.stage {
-                        Stage::Ended { at, .. } => Some(at.into()),
-                        _ => None,
-                    },
+                    end_time,
+                    cause,
+                    kind: view::kind(turn).into(),
                 })
             });
             Ok(Timeline { spans: spans.collect::<Result<_>>()? })

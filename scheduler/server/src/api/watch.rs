@@ -47,6 +47,7 @@ struct Watcher {
 struct Unsent {
     changes: BTreeMap<TaskId, Change>,
     cap: usize,
+    status_changed: bool,
     overflowed: bool,
 }
 
@@ -82,14 +83,19 @@ impl Api {
         };
         self.engine.observe(observer).await?;
         let (watcher, snapshot) = joined.await.map_err(|_| Leaving::Restart)??;
+        let api = self.clone();
         Ok(self.stream(async_stream::try_stream! {
-            yield snapshot;
+            let mut response = snapshot;
             loop {
+                if request.last_words {
+                    api.add_last_words(&mut response.tasks).await?;
+                }
+                if response != WatchResponse::default() {
+                    yield response;
+                }
                 watcher.wake.notified().await;
                 let unsent = std::mem::take(&mut *lock(&watcher.unsent));
-                if !unsent.changes.is_empty() || unsent.cap > 0 || unsent.overflowed {
-                    yield unsent.into_response()?;
-                }
+                response = unsent.into_response()?;
             }
         }))
     }
@@ -160,9 +166,10 @@ impl Audience {
         changes.extend(changed.into_iter().filter_map(|id| Some((id, self.change(reader, id)?))));
         let cap = Some(reader.world.settings.cap).filter(|&cap| cap != self.cap);
         self.cap = reader.world.settings.cap;
-        if !changes.is_empty() || cap.is_some() {
+        let status_changed = events.contains(&Event::StatusChanged);
+        if !changes.is_empty() || cap.is_some() || status_changed {
             let watchers = self.watchers.iter().filter_map(Weak::upgrade);
-            watchers.for_each(|watcher| watcher.post(&changes, cap));
+            watchers.for_each(|watcher| watcher.post(&changes, cap, status_changed));
         }
         true
     }
@@ -190,7 +197,10 @@ impl Audience {
 
 fn differs_only_in_activity(old: &Task, new: &Task) -> bool {
     let Task { activity, last_activity_time, footprint, .. } = *old;
-    *old == Task { activity, last_activity_time, footprint, ..new.clone() }
+    // Usage changes with each call of a model. A task at rest has no later change for it to go with.
+    let used = if new.settled { new } else { old };
+    let (usage, tree_usage) = (used.usage.clone(), used.tree_usage.clone());
+    *old == Task { activity, last_activity_time, footprint, usage, tree_usage, ..new.clone() }
 }
 
 fn memory(task: &Task) -> u64 {
@@ -198,8 +208,9 @@ fn memory(task: &Task) -> u64 {
 }
 
 impl Watcher {
-    fn post(&self, changes: &[(TaskId, Change)], cap: Option<usize>) {
+    fn post(&self, changes: &[(TaskId, Change)], cap: Option<usize>, status_changed: bool) {
         let mut unsent = lock(&self.unsent);
+        unsent.status_changed |= status_changed && self.only.is_none();
         unsent.cap = cap.unwrap_or(unsent.cap);
         for (id, change) in
             changes.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only.contains(id)))
@@ -223,7 +234,11 @@ impl Unsent {
             // Clients already know what to do about this one: connect again.
             return Err(Leaving::Restart.into());
         }
-        let mut response = WatchResponse { cap: self.cap as u32, ..WatchResponse::default() };
+        let mut response = WatchResponse {
+            cap: self.cap as u32,
+            status_changed: self.status_changed,
+            ..WatchResponse::default()
+        };
         for (id, change) in self.changes {
             match change {
                 Change::State(task) => response.tasks.push(Task::clone(&task)),
@@ -234,6 +249,7 @@ impl Unsent {
                         activity,
                         last_activity_time,
                         footprint,
+                        cost: task.usage.as_ref().and_then(|usage| usage.cost),
                     });
                 }
                 Change::Removed => response.removed.push(id.to_string()),
