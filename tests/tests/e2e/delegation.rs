@@ -1,4 +1,4 @@
-//! The worked example of `docs/delegation.md`, with real harnesses and the scripted model.
+//! The worked example of `docs/reference/delegation.md`, with real harnesses and the scripted model.
 
 use lanes_tests::real::{Harness, Permissions, Rig};
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! The real grpcurl runs the commands of `docs/api.md`, exactly as they are printed.
+//! The real grpcurl runs the commands of `docs/reference/api.md`, exactly as they are printed.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -8,9 +8,10 @@ use lanes_tests::real::Tools;
 
 #[test]
 fn the_documented_commands_work() {
-    let page =
-        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/api.md"))
-            .unwrap();
+    let page = std::fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/reference/api.md"),
+    )
+    .unwrap();
     let blocks: Vec<_> =
         page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     let [look, submit, watch, approve, health, interrupt] = blocks[..] else {
