@@ -3,6 +3,7 @@
 pub mod cgroup;
 pub mod durable;
 pub mod folder;
+pub mod heap;
 pub mod inherited;
 pub mod journal;
 pub mod log;

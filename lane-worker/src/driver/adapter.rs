@@ -23,8 +23,10 @@ use crate::machine::{Event, Input};
 
 const STDERR_TAIL: usize = 8 << 10;
 const READ_BYTES: usize = 64 << 10;
+/// A buffer is this small until a read has filled it.
+const FIRST_READ_BYTES: usize = 4 << 10;
 /// Enough reads to empty the largest pipe, and an end if an orphan keeps filling it.
-const DRAIN_READS: usize = 16;
+const DRAIN_READS: usize = 17;
 
 pub struct Adapter {
     pub pid: u32,
@@ -83,8 +85,8 @@ impl Adapter {
             stdout: receiver(child.stdout.take().map(Into::into)).map_err(cannot)?,
             stderr: receiver(child.stderr.take().map(Into::into)).map_err(cannot)?,
             stderr_tail: VecDeque::new(),
-            buffer: vec![0; READ_BYTES],
-            stderr_buffer: vec![0; READ_BYTES],
+            buffer: vec![0; FIRST_READ_BYTES],
+            stderr_buffer: vec![0; FIRST_READ_BYTES],
             search_path,
             has_exited: false,
             session: Session::new(launch, dialect),
@@ -125,6 +127,7 @@ impl Adapter {
             // The last line may lack its end.
             return self.session.receive(now, b"\n");
         }
+        grow_if_full(&mut self.buffer, count);
         self.session.receive(now, &self.buffer[..count])
     }
 
@@ -139,6 +142,7 @@ impl Adapter {
     }
 
     fn keep_stderr(&mut self, count: usize) -> usize {
+        grow_if_full(&mut self.stderr_buffer, count);
         let bytes = &self.stderr_buffer[..count];
         self.session.receive_log(bytes);
         self.stderr_tail.extend(&bytes[count.saturating_sub(STDERR_TAIL)..]);
@@ -221,6 +225,12 @@ impl Adapter {
                 &format!(" A program is missing or cannot run; PATH was {}.", self.search_path);
         }
         inputs.push_back(Input::AdapterExited { detail, retry: !not_runnable });
+    }
+}
+
+fn grow_if_full(buffer: &mut Vec<u8>, count: usize) {
+    if count == buffer.len() {
+        buffer.resize(READ_BYTES, 0);
     }
 }
 

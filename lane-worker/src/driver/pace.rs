@@ -68,16 +68,11 @@ impl Traffic {
         self.untrimmed += bytes;
     }
 
-    /// Gives back the memory that large messages took, which glibc would keep.
-    #[allow(unsafe_code)]
+    /// Gives back the memory that large messages took.
     pub fn trim(&mut self) {
         if self.untrimmed >= TRIM_AFTER {
             self.untrimmed = 0;
-            #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            // SAFETY: it takes no pointers and only releases free pages.
-            unsafe {
-                nix::libc::malloc_trim(0)
-            };
+            lane_shared::heap::trim();
         }
     }
 }

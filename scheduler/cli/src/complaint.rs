@@ -18,14 +18,17 @@ pub fn report(error: &anyhow::Error, json: bool) -> Exit {
 }
 
 /// Also prints help and the version, which clap hands over as errors.
-pub fn report_usage(error: &clap::Error, command: Command) -> Exit {
+pub fn report_usage(error: clap::Error, command: Command) -> Exit {
+    // Taking clap's colours out of a message would take the arguments' escape sequences with them.
+    let mut command = if error.use_stderr() { command.styles(Styles::plain()) } else { command };
+    // The first parse knew too little of the other verbs to describe them.
+    command.build();
+    let error = command.try_get_matches().err().unwrap_or(error);
     if !error.use_stderr() {
         let _ = error.print();
         return Exit::Done;
     }
-    // Taking clap's colours out of a message would take the arguments' escape sequences with them.
-    let plain = command.styles(Styles::plain()).try_get_matches().err();
-    let message = plain.as_ref().unwrap_or(error).render().ansi().to_string();
+    let message = error.render().ansi().to_string();
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
     tell(Exit::Usage, message.trim_start_matches("error: ").trim_end(), json)
 }

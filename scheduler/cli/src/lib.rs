@@ -92,7 +92,10 @@ struct Cli {
     verb: Option<Verb>,
 }
 
+// Only the verb that is used gets its arguments and its description. Whatever looks at the others
+// calls `Command::build` first.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
     Run(submit::Run),
     Send(submit::Send),
@@ -221,7 +224,7 @@ pub fn main() -> ExitCode {
             output::line(SHORT_HELP);
             Exit::Done
         }
-        Err(error) => complaint::report_usage(&error, Cli::command()),
+        Err(error) => complaint::report_usage(error, Cli::command()),
     };
     ExitCode::from(exit as u8)
 }

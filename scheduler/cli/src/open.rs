@@ -40,7 +40,7 @@ pub struct Open {
 impl ShowPath {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let print = async |cx: &mut Context, task: String| {
-            let task = cx.scheduler.task(&task).await?;
+            let task = once_checked_out(cx, &task).await?;
             let directory = directory(&task)?;
             match (cx.json, Term::stdout().is_term()) {
                 (true, _) => output::json(&json!({ "task": task.name, "directory": directory })),
@@ -109,6 +109,16 @@ impl Open {
 }
 
 /// A worktree that was given up on landing is nowhere to go.
+/// Whoever asks for a path is about to use its files.
+async fn once_checked_out(cx: &mut Context, name: &str) -> Result<Task> {
+    let mut task = cx.scheduler.task(name).await?;
+    while task.worktree.as_ref().is_some_and(|tree| tree.being_made) {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        task = cx.scheduler.task(&task.id).await?;
+    }
+    Ok(task)
+}
+
 fn directory(task: &Task) -> Result<&str> {
     if let Some(tree) = task.worktree.as_ref().filter(|tree| tree.released) {
         let name = text::word(&task.name);

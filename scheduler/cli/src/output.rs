@@ -50,15 +50,19 @@ pub fn remark(text: impl AsRef<str>) {
 
 /// One line of JSON. JSON allows DEL and the C1 controls as they are, but terminals obey them.
 pub fn json(value: &Value) {
-    let mut escaped = String::new();
-    for character in value.to_string().chars() {
-        if character.is_control() {
-            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
-        } else {
-            escaped.push(character);
+    let mut json = value.to_string();
+    if json.contains('\x7f') || json.as_bytes().contains(&0xc2) {
+        let mut escaped = String::with_capacity(json.len());
+        for character in json.chars() {
+            match character.is_control() {
+                true => _ = write!(escaped, "\\u{:04x}", u32::from(character)),
+                false => escaped.push(character),
+            }
         }
+        json = escaped;
     }
-    line(escaped);
+    json.push('\n');
+    write(&json);
 }
 
 pub fn colour(state: State) -> Style {

@@ -4,8 +4,9 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::Args;
-use lanes_client::{Client, text, wording};
-use lanes_proto::v1::{GetResultRequest, State, WaitingFor};
+use lanes_client::text::Cleaner;
+use lanes_client::{Client, Rest, text, wording};
+use lanes_proto::v1::{GetResultRequest, State, TurnResult, WaitingFor};
 
 use super::args::{self, TaskArg};
 use super::context::{Context, detachable};
@@ -63,10 +64,10 @@ impl Attach {
 impl ShowResult {
     pub async fn run(self, cx: &mut Context) -> Result<Exit> {
         let request = GetResultRequest { task: self.task.task, turn: self.turn.unwrap_or(0) };
-        let result = cx.scheduler.call(Client::get_result, request).await?;
+        let (result, rest) = fetch(cx, request).await?;
         let turn = result.turn.clone().unwrap_or_default();
         cx.opened_turn(&result.task, &turn).await;
-        cx.print(&result, wording::result);
+        print(cx, &result, rest).await?;
         if result.truncated {
             output::remark("The turn's output passed 32 MiB, and its middle is not kept.");
         }
@@ -90,4 +91,42 @@ impl ShowResult {
         }
         Ok(Exit::of_state(turn.state()))
     }
+}
+
+/// As much of a result as [`print`] needs.
+pub async fn fetch(
+    cx: &mut Context,
+    request: GetResultRequest,
+) -> Result<(TurnResult, Option<Rest>)> {
+    Ok(match cx.json {
+        true => (cx.scheduler.call(Client::get_result, request).await?, None),
+        false => cx.scheduler.result(request).await.map(|(start, rest)| (start, Some(rest)))?,
+    })
+}
+
+/// Prints the final message as it comes, and as [`output::line`] would; or all of it as JSON.
+pub async fn print(cx: &Context, result: &TurnResult, rest: Option<Rest>) -> Result<()> {
+    let Some(mut rest) = rest else {
+        cx.print(result, wording::result);
+        return Ok(());
+    };
+    let mut cleaner = Cleaner::default();
+    let mut piece = Some(wording::reports(result) + &result.final_message);
+    // Line ends are held back until words follow them.
+    let (mut line_ends, mut has_words) = (0, false);
+    while let Some(text) = piece {
+        let text = cleaner.feed(&text);
+        let words = text.trim_end_matches('\n');
+        if !words.is_empty() {
+            output::write(&"\n".repeat(line_ends));
+            output::write(words);
+            (line_ends, has_words) = (0, true);
+        }
+        line_ends += text.len() - words.len();
+        piece = rest.next().await?;
+    }
+    if has_words {
+        output::write("\n");
+    }
+    Ok(())
 }

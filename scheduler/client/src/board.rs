@@ -13,12 +13,15 @@ use crate::reach::Client;
 #[derive(Default)]
 pub struct Board {
     tasks: HashMap<String, Task>,
+    /// How many queued tasks the listing that it was loaded from left out.
+    queued_left_out: u32,
 }
 
 /// The tasks to show, in order, each with its depth in its tree.
 pub struct Listing<'a> {
     pub rows: Vec<(usize, &'a Task)>,
     pub has_more: bool,
+    pub queued_left_out: u32,
 }
 
 impl Board {
@@ -39,11 +42,12 @@ impl Board {
         loop {
             let page = list(request.clone()).await?;
             board.add(page.tasks);
+            board.queued_left_out += page.queued_left_out;
             let has_enough = board.tasks.values().filter(|task| is_history(task)).count() > limit;
             if page.next_page_token.is_empty() || has_enough {
                 return Ok(board);
             }
-            request.page_size = request.page_size.max(200);
+            request.page_size = (request.page_size * 8).min(1000);
             request.page_token = page.next_page_token;
         }
     }
@@ -84,7 +88,7 @@ impl Board {
         let room = tasks.partition_point(|task| !is_history(task)).saturating_add(limit);
         let has_more = tasks.len() > room;
         tasks.truncate(room);
-        Listing { rows: self.trees(&tasks), has_more }
+        Listing { rows: self.trees(&tasks), has_more, queued_left_out: self.queued_left_out }
     }
 
     /// A tree stands where the first of its tasks would.

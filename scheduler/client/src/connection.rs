@@ -4,11 +4,13 @@ use std::error::Error;
 use std::fmt;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Result, bail};
-use lanes_proto::v1::{Approval, GetTaskRequest, ListApprovalsRequest, Task};
+use anyhow::{Context, Result, bail};
+use lanes_proto::v1::{
+    Approval, GetResultRequest, GetTaskRequest, ListApprovalsRequest, Task, TurnResult,
+};
 use lanes_setup::home::Home;
 use tokio::time::sleep;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Code, Request, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
 use crate::origin;
@@ -68,6 +70,16 @@ impl Outage {
 /// Whether the transport made this status up: one that the scheduler sent has no source.
 fn is_broken(status: &Status) -> bool {
     status.source().is_some()
+}
+
+/// What is still to come of a final message.
+pub struct Rest(Streaming<TurnResult>);
+
+impl Rest {
+    pub async fn next(&mut self) -> Result<Option<String>> {
+        let piece = self.0.message().await.map_err(CallError);
+        Ok(piece.context("only the start of the message was read")?.map(|it| it.final_message))
+    }
 }
 
 /// It connects at its first call. Its clones share what is connected by then.
@@ -180,6 +192,17 @@ impl Connection {
             task.turns.splice(..0, page.turns);
         }
         Ok(())
+    }
+
+    /// What a turn came to, with the start of its final message; and the rest of that.
+    pub async fn result(&mut self, request: GetResultRequest) -> Result<(TurnResult, Rest)> {
+        let open = async |client: &mut Client, request| {
+            let mut pieces = client.read_result(request).await?.into_inner();
+            let first = pieces.message().await?;
+            let first = first.ok_or_else(|| Status::unknown("the scheduler gave no result"))?;
+            Ok(Response::new((first, Rest(pieces))))
+        };
+        self.call(open, request).await
     }
 
     /// The requests that wait for a person, oldest first. An empty name stands for every task.

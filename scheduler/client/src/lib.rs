@@ -14,5 +14,5 @@ pub mod tool;
 pub mod transcript;
 pub mod wording;
 
-pub use connection::{CallError, Connection, fresh_id, reason, status_of};
+pub use connection::{CallError, Connection, Rest, fresh_id, reason, status_of};
 pub use reach::{Client, client, is_kept, reach, running};

@@ -59,3 +59,15 @@ pub fn is_in(task: &Task, words: &[String]) -> bool {
         own.contains(word) || CONDITIONS.iter().any(|(name, holds)| name == word && holds(task))
     })
 }
+
+/// Whether the word is only ever true of a task that is unsettled or needs attention.
+pub fn is_of_the_present(word: &str) -> bool {
+    let states = (1..).map_while(|number| State::try_from(number).ok());
+    states.filter(|state| !state.is_final()).any(|state| state.word() == word)
+        || ["unsettled", "attention", "approval", "held"].contains(&word)
+}
+
+/// Whether it is a state or a cause.
+pub fn is_outcome(word: &str) -> bool {
+    words_of::<State>().chain(words_of::<Cause>()).any(|known| known == word)
+}

@@ -10,7 +10,9 @@ use unicode_general_category::{GeneralCategory, get_general_category};
 /// Drops escape sequences and control characters from text that comes in pieces.
 #[derive(Default)]
 pub struct Cleaner {
-    parser: Parser,
+    /// From a line's first control character to its end, so that a sequence that is never closed
+    /// does not swallow all that follows.
+    parser: Option<Parser>,
     /// Within `ESC k … ESC \`, the title of a window of screen or tmux, which the parser takes for text.
     in_title: bool,
 }
@@ -18,17 +20,33 @@ pub struct Cleaner {
 impl Cleaner {
     /// Keeps line ends and tabs.
     pub fn feed(&mut self, piece: &str) -> String {
+        if self.parser.is_none() && is_plain(piece) {
+            return piece.to_owned();
+        }
         let mut kept = Kept { text: String::with_capacity(piece.len()), in_title: self.in_title };
-        for byte in piece.bytes() {
-            if byte == b'\n' {
-                // A sequence that is never closed must not swallow all that follows.
-                (self.parser, kept.in_title) = Default::default();
+        for line in piece.split_inclusive('\n') {
+            if self.parser.is_none() && is_plain(line) {
+                kept.text.push_str(line);
+                continue;
             }
-            self.parser.advance(&mut kept, byte);
+            let parser = self.parser.get_or_insert_default();
+            let ended = line.strip_suffix('\n');
+            ended.unwrap_or(line).bytes().for_each(|byte| parser.advance(&mut kept, byte));
+            if ended.is_some() {
+                (self.parser, kept.in_title) = (None, false);
+                kept.text.push('\n');
+            }
         }
         self.in_title = kept.in_title;
         kept.text
     }
+}
+
+/// Whether it surely has nothing to drop. The controls above ASCII all begin with 0xC2.
+fn is_plain(text: &str) -> bool {
+    let is_suspect = |byte| matches!(byte, ..b'\t' | 0x0b..b' ' | 0x7f | 0xc2);
+    // With no way out of the loop, it can be vectorised.
+    !text.bytes().fold(false, |found, byte| found | is_suspect(byte))
 }
 
 struct Kept {

@@ -146,6 +146,8 @@ pub struct NewTask {
     pub names: Vec<String>,
     /// The commit from which `spec.worktree` is still to be made.
     pub worktree_start: Option<String>,
+    /// That takes a while, so the task is acknowledged first.
+    pub worktree_is_large: bool,
     /// What that worktree is moved to when the task starts.
     pub base: Base,
     /// Nobody chose its directory: it is only where the client stood.

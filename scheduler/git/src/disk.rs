@@ -6,7 +6,9 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
+use std::{iter, thread};
 
 use anyhow::{Context, Result};
 use lane_shared::durable;
@@ -60,6 +62,28 @@ pub async fn delete(folder: impl AsRef<Path>) -> Result<()> {
         Ok(())
     });
     deleted.await.context("cannot delete a folder")
+}
+
+/// As [`delete`], on several threads: most of the time goes to the kernel, a file at a time.
+pub async fn delete_large(folder: &Path) -> Result<()> {
+    const THREADS: usize = 4;
+    let thinned = with(folder, |folder| {
+        let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let within = |folder: PathBuf| entries(&folder).into_iter().flatten().map(|it| it.path());
+        let level =
+            |folders: Vec<_>| folders.into_iter().filter(is_folder).flat_map(within).collect();
+        let parts = Mutex::new(level(level(vec![folder.to_owned()])));
+        let next = || parts.lock().ok().and_then(|mut parts| Vec::pop(&mut parts));
+        // What fails here is met again below.
+        let work =
+            || iter::from_fn(next).filter(is_folder).for_each(|it| _ = fs::remove_dir_all(it));
+        thread::scope(|scope| {
+            (0..THREADS).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work))
+        });
+        Ok(())
+    });
+    thinned.await?;
+    delete(folder).await
 }
 
 fn make_writable(folder: &Path) -> io::Result<()> {

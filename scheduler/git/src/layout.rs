@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -51,4 +52,20 @@ pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
 pub(crate) async fn is_found_unaided(git: &Git, root: &Path) -> bool {
     let top = git.at(root, &["rev-parse", "--show-toplevel"]).without("GIT_WORK_TREE").text().await;
     top.is_ok_and(|top| Path::new(&top).canonicalize().ok() == root.canonicalize().ok())
+}
+
+/// Whether a checkout has so many files that nobody should wait while all are written or deleted.
+pub(crate) fn is_large(root: &Path) -> bool {
+    const FEW_FILES: u32 = 2000;
+    // An index begins with its signature, its version and its number of files. A split one has most
+    // of them in a shared index beside it.
+    let files = |index: PathBuf| {
+        let mut header = [0; 12];
+        fs::File::open(index).and_then(|mut file| file.read_exact(&mut header)).ok()?;
+        header.last_chunk().copied().map(u32::from_be_bytes)
+    };
+    let is_index = |name: &[u8]| name == b"index" || name.starts_with(b"sharedindex.");
+    let entries = git_folder(root).and_then(|folder| crate::disk::entries(&folder).ok());
+    let indexes = entries.into_iter().flatten().filter(|it| is_index(it.file_name().as_bytes()));
+    indexes.filter_map(|index| files(index.path())).any(|files| files > FEW_FILES)
 }

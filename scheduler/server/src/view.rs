@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lanes_core::{
-    Approval, AskKind, Files, Landing, LandingStage, LaneId, Pause, Questions, Stage, Task, TaskId,
-    Turn, TurnKind, Worktree, World,
+    Approval, AskKind, ChoreKind, Files, Landing, LandingStage, LaneId, Pause, Questions, Stage,
+    Task, TaskId, Turn, TurnKind, Worktree, World,
 };
 use lanes_proto::v1::{self, LandingState, WaitingFor};
 use lanes_proto::worker::Health;
@@ -57,7 +57,7 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         never_asks: spec.never_asks,
         options: spec.options.clone().into_iter().chain(task.changed_options.clone()).collect(),
         checkout: spec.checkout.into(),
-        worktree: worktree(task),
+        worktree: worktree(world, task),
         closed: task.closed,
         delegate: spec.delegate,
         parent: spec.parent.map(|id| id.to_string()).unwrap_or_default(),
@@ -233,9 +233,11 @@ pub fn approval(task: &Task, approval: &Approval) -> v1::Approval {
     }
 }
 
-fn worktree(task: &Task) -> Option<v1::Worktree> {
+fn worktree(world: &World, task: &Task) -> Option<v1::Worktree> {
     let Worktree { path, branch, base, origin } = task.spec.worktree.clone()?;
-    Some(v1::Worktree { path, branch, base, origin, released: task.workspace.is_released() })
+    let (released, being_made) =
+        (task.workspace.is_released(), world.has_chore(task.id, ChoreKind::MakeWorktree));
+    Some(v1::Worktree { path, branch, base, origin, released, being_made })
 }
 
 /// Nothing, unless the turn is queued.

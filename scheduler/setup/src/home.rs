@@ -97,8 +97,7 @@ impl Home {
     /// Whether this process runs in one of this home's lanes.
     pub fn is_inside_lane(&self) -> bool {
         let lane = env::var_os("LANES_LANE").map(PathBuf::from);
-        let lanes = self.lanes().canonicalize().ok();
-        lane.zip(lanes).is_some_and(|(lane, lanes)| lane.starts_with(lanes))
+        lane.is_some_and(|lane| self.lanes().canonicalize().is_ok_and(|all| lane.starts_with(all)))
     }
 
     pub fn socket(&self) -> PathBuf {

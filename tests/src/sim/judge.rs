@@ -150,7 +150,8 @@ impl Run {
         self.judge_family(world, disk);
         self.judge_verdicts(world, disk);
         for (&task, ..) in world.tasks.changes().filter(|(_, _, is)| is.is_none()) {
-            let was_unacknowledged = disk.chores.contains_key(&task.chore(ChoreKind::MakeWorktree));
+            let making = disk.chores.get(&task.chore(ChoreKind::MakeWorktree));
+            let was_unacknowledged = making.is_some_and(|chore| chore.precedes_acknowledgement());
             let may_go = was_unacknowledged || self.ledger.removable.contains(&task);
             require!(self, may_go, "promise 1: {task:?} is removed unasked");
             self.ledger.turns.retain(|key, _| key.task != task);

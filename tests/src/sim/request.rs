@@ -163,6 +163,7 @@ impl Request {
                 turn: turn(new.ttl, 0),
                 names: Vec::new(),
                 worktree_start: new.worktree.then(String::new),
+                worktree_is_large: new.id.0 % 2 == 1,
                 base: Base::AsItIs,
                 place_is_default: false,
                 must_not_queue: false,

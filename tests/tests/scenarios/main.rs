@@ -21,6 +21,7 @@ mod files;
 mod finding;
 mod formats;
 mod going_there;
+mod large;
 mod limits;
 mod machine;
 mod night;

@@ -3,24 +3,33 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 
-use lanes_proto::v1::{ToolCall, ToolStatus, TurnResult, entry::Item};
+use lanes_proto::v1::{FileDiff, ToolCall, ToolStatus, TurnResult, entry::Item};
 
+use super::said::{Ends, Stretch};
 use super::{GAP, read};
 use crate::folder::TaskFolder;
 
+/// How much a [`Summary`] keeps at each end of a long text.
+const END_BYTES: usize = 128 << 10;
+
+/// A result that is small however much the agent said.
+#[derive(Default)]
+pub struct Summary {
+    /// Its long texts lack their middle, and it has no `tool_calls`.
+    pub result: TurnResult,
+    /// Where all of the final message is, if `result` has only its ends.
+    pub long_message: Option<Stretch>,
+}
+
 /// Everything but `task` and `turn`. What the agent did after the turn is left out.
 pub fn result(task: &TaskFolder, seq: u32) -> io::Result<TurnResult> {
-    let mut fold = Fold::default();
-    let mut cursor = 0;
-    loop {
-        let page = read(task, seq, cursor)?;
-        if page.entries.is_empty() {
-            return Ok(fold.finish());
-        }
-        cursor = page.cursor;
-        let entries = page.entries.into_iter().filter(|entry| !entry.after_turn);
-        entries.filter_map(|entry| entry.item).for_each(|item| fold.add(item));
-    }
+    Ok(Fold::of(task, seq, true)?.finish())
+}
+
+pub fn summary(task: &TaskFolder, seq: u32) -> io::Result<Summary> {
+    let fold = Fold::of(task, seq, false)?;
+    let long_message = (fold.message_at.length > 2 * END_BYTES).then_some(fold.message_at);
+    Ok(Summary { result: TurnResult { tool_calls: Vec::new(), ..fold.finish() }, long_message })
 }
 
 /// Applies a change to a tool call: empty fields are as they were.
@@ -73,33 +82,60 @@ impl ToolCalls {
     }
 }
 
-#[derive(Default)]
 struct Fold {
+    is_whole: bool,
     result: TurnResult,
     tools: ToolCalls,
-    /// Where in the text the last message begins.
-    message_start: usize,
+    text: Ends,
+    message: Ends,
+    message_at: Stretch,
     /// A tool call began since the last words.
     message_over: bool,
 }
 
 impl Fold {
-    fn add(&mut self, item: Item) {
+    fn of(task: &TaskFolder, seq: u32, is_whole: bool) -> io::Result<Self> {
+        let kept = if is_whole { usize::MAX } else { END_BYTES };
+        let mut fold = Self {
+            is_whole,
+            result: TurnResult::default(),
+            tools: ToolCalls::default(),
+            text: Ends::keeping(kept),
+            message: Ends::keeping(kept),
+            message_at: Stretch::default(),
+            message_over: false,
+        };
+        let mut here = Stretch::default();
+        loop {
+            let page = read(task, seq, here.cursor)?;
+            if page.entries.is_empty() {
+                return Ok(fold);
+            }
+            let next = Stretch { cursor: page.cursor, ..Stretch::default() };
+            page.items_of_turn().for_each(|item| fold.add(item, &mut here));
+            here = next;
+        }
+    }
+
+    /// `here` is where a message would begin with this item.
+    fn add(&mut self, item: Item, here: &mut Stretch) {
         let result = &mut self.result;
         match item {
             Item::Text(text) => {
                 if self.message_over && !text.trim().is_empty() {
-                    if !result.text.is_empty() && !result.text.ends_with('\n') {
-                        result.text.push('\n');
-                    }
-                    self.message_start = result.text.len();
+                    self.text.end_line();
+                    self.message.clear();
+                    self.message_at = *here;
                     self.message_over = false;
                 }
-                result.text.push_str(&text);
+                self.text.push(&text);
+                self.message.push(&text);
+                self.message_at.length += text.len();
+                here.skip += text.len();
             }
             Item::Tool(change) => {
                 self.message_over |= !self.tools.places.contains_key(&change.id);
-                self.tools.apply(change);
+                self.tools.apply(if self.is_whole { change } else { without_content(change) });
             }
             Item::Plan(plan) => result.plan = Some(plan),
             Item::Usage(usage) => result.usage = Some(usage),
@@ -112,12 +148,19 @@ impl Fold {
     fn finish(mut self) -> TurnResult {
         self.tools.end();
         TurnResult {
-            final_message: self.result.text[self.message_start..].to_owned(),
+            text: self.text.finish(),
+            final_message: self.message.finish(),
             files_changed: files_changed(&self.tools.calls),
             tool_calls: self.tools.calls,
             ..self.result
         }
     }
+}
+
+/// No more than tells which files it changed.
+fn without_content(ToolCall { id, kind, status, paths, diffs, .. }: ToolCall) -> ToolCall {
+    let diffs = diffs.into_iter().map(|diff| FileDiff { path: diff.path, ..FileDiff::default() });
+    ToolCall { id, kind, status, paths, diffs: diffs.collect(), ..ToolCall::default() }
 }
 
 fn files_changed(calls: &[ToolCall]) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! A turn's output on disk: numbered segments of length-delimited `lanes.v1.Entry` messages.
 
 mod fold;
+mod said;
 mod writer;
 
 use std::fs::{self, File};
@@ -11,6 +12,7 @@ use lanes_proto::v1::{Entry, entry::Item};
 use prost::Message;
 
 pub use fold::*;
+pub use said::Stretch;
 pub use writer::Writer;
 
 use crate::folder::TaskFolder;
@@ -31,6 +33,13 @@ pub struct Page {
     pub entries: Vec<Entry>,
     /// Resumes after these entries.
     pub cursor: u64,
+}
+
+impl Page {
+    /// Without what the agent did after its turn.
+    fn items_of_turn(self) -> impl Iterator<Item = Item> {
+        self.entries.into_iter().filter(|entry| !entry.after_turn).filter_map(|entry| entry.item)
+    }
 }
 
 /// Puts a turn's segments on the disk. A journalling file system takes their names along.
@@ -67,8 +76,9 @@ pub fn read(task: &TaskFolder, seq: u32, mut cursor: u64) -> io::Result<Page> {
 
 fn read_bytes(path: &Path, offset: u64) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
+    let left = file.metadata()?.len().saturating_sub(offset);
     file.seek(SeekFrom::Start(offset))?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(left.min(PAGE_BYTES as u64) as usize);
     file.take(PAGE_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

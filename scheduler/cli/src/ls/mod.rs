@@ -21,6 +21,7 @@ use super::output;
 
 const SETTLED_IN_TABLE: usize = 20;
 const SETTLED_IN_JSON: usize = 50;
+const QUEUED_IN_TABLE: u32 = 100;
 /// The least time between two listings of a watch.
 const RELIST_GAP: Duration = Duration::from_millis(250);
 
@@ -35,7 +36,7 @@ pub struct Ls {
     /// Keep the list up to date until Ctrl-C
     #[arg(short, long, conflicts_with = "all")]
     watch: bool,
-    /// Every settled task, not only the latest
+    /// Every task, not only the latest settled and the first 100 queued
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -57,7 +58,13 @@ impl Ls {
             _ => SETTLED_IN_TABLE,
         };
         let filter = Some(self.filter.request()?).filter(|it| *it != TaskFilter::default());
-        let request = ListTasksRequest { filter, last_words: true, ..ListTasksRequest::default() };
+        let queued_limit = if self.all || cx.json { 0 } else { QUEUED_IN_TABLE };
+        let request = ListTasksRequest {
+            filter,
+            queued_limit,
+            last_words: true,
+            ..ListTasksRequest::default()
+        };
         let view = View { request, limit, json: cx.json };
         if self.watch {
             return detachable(view.watch(cx)).await;
@@ -135,9 +142,14 @@ impl View {
                 "There are older tasks: `lanes ls --all`.",
             ),
         };
+        let more = match listing.queued_left_out {
+            0 if listing.has_more => more.to_owned(),
+            0 => String::new(),
+            queued => format!("And {queued} more queued: `lanes ls --all`."),
+        };
         match listing.rows.is_empty() {
             true => none,
-            false => rows::table(listing) + if listing.has_more { more } else { "" },
+            false => rows::table(listing) + &more,
         }
     }
 }

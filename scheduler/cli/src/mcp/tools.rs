@@ -181,7 +181,7 @@ async fn list(scheduler: &mut Connection) -> Result<String> {
 async fn read(scheduler: &mut Connection, Child { task }: Child) -> Result<String> {
     /// A whole result could fill the model's context.
     const SHOWN: usize = 64 << 10;
-    let result = scheduler.call(Client::get_result, GetResultRequest { task, turn: 0 }).await?;
+    let (result, _rest) = scheduler.result(GetResultRequest { task, turn: 0 }).await?;
     let (name, said) = (text::word(&result.task), wording::result(&result));
     let mut text = wording::outcome(&result.task, &result.turn.unwrap_or_default());
     if let Some(check) = &result.check {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::Args;
-use lanes_client::{Client, fresh_id, text, wording};
+use lanes_client::{fresh_id, text, wording};
 use lanes_proto::v1::{GetResultRequest, State, SubmitResponse, Task, Turn, TurnResult};
 use prost_types::Duration;
 
@@ -13,7 +13,7 @@ use crate::context::{Context, detachable};
 use crate::course::Course;
 use crate::exit::Exit;
 use crate::follow::{self, View};
-use crate::{args, output};
+use crate::{args, output, read};
 
 #[derive(Args)]
 pub struct TurnFlags {
@@ -97,8 +97,7 @@ impl TurnFlags {
         let turn = course.follow_turn(cx, seq).await?;
         let exit = course.conclude(cx, &turn).await?;
         if result_only {
-            let result = result(cx, task, &turn).await?;
-            cx.print(&result, |result| text::clean(&result.final_message));
+            print_result(cx, task, &turn).await?;
         }
         if follow::was_shut_down(&turn) {
             return Ok(exit);
@@ -117,11 +116,13 @@ impl TurnFlags {
     }
 }
 
-async fn result(cx: &mut Context, task: &Task, turn: &Turn) -> Result<TurnResult> {
+async fn print_result(cx: &mut Context, task: &Task, turn: &Turn) -> Result<()> {
     if turn.start_time.is_some() && !follow::was_shut_down(turn) {
         let request = GetResultRequest { task: task.id.clone(), turn: turn.seq };
-        return cx.scheduler.call(Client::get_result, request).await;
+        let (result, rest) = read::fetch(cx, request).await?;
+        return read::print(cx, &result, rest).await;
     }
     let (check, turn) = (task.check.clone(), Some(turn.clone()));
-    Ok(TurnResult { task: task.name.clone(), turn, check, ..TurnResult::default() })
+    let result = TurnResult { task: task.name.clone(), turn, check, ..TurnResult::default() };
+    read::print(cx, &result, None).await
 }

@@ -94,12 +94,16 @@ pub fn outcome(task: &str, turn: &Turn) -> String {
 
 /// The final message, after the reports that only a parent is given.
 pub fn result(result: &TurnResult) -> String {
+    text::clean(&(reports(result) + &result.final_message))
+}
+
+/// Those that the final message does not repeat. They are not yet clean.
+pub fn reports(result: &TurnResult) -> String {
     let reports = result
         .reports
         .iter()
         .filter(|&report| !lanes_proto::repeats(&result.final_message, report));
-    let reports: String = reports.map(|report| format!("Report: {report}\n")).collect();
-    text::clean(&(reports + &result.final_message))
+    reports.map(|report| format!("Report: {report}\n")).collect()
 }
 
 pub fn held(task: &Task) -> String {

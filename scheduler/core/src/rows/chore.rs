@@ -25,6 +25,9 @@ pub enum Work {
         tree: Worktree,
         start: String,
         directory: String,
+        /// Its submitter does not wait for this, so the task can no longer be taken back.
+        #[serde(default)]
+        is_acknowledged: bool,
     },
     /// Moves a worktree to its base, and copies the project's files into it.
     PrepareWorktree {
@@ -103,6 +106,11 @@ pub struct ChoreKey {
 }
 
 impl Chore {
+    /// Whether its task's submitter has yet to hear that the task exists.
+    pub fn precedes_acknowledgement(&self) -> bool {
+        matches!(self.work, Work::MakeWorktree { is_acknowledged: false, .. })
+    }
+
     pub fn key(&self) -> ChoreKey {
         self.task.chore(match self.work {
             Work::MakeWorktree { .. } => ChoreKind::MakeWorktree,

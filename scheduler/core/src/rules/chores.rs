@@ -36,7 +36,7 @@ impl World {
         let Some(chore) = self.chores.get(&key).cloned() else { return Ok(()) };
         let id = key.task;
         self.finished_chore = Some((key, result.clone()));
-        if key.kind == ChoreKind::MakeWorktree && result.is_err() {
+        if chore.precedes_acknowledgement() && result.is_err() {
             // What fails to make a worktree leaves none of it.
             return self.withdraw(history, id, false);
         }

@@ -21,6 +21,7 @@ impl World {
             turn,
             names,
             worktree_start,
+            worktree_is_large,
             base,
             place_is_default,
             must_not_queue,
@@ -54,7 +55,8 @@ impl World {
         }
         let mut task = Task::new(id, spec.clone(), self.now.wall);
         let is_plain = base == Base::AsItIs && spec.commands.copy.is_empty() && !spec.sets_up;
-        if worktree_start.is_some() && !is_plain {
+        // Preparing tries again to make a worktree, and holds the task's turns if it cannot.
+        if worktree_start.is_some() && (!is_plain || worktree_is_large) {
             task.workspace = Workspace::Unprepared(base);
         }
         self.tasks.insert(id, task);
@@ -63,7 +65,12 @@ impl World {
             let environment = self.turns[key].environment.file;
             self.add_chore(Chore {
                 task: id,
-                work: Work::MakeWorktree { tree, start, directory: spec.directory },
+                work: Work::MakeWorktree {
+                    tree,
+                    start,
+                    directory: spec.directory,
+                    is_acknowledged: worktree_is_large,
+                },
                 environment,
             });
         }

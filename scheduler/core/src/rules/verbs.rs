@@ -197,8 +197,8 @@ impl World {
         self.line_changed = true;
         self.looks_changed.extend(self.lanes.values().filter_map(|lane| lane.task));
         // Their submitters are about to hear that nothing was queued.
-        let unmade = self.chores.keys().filter(|key| key.kind == ChoreKind::MakeWorktree);
-        let tasks: Vec<_> = unmade.map(|key| key.task).collect();
+        let unmade = self.chores.values().filter(|chore| chore.precedes_acknowledgement());
+        let tasks: Vec<_> = unmade.map(|chore| chore.task).collect();
         tasks.into_iter().try_for_each(|task| self.withdraw(history, task, true))
     }
 }

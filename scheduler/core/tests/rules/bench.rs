@@ -107,6 +107,7 @@ impl Bench {
             turn: NewTurn::default(),
             names: Vec::new(),
             worktree_start: None,
+            worktree_is_large: false,
             place_is_default: false,
             must_not_queue: false,
         };

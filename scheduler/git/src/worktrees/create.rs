@@ -12,6 +12,7 @@ use crate::command::Git;
 use crate::{disk, layout, locks};
 
 /// Makes the worktree that was planned, on a new branch at `start`. One that is whole is left alone.
+/// A failure leaves only the empty folder that reserves its name.
 pub async fn create(git: &Git, tree: &Tree, start: &str) -> Result<()> {
     locks::holding(&tree.path, async {
         let registry = Registry::read(tree).await?;
@@ -83,7 +84,9 @@ async fn make(git: &Git, tree: &Tree, start: &str) -> Result<()> {
     // Snapshots tell a worktree of Lanes' by its having notes.
     disk::save_json(own.join(notes::FILE), &notes::Notes::default()).await?;
     pin(git, path).await?;
-    git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]).run().await?;
+    let fill = git.at(path, &["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
+    // As many as there are cores.
+    fill.set("checkout.workers", "0").run().await?;
     disk::with(own, |own| {
         // The checked-out files are not waited for: the index tells which a power cut has lost.
         disk::sync(own, ["config.worktree", "logs/HEAD"])?;
@@ -136,5 +139,5 @@ async fn undo(git: &Git, tree: &Tree, start: &str) -> Result<()> {
         let delete = ["update-ref", "-d", &tree.reference(), start];
         git.inside(&registry.repository, &delete).run_to_end().await?;
     }
-    disk::with(&tree.path, |path| Ok(fs::remove_dir(path)?)).await
+    Ok(())
 }

@@ -18,8 +18,8 @@ mod unsaved;
 pub use self::create::create;
 pub use self::plan::{Plan, plan};
 pub use self::prepare::{Base, Prepared, prepare};
-pub use self::remove::remove;
 pub(crate) use self::remove::remove_landed;
+pub use self::remove::{finish_removals, remove};
 pub use self::unsaved::unsaved;
 pub(crate) use self::unsaved::{holders, unheld, unsaved_beyond};
 

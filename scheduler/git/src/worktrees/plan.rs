@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::{Tree, registry, released};
 use crate::command::{Git, resolve};
-use crate::{disk, layout};
+use crate::{disk, layout, status};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -17,6 +17,8 @@ pub struct Plan {
     pub start: String,
     /// The local branch that `start` was taken from, if it was.
     pub start_branch: Option<String>,
+    /// It will take a while to make. Its checkout has not been searched for edits.
+    pub is_large: bool,
     /// The checkout has uncommitted edits, which the worktree will not.
     pub leaves_edits: bool,
 }
@@ -72,12 +74,13 @@ pub async fn plan(
     name: &str,
     revision: Option<&str>,
 ) -> Result<Option<Plan>> {
-    let start = Start::find(git, checkout, revision.unwrap_or("HEAD")).await?;
-    let Some(Start { commit: start, branch: start_branch, base }) = start else { return Ok(None) };
-    let (branches, status) = tokio::try_join!(
+    let (start, branches, is_large) = tokio::try_join!(
+        Start::find(git, checkout, revision.unwrap_or("HEAD")),
         git.at(checkout, &["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]).text(),
-        crate::status::read(git, Path::new(checkout)),
+        disk::with(checkout, |checkout| Ok(layout::is_large(checkout))),
     )?;
+    let Some(Start { commit: start, branch: start_branch, base }) = start else { return Ok(None) };
+    let leaves_edits = !is_large && !status::read(git, Path::new(checkout)).await?.is_clean();
     // Some file systems do not tell `Lanes` from `lanes`.
     let branches = branches.to_lowercase();
     // Git cannot have both a branch `lanes` and branches under `lanes/`.
@@ -109,7 +112,7 @@ pub async fn plan(
             }
         }
     });
-    Ok(Some(Plan { tree: tree.await?, start, start_branch, leaves_edits: !status.is_clean() }))
+    Ok(Some(Plan { tree: tree.await?, start, start_branch, is_large, leaves_edits }))
 }
 
 fn reserve(path: &Path) -> Result<bool> {

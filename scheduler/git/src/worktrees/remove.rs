@@ -1,7 +1,7 @@
 //! Deleting a worktree and its branch.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::slice;
 
 use anyhow::{Result, bail};
@@ -10,10 +10,13 @@ use super::registry::Registry;
 use super::unsaved::{unheld, unsaved, unsaved_beyond};
 use super::{Tree, kept, released};
 use crate::command::Git;
-use crate::{disk, locks};
+use crate::{disk, layout, locks};
+
+/// Ends the name of a worktree that is being deleted. No other's has a dot.
+const ASIDE: &str = "removed";
 
 /// Without `force`, fails and changes nothing if there is unsaved work. A branch that another checkout
-/// stands on stays.
+/// stands on stays. The files of a large worktree are out of the way on return, and are deleted behind it.
 pub async fn remove(git: &Git, tree: &Tree, force: bool) -> Result<()> {
     locks::holding(&tree.path, async {
         if !force && let Some(work) = unsaved(git, tree, &[]).await? {
@@ -53,9 +56,10 @@ async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
     let path = Path::new(&tree.path);
     let registry = Registry::read(tree).await?;
     // Moved aside in one step, since a folder that is half deleted would look edited.
-    let aside = path.with_extension("removed");
+    let aside = path.with_extension(ASIDE);
+    let is_large = disk::with(path, |path| Ok(layout::is_large(path))).await?;
     if disk::exists(path).await? {
-        disk::delete(&aside).await?;
+        discard(aside.clone()).await?;
         let to = aside.clone();
         disk::with(path, move |path| Ok(fs::rename(path, to)?)).await?;
     }
@@ -70,7 +74,35 @@ async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
         // Those that stay take up room, and no more.
         let _ = kept::forget(git, &registry.repository, &tree.branch).await;
     }
-    disk::delete(aside).await
+    if !is_large {
+        return discard(aside).await;
+    }
+    tokio::spawn(discard_unattended(aside));
+    Ok(())
+}
+
+/// Deletes what an earlier scheduler had moved aside in the folder of worktrees, and did not finish.
+pub async fn finish_removals(folder: PathBuf) {
+    let entries = disk::with(folder, |folder| Ok(disk::entries(folder)?)).await;
+    for path in entries.into_iter().flatten().map(|entry| entry.path()) {
+        if path.extension().is_some_and(|extension| extension == ASIDE) {
+            discard_unattended(path).await;
+        }
+    }
+}
+
+async fn discard(aside: PathBuf) -> Result<()> {
+    let _lock = locks::lock(&aside).await;
+    disk::delete_large(&aside).await
+}
+
+async fn discard_unattended(aside: PathBuf) {
+    if let Err(error) = discard(aside).await {
+        tracing::warn!(
+            error = format!("{error:#}"),
+            "a removed worktree stays until the next start"
+        );
+    }
 }
 
 async fn delete_branch(git: &Git, repository: &Path, tree: &Tree, spare: Spare<'_>) -> Result<()> {

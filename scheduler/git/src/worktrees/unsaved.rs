@@ -120,8 +120,9 @@ async fn sign_in(record: &Record) -> Result<Option<String>> {
 /// Edits in the worktree, and work in the repositories and worktrees that are anywhere inside it.
 async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<Option<String>> {
     let root = Path::new(&tree.path);
-    let nested = disk::with(root, nested_in).await?;
-    if let Some(edits) = edits_in(git, root).await? {
+    let (nested, edits) = tokio::join!(disk::with(root, nested_in), edits_in(git, root));
+    let nested = nested?;
+    if let Some(edits) = edits? {
         return Ok(Some(edits));
     }
     for Nested { folder, git_folder, shared } in nested {
@@ -170,8 +171,9 @@ async fn dependent(root: &Path, repository: &Path) -> Result<Option<PathBuf>> {
 }
 
 async fn edits_in(git: &Git, root: &Path) -> Result<Option<String>> {
-    let index = git.at(root, status::LIST_INDEX).bytes().await?;
-    let status = status::read(git, root).await?;
+    let (index, status) =
+        tokio::join!(git.at(root, status::LIST_INDEX).bytes(), status::read(git, root));
+    let (index, status) = (index?, status?);
     let found = disk::with(root, move |root| {
         let notes = Notes::of_checkout(root)?;
         let extras = notes.extras(root, &status);

@@ -132,7 +132,7 @@ async fn a_name_is_found_whatever_branches_there_are() {
 }
 
 #[tokio::test]
-async fn a_failure_leaves_nothing_and_takes_nothing_from_others() {
+async fn a_failure_leaves_only_the_name_and_takes_nothing_from_others() {
     let scratch = Scratch::with("");
     let git = scratch.git();
     let Plan { tree, start, .. } = plan(&scratch).await;
@@ -147,6 +147,7 @@ async fn a_failure_leaves_nothing_and_takes_nothing_from_others() {
         git config filter.broken.smudge false; git config filter.broken.required true");
     let error = worktrees::create(&git, &tree, &start).await.unwrap_err();
     assert!(error.to_string().contains("broken"), "{error}");
+    std::fs::remove_dir(&tree.path).expect("an empty folder");
     assert_eq!(traces(&scratch), "");
 }
 

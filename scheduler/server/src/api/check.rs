@@ -19,6 +19,7 @@ impl Api {
     ) -> Result<Task> {
         let environment = request::environment(request.environment)?;
         let id = self.resolve(caller, &request.task).await?;
+        self.worktree_made(id).await?;
         let verb = Verb::Check(id, self.reference(id, &environment).await?);
         self.engine.call_with(caller, verb, environment).await?;
         self.view_task(id).await

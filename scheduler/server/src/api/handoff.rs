@@ -54,7 +54,7 @@ impl Api {
                 instructions
                     .extend(self.engine.read(move |it| instruction(it, key, &stage)).await?);
             }
-            let result = self.fold(key).await?;
+            let result = self.fold(key, lane_shared::transcript::result).await?;
             let heading = format!("During turn {}", key.seq);
             let steered = |text| Instruction { heading: heading.clone(), text };
             instructions.extend(result.steers.into_iter().map(steered));

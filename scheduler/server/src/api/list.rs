@@ -1,5 +1,6 @@
 //! `ListTasks`, with its filters.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,12 +14,14 @@ use crate::engine::Reader;
 use crate::error::{Error, Result, reject};
 use crate::search::Words;
 use crate::search::place::{self, Place};
-use crate::store::Position;
+use crate::store::{Position, Sieve};
 use crate::{clock, view};
 
 /// How many places in the listing, and how many whole tasks, one visit to the loop looks at.
 const POSITIONS_AT_ONCE: u32 = 1000;
-const TASKS_AT_ONCE: usize = 64;
+const TASKS_AT_ONCE: usize = 512;
+/// Where most tasks pass, a first look at this many fills a page.
+const TASKS_AT_FIRST: usize = 64;
 const MOST_WORDS: usize = 100;
 
 /// A `TaskFilter` that has been checked, and put to the index.
@@ -27,6 +30,7 @@ struct Filter {
     since: Option<Millis>,
     states: Vec<String>,
     words: Words,
+    sieve: Sieve,
     /// No other task can pass.
     candidates: Option<HashSet<TaskId>>,
 }
@@ -36,9 +40,14 @@ struct Found {
     task: Task,
 }
 
-/// Those that need attention or are all that an agent may see, and then the others. If there are
-/// more of those than a page holds, at least one more.
-type Page = (Vec<Found>, Vec<Found>);
+#[derive(Default)]
+struct Page {
+    /// Those that need attention, or are all that an agent may see. No page size limits them.
+    first: Vec<Found>,
+    /// If there are more than a page holds, at least one more.
+    rest: Vec<Found>,
+    queued_left_out: u32,
+}
 
 impl Found {
     fn new(reader: &Reader, task: &lanes_core::Task) -> Self {
@@ -51,13 +60,17 @@ impl Api {
         &self,
         Call { caller, request, .. }: Call<ListTasksRequest>,
     ) -> Result<ListTasksResponse> {
-        let ListTasksRequest { page_size, page_token, filter, last_words } = request;
+        let ListTasksRequest { page_size, page_token, filter, last_words, queued_limit } = request;
         let size = request::page_size(page_size, 50);
         let from = Position::from_token(&page_token);
         if from.is_none() && !page_token.is_empty() {
             reject!(InvalidArgument, "that is not a page token from ListTasks");
         }
-        let (first, mut rest) = match filter.filter(|filter| *filter != TaskFilter::default()) {
+        let filter = filter.filter(|filter| *filter != TaskFilter::default());
+        let Page { first, mut rest, queued_left_out } = match filter {
+            None if queued_limit > 0 && from.is_none() && caller == Caller::Person => {
+                self.engine.read(move |reader| short_of_queue(reader, queued_limit, size)).await?
+            }
             None => self.engine.read(move |reader| whole_page(reader, caller, from, size)).await?,
             Some(filter) => {
                 let page = async {
@@ -74,14 +87,14 @@ impl Api {
         if last_words {
             self.add_last_words(&mut tasks).await?;
         }
-        Ok(ListTasksResponse { tasks, next_page_token })
+        Ok(ListTasksResponse { tasks, next_page_token, queued_left_out })
     }
 
     async fn filter(&self, filter: TaskFilter) -> Result<Arc<Filter>> {
         let TaskFilter { directory, since, states, words: text, touched } = filter;
         let since = request::duration(since, "since")?;
         let since = since.map(|age| Millis(clock::now().wall.0.saturating_sub(age)));
-        let states = states.iter().map(|word| states::parse(word)).collect::<Result<_, _>>();
+        let states: Result<Vec<_>, _> = states.iter().map(|word| states::parse(word)).collect();
         let states = states.map_err(|why| Error::Rejected(tonic::Code::InvalidArgument, why))?;
         let words = Words::new(&text);
         if !text.is_empty() && !(1..=MOST_WORDS).contains(&words.len()) {
@@ -100,7 +113,8 @@ impl Api {
             true => None,
             false => self.search.candidates(&self.engine, words.clone(), touched).await?,
         };
-        Ok(Arc::new(Filter { place, since, states, words, candidates }))
+        let sieve = Sieve::new(place.as_ref().map(Place::paths), &states);
+        Ok(Arc::new(Filter { place, since, states, words, sieve, candidates }))
     }
 
     /// Goes down the listing a stretch at a time, so that it never holds the loop up.
@@ -113,7 +127,8 @@ impl Api {
     ) -> Result<Page> {
         let reach = self.engine.read(move |reader| Ok(reader.records().reach(caller)?)).await?;
         if let Some(descendants) = reach {
-            return Ok((self.passing(&filter, descendants, usize::MAX).await?, Vec::new()));
+            let first = self.passing(&filter, descendants, usize::MAX).await?;
+            return Ok(Page { first, ..Page::default() });
         }
         let needy = self.engine.read(|reader| Ok(reader.store.ids_needing_attention()?)).await?;
         // A task moves down the listing when it settles, and could be met twice.
@@ -131,7 +146,7 @@ impl Api {
             tasks.retain(|&task| met.insert(task));
             rest.extend(self.passing(&filter, tasks, size as usize + 1 - rest.len()).await?);
         }
-        Ok((first, rest))
+        Ok(Page { first, rest, queued_left_out: 0 })
     }
 
     /// Those of the tasks that pass, in order, until there are enough.
@@ -143,7 +158,8 @@ impl Api {
     ) -> Result<Vec<Found>> {
         tasks.retain(|task| filter.candidates.as_ref().is_none_or(|only| only.contains(task)));
         let mut found = Vec::new();
-        for some in tasks.chunks(TASKS_AT_ONCE) {
+        let (front, back) = tasks.split_at(tasks.len().min(TASKS_AT_FIRST));
+        for some in front.chunks(TASKS_AT_FIRST).chain(back.chunks(TASKS_AT_ONCE)) {
             let mut some = some.to_vec();
             if !filter.words.is_empty() {
                 some = self.search.holding(&self.engine, filter.words.clone(), some).await?;
@@ -166,12 +182,32 @@ fn whole_page(reader: &Reader, caller: Caller, from: Option<Position>, size: u32
     let records = reader.records();
     if let Some(descendants) = records.reach(caller)? {
         let found = descendants.into_iter().map(|id| Ok(Found::new(reader, &*records.task(id)?)));
-        return Ok((found.collect::<Result<_>>()?, Vec::new()));
+        return Ok(Page { first: found.collect::<Result<_>>()?, ..Page::default() });
     }
     let first = if from.is_none() { reader.store.needing_attention()? } else { Vec::new() };
     let rest = reader.store.calm_tasks_below(from.unwrap_or(Position::TOP), size + 1)?;
     let found = |tasks: Vec<_>| tasks.iter().map(|task| Found::new(reader, task)).collect();
-    Ok((found(first), found(rest)))
+    Ok(Page { first: found(first), rest: found(rest), queued_left_out: 0 })
+}
+
+/// A first page with every unsettled task, less the back of the queue. Those are all in memory.
+fn short_of_queue(reader: &Reader, limit: u32, size: u32) -> Result<Page> {
+    let world = reader.world;
+    let is_calm = |task: &&lanes_core::Task| task.attention == lanes_core::Attention::Unspecified;
+    let unsettled = world.tasks.values().filter(|task| !task.settled).filter(is_calm);
+    let (mut queued, mut shown): (Vec<_>, Vec<_>) =
+        unsettled.partition(|task| world.task_state(task).state == lanes_core::State::Queued);
+    queued.sort_unstable_by_key(|task| task.ticket);
+    let queued_left_out = (queued.len() as u32).saturating_sub(limit);
+    shown.extend(queued.into_iter().take(limit as usize));
+    shown.sort_unstable_by_key(|task| Reverse((task.updated, task.id)));
+    let needy = reader.store.needing_attention()?;
+    let settled = reader.store.calm_tasks_below(Position::SETTLED, size + 1)?;
+    Ok(Page {
+        first: needy.iter().chain(shown).map(|task| Found::new(reader, task)).collect(),
+        rest: settled.iter().map(|task| Found::new(reader, task)).collect(),
+        queued_left_out,
+    })
 }
 
 impl Filter {
@@ -182,16 +218,14 @@ impl Filter {
 
     /// The next tasks of the listing that may pass, and where to go on from if more may.
     fn stretch(&self, reader: &Reader, from: Position) -> Result<(Vec<TaskId>, Option<Position>)> {
-        // With candidates there are few rows to read, and no need to sift all.
-        let place = self.place.as_ref().filter(|_| self.candidates.is_none());
-        let positions = reader.store.positions_below(from, POSITIONS_AT_ONCE)?;
-        let last = positions.last().copied();
-        let positions = match place.zip(last) {
-            Some((place, last)) => reader.store.positions_naming(from, last, place.paths())?,
-            None => positions,
+        let is_recent = |position: &Position| self.is_recent(*position);
+        let (positions, last) = match self.candidates.is_none() && self.sieve.sifts() {
+            true => reader.store.positions_through(&self.sieve, from, POSITIONS_AT_ONCE)?,
+            // With candidates there are few rows to read, and no need to sift all.
+            false => reader.store.positions_below(from, POSITIONS_AT_ONCE)?,
         };
-        let recent = positions.into_iter().filter(|&position| self.is_recent(position));
-        Ok((recent.map(Position::task).collect(), last.filter(|&last| self.is_recent(last))))
+        let last = last.filter(is_recent).filter(|&last| !self.sieve.stops_at(last));
+        Ok((positions.into_iter().filter(is_recent).map(Position::task).collect(), last))
     }
 
     /// All but the words, which the index judges.

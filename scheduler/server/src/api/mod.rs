@@ -15,6 +15,7 @@ mod presence;
 mod project;
 mod remove;
 mod request;
+mod result;
 mod retry;
 mod send;
 mod sessions;
@@ -181,6 +182,7 @@ macro_rules! route {
         impl Lanes for Api {
             type WatchStream = BoxStream<'static, Result<WatchResponse, Status>>;
             type ReadTranscriptStream = BoxStream<'static, Result<ReadTranscriptResponse, Status>>;
+            type ReadResultStream = BoxStream<'static, Result<TurnResult, Status>>;
 
             $(async fn $rpc(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
                 let call = self.identify(request).await?;
@@ -199,6 +201,7 @@ route! {
     watch(WatchRequest) -> Self::WatchStream;
     read_transcript(ReadTranscriptRequest) -> Self::ReadTranscriptStream;
     get_result(GetResultRequest) -> TurnResult;
+    read_result(GetResultRequest) -> Self::ReadResultStream;
     wait(WaitRequest) -> WaitResponse;
     get_diff(TaskRequest) -> Diff;
     get_timeline(GetTimelineRequest) -> Timeline;

@@ -151,7 +151,7 @@ impl Api {
         repeated: bool,
         remarks: Vec<String>,
     ) -> Result<SubmitResponse> {
-        self.worktree_made(key.task).await?;
+        self.there_to_stay(key.task).await?;
         let read = self.engine.read(move |reader| {
             Ok(SubmitResponse {
                 task: Some(reader.view_task(key.task)?),

@@ -133,19 +133,21 @@ impl Api {
         };
         let names = request::names(&spec.title, id).into();
         let worktree_start = worktree.as_ref().map(|planned| planned.start.clone());
+        let worktree_is_large = worktree.as_ref().is_some_and(|planned| planned.is_large);
         let task = NewTask {
             id,
             spec,
             turn,
             names,
             worktree_start,
+            worktree_is_large,
             base,
             place_is_default,
             must_not_queue,
         };
         let failure = match worktree {
-            Some(_) => Some(self.worktree_failure(id).await?),
-            None => None,
+            Some(_) if !worktree_is_large => Some(self.worktree_failure(id).await?),
+            _ => None,
         };
         let reply =
             self.engine.call_with(caller, Verb::Submit(Box::new(task)), environment).await?;

@@ -1,6 +1,5 @@
-//! Transcripts and results, which are read from files and bypass the engine.
+//! Transcripts, which are read from files and bypass the engine.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -16,9 +15,8 @@ use tonic::Status;
 
 use super::{Api, Call, request};
 use crate::engine::Reader;
-use crate::error::{Result, off_loop};
-use crate::view;
-use lanes_core::{Caller, Event, LaneId, TurnKey, Verb};
+use crate::error::Result;
+use lanes_core::{Caller, Event, LaneId, TurnKey};
 
 /// A client's cursor is the file's plus this, which leaves 0 to mean "before the prompt".
 const AFTER_PROMPT: u64 = 1;
@@ -86,69 +84,6 @@ impl Api {
                 }
             }
         }))
-    }
-
-    pub(super) async fn get_result(
-        &self,
-        Call { caller, request, .. }: Call<GetResultRequest>,
-    ) -> Result<TurnResult> {
-        let found = self.engine.read(move |reader| {
-            let records = reader.records();
-            let task = records.task(records.resolve(caller, &request.task)?)?;
-            records.may_wait(caller, task.id)?;
-            let seq = request::seq(request.turn).or(reader.world.current_seq(&task));
-            let key = task.id.turn(seq.unwrap_or(1));
-            let check = view::check(reader.world, &task);
-            Ok((key, task.spec.clone(), reader.view_turn(key)?, check))
-        });
-        let (key, spec, turn, check) = found.await?;
-        let reports = self.take_reports(caller, key).await?;
-        let mut result = TurnResult { task: spec.name, reports, check, ..self.fold(key).await? };
-        if let Some(root) = spec.root {
-            let snapshots = self.snapshots.clone();
-            let recorded =
-                off_loop(move || Ok(snapshots.files_of(&key.task.to_string(), key.seq)?));
-            if let Some(recorded) = recorded.await? {
-                // Git knows nothing of what the agent edited outside its checkout.
-                let is_outside = |path: &String| {
-                    Path::new(path).is_absolute() && !Path::new(path).starts_with(&root)
-                };
-                result.files_changed.retain(is_outside);
-                result
-                    .files_changed
-                    .splice(..0, recorded.iter().map(|path| format!("{root}/{path}")));
-            }
-        }
-        if !turn.state().is_final() {
-            let open =
-                result.tool_calls.iter_mut().filter(|call| call.status() == ToolStatus::Unfinished);
-            open.for_each(|call| call.set_status(ToolStatus::Running));
-        }
-        Ok(TurnResult { turn: Some(turn), ..result })
-    }
-
-    /// For an agent, spares it a digest of this turn, and gives the reports that this would have held.
-    async fn take_reports(&self, caller: Caller, key: TurnKey) -> Result<Vec<String>> {
-        if caller == Caller::Person {
-            return Ok(Vec::new());
-        }
-        self.engine.call(caller, Verb::Read(key)).await?;
-        let read =
-            self.engine.read(move |it| Ok(it.records().task(key.task)?.read_reports.clone()));
-        Ok(read
-            .await?
-            .filter(|read| read.seq == key.seq)
-            .map(|read| read.reports)
-            .unwrap_or_default())
-    }
-
-    /// What a turn's transcript comes to.
-    pub(super) async fn fold(&self, key: TurnKey) -> Result<TurnResult> {
-        let folder = self.home.task(key.task);
-        off_loop(move || {
-            Ok(transcript::result(&folder, key.seq).context("cannot read the transcript")?)
-        })
-        .await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use lanes_core::{Base, ChoreKind, Event, Spec, TaskId, Worktree};
+use lanes_core::{Base, Chore, ChoreKind, Event, Spec, TaskId, Worktree};
 use lanes_git::worktrees;
 use lanes_proto::v1::Environment;
 
@@ -15,6 +15,7 @@ use crate::error::{Leaving, Result, reject};
 /// A worktree whose name is reserved by an empty folder, until this is dropped or taken up.
 pub(super) struct Planned {
     pub start: String,
+    pub is_large: bool,
     remarks: Vec<String>,
     reserved: Option<String>,
 }
@@ -77,8 +78,12 @@ impl Api {
         };
         let tree = git::worktree(plan.tree);
         let Worktree { path, branch, base: start, .. } = &tree;
-        let mut planned =
-            Planned { start: plan.start, remarks: Vec::new(), reserved: Some(path.clone()) };
+        let mut planned = Planned {
+            start: plan.start,
+            is_large: plan.is_large,
+            remarks: Vec::new(),
+            reserved: Some(path.clone()),
+        };
         let place = format!("It works in {path}, on branch {branch}");
         if let Base::Task(task) = *base {
             let task = self.task(task).await?;
@@ -96,6 +101,9 @@ impl Api {
                 if task.has_own_worktree() { task.spec.target } else { plan.start_branch };
         } else {
             planned.remarks.push(format!("{place}, from {start}."));
+            if plan.is_large && revision.is_none() {
+                planned.remarks.push(format!("Any uncommitted edits stay behind in {root}."));
+            }
             if plan.leaves_edits && revision.is_none() {
                 planned.remarks.push(format!(
                     "Uncommitted edits stay behind in {root}: the worktree has only what is committed."
@@ -136,6 +144,15 @@ impl Api {
 
     /// Resolves at once for a task that has its worktree, or needs none.
     pub(super) async fn worktree_made(&self, task: TaskId) -> Result<()> {
+        self.worktree_awaited(task, |_| true).await
+    }
+
+    /// Resolves once the task can no longer be taken back.
+    pub(super) async fn there_to_stay(&self, task: TaskId) -> Result<()> {
+        self.worktree_awaited(task, Chore::precedes_acknowledgement).await
+    }
+
+    async fn worktree_awaited(&self, task: TaskId, is_awaited: fn(&Chore) -> bool) -> Result<()> {
         let key = task.chore(ChoreKind::MakeWorktree);
         let check = move |reader: &Reader, events: &[Event]| {
             for event in events {
@@ -146,7 +163,7 @@ impl Api {
                     return Err(Leaving::Shutdown.into());
                 }
             }
-            Ok((!reader.world.chores.contains_key(&key)).then_some(()))
+            Ok((!reader.world.chores.get(&key).is_some_and(is_awaited)).then_some(()))
         };
         self.while_serving(self.engine.listen(check).await?).await
     }

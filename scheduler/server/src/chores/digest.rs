@@ -114,7 +114,8 @@ Files changed: {}",
 
 /// The child's reports, and the end of its final message.
 fn words(home: &Home, news: &News) -> String {
-    let result = transcript::result(&home.task(news.turn.task), news.turn.seq).unwrap_or_default();
+    let summary = transcript::summary(&home.task(news.turn.task), news.turn.seq);
+    let result = summary.unwrap_or_default().result;
     let message = result.final_message.trim();
     let kept = end_of(message, EXCERPT);
     let reports = news.reports.iter().filter(|report| !repeats(kept, report));

@@ -51,6 +51,7 @@ struct Tools {
 impl Chores {
     pub fn new(engine: Engine, home: Home, search: Search) -> Self {
         let snapshots = Snapshots::new(&home.state);
+        tokio::spawn(worktrees::finish_removals(home.worktrees()));
         let imports = Arc::new(Semaphore::new(IMPORTS_AT_ONCE));
         Self {
             tools: Tools { engine, home, snapshots, search, imports },
@@ -106,9 +107,15 @@ impl Tools {
         let environment = environments::kept(&self.home, environment)?;
         let git = || git::as_in(environment.as_ref());
         match work {
-            Work::MakeWorktree { tree, start, directory } => {
+            Work::MakeWorktree { tree, start, directory, is_acknowledged } => {
                 git::remember(&self.home, task, environment.as_ref())?;
-                self.make_worktree(&git(), git::tree(tree), &start, directory).await?;
+                let path = tree.path.clone();
+                let made = self.make_worktree(&git(), git::tree(tree), &start, directory).await;
+                if made.is_err() && !is_acknowledged {
+                    // The task is taken back, and its name is free again.
+                    let _ = fs::remove_dir(path);
+                }
+                made?;
             }
             Work::PrepareWorktree { base } => {
                 return self.site(task, environment).await?.prepare(base).await;

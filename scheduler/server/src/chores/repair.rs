@@ -21,7 +21,8 @@ pub async fn write(engine: &Engine, home: &Home, id: TaskId, defect: Defect) -> 
         Defect::Check { job, failure } => {
             let folder = home.task(id);
             let result =
-                off_loop(move || Ok(transcript::result(&folder, job).unwrap_or_default())).await?;
+                off_loop(move || Ok(transcript::summary(&folder, job).unwrap_or_default().result))
+                    .await?;
             let occasion = target.map(|target| format!(" after your work was rebased on {target}"));
             format!(
                 "The project's check failed{}. {}.\n\nThe check:\n{}\n\nThe end of its output:\n{}\n\n\

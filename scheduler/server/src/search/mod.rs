@@ -88,6 +88,8 @@ impl Search {
                 if let Err(error) = search.ask(&engine, |_| Ok(())).await {
                     tracing::warn!(%error, "the search index is behind");
                 }
+                // That was the last of the work that a turn brings.
+                lane_shared::heap::trim();
             }
         });
         Ok(())
@@ -201,8 +203,7 @@ async fn survey(held: Held, engine: &Engine) -> Result<()> {
     let mut from = Position::TOP;
     loop {
         let page = engine.read(move |it| Ok(it.store.positions_below(from, SURVEY_PAGE)?));
-        let page = page.await?;
-        let Some(&last) = page.last() else { break };
+        let (page, Some(last)) = page.await? else { break };
         for position in page {
             let read = indexed.remove(&position.task()).flatten();
             if read.is_none() || read != position.settled() {

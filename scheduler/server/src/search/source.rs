@@ -123,7 +123,8 @@ impl Unread {
 
 /// Blocks. One transcript that cannot be read must not keep all others from being found.
 pub fn result(home: &Home, key: TurnKey) -> TurnResult {
-    transcript::result(&home.task(key.task), key.seq).unwrap_or_else(|error| {
+    let summary = transcript::summary(&home.task(key.task), key.seq);
+    summary.map(|summary| summary.result).unwrap_or_else(|error| {
         tracing::warn!(task = %key.task, turn = key.seq, %error, "cannot read a transcript");
         TurnResult::default()
     })

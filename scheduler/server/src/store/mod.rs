@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::ledger::usage_report;
 pub use self::open::FORMAT;
+pub use self::positions::Sieve;
 
 /// Added to an unsettled task's rank.
 const UNSETTLED: i64 = 1 << 60;
