@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::{Harness, Permissions, ScratchHome};
-use crate::home::{Home, Output, Process};
+use crate::home::{Home, Output, Process, Setup};
 use crate::model::Model;
 
 /// A [`Home`] with no config, whose commands find the harness on their `PATH`.
@@ -45,9 +45,24 @@ impl Rig {
 
     /// With other harnesses installed too.
     pub fn beside(harness: Harness, others: &[Harness], permissions: Permissions) -> Self {
+        Self::in_home(Home::new(), harness, others, permissions)
+    }
+
+    /// As [`Self::new`], with another build of Lanes.
+    pub fn of(binaries: &Path, harness: Harness) -> Self {
+        let home = Home::with(Setup { binaries: Some(binaries.into()), ..Setup::default() });
+        Self::in_home(home, harness, &[], Permissions::Default)
+    }
+
+    fn in_home(
+        mut home: Home,
+        harness: Harness,
+        others: &[Harness],
+        permissions: Permissions,
+    ) -> Self {
         let mut all = vec![harness];
         all.extend(others.iter().filter(|&&other| other != harness));
-        let (mut home, model) = (Home::new(), Model::start().expect("a scripted model"));
+        let model = Model::start().expect("a scripted model");
         model.serve(&all);
         let root = home.root().join("real");
         let scratch = ScratchHome::create(&root, &all, model.url(), permissions);

@@ -80,6 +80,15 @@ impl Tools {
         Ok(self.npm("acpx", &["acpx@0.19.1"])?.join("node_modules/acpx/dist/cli.js"))
     }
 
+    pub fn acp_cli(&self) -> Result<PathBuf> {
+        let packages = ["acp-cli@0.3.1"];
+        let folder = self.once("acp-cli", &packages, |folder| {
+            let flags = ["install", "--locked", "--root"];
+            run(Command::new("cargo").args(flags).arg(folder).args(packages))
+        })?;
+        Ok(folder.join("bin/acp-cli"))
+    }
+
     /// The `node_modules` that holds ACP's TypeScript SDK, with its schema, and a validator.
     pub fn acp_sdk(&self) -> Result<PathBuf> {
         let packages = ["@agentclientprotocol/sdk@2.14.0", "ajv@8.21.0", "@types/node@22.19.1"];

@@ -1,6 +1,8 @@
 //! Readings from the kernel.
 
 use std::fs;
+use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -38,6 +40,32 @@ pub fn sample(count: usize, one: impl FnMut(usize) -> Result<f64>) -> Result<f64
     Ok(median((0..count).map(one).collect::<Result<_>>()?))
 }
 
+/// The median of each measurement. They take turns, so that a busy moment slows all alike.
+pub fn in_turns<const N: usize>(
+    count: usize,
+    mut measurements: [&mut dyn FnMut() -> Result<f64>; N],
+) -> Result<[f64; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for _ in 0..count {
+        for (samples, measure) in samples.iter_mut().zip(&mut measurements) {
+            samples.push(measure()?);
+        }
+    }
+    Ok(samples.map(median))
+}
+
+/// Milliseconds that some work takes.
+pub fn lasting(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    work().map(|()| millis(start.elapsed()))
+}
+
+/// Milliseconds to append to a file in this folder and sync it.
+pub fn sync(folder: &Path) -> Result<f64> {
+    let mut file = tempfile::tempfile_in(folder)?;
+    sample(99, |_| lasting(|| Ok(file.write_all(b"record").and_then(|()| file.sync_data())?)))
+}
+
 /// Milliseconds from start to exit of a command that must succeed.
 pub fn time(mut command: Command) -> Result<f64> {
     command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -51,6 +79,20 @@ pub fn time(mut command: Command) -> Result<f64> {
 /// Proportional set size in MB.
 pub fn memory(pids: &[u32]) -> f64 {
     pids.iter().map(|&pid| tree::memory(pid)).sum::<u64>() as f64 / 1e6
+}
+
+/// The part of [`memory`] that the kernel cannot drop and read again from a file.
+pub fn anonymous(pids: &[u32]) -> f64 {
+    pids.iter().map(|pid| megabytes(format!("/proc/{pid}/smaps_rollup"), "Pss_Anon:")).sum()
+}
+
+/// The most that a process has ever had resident, in MB.
+pub fn peak(pid: u32) -> f64 {
+    megabytes(format!("/proc/{pid}/status"), "VmHWM:")
+}
+
+fn megabytes(file: String, name: &str) -> f64 {
+    field(file, name) as f64 * 1024.0 / 1e6
 }
 
 /// Milliseconds of CPU that these processes have used.
@@ -92,7 +134,9 @@ pub fn descriptors(pids: &[u32]) -> usize {
     pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten().count()
 }
 
-fn field(file: impl AsRef<std::path::Path>, name: &str) -> u64 {
+fn field(file: impl AsRef<Path>, name: &str) -> u64 {
     let text = fs::read_to_string(file).unwrap_or_default();
-    text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap_or(0)
+    text.lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+        .unwrap_or(0)
 }

@@ -5,28 +5,48 @@ mod driver;
 mod editor;
 mod floor;
 mod gauge;
+mod peer;
 mod queue;
 mod race;
 mod scale;
 mod search;
 mod stalls;
+mod starts;
+mod tap;
+mod targets;
+mod waits;
+mod wide;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use lanes_tests::cargo;
 use lanes_tests::home::BINARIES;
-use lanes_tests::real::{Tools, namespace};
+use lanes_tests::real::{Harness, Tools, namespace};
 
 use self::contender::{Acpx, Lanes};
 use self::race::Row;
 
-/// Measure Lanes beside acpx and the floor, and then under load. Linux only; use a quiet machine
+/// Measure Lanes beside its peers and the floor, and under load. Linux only; use a quiet machine
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Default: all of them
+    #[arg(default_values = ["peer", "waits", "starts"])]
     parts: Vec<Part>,
-    /// Leave acpx out, which takes most of the time
+    /// Every part, which takes half an hour
+    #[arg(long, conflicts_with = "parts")]
+    all: bool,
+    /// Those that `starts` runs. The first is also run in a checkout, and interrupted
+    #[arg(long, value_delimiter = ',', default_values_t = Harness::ALL, value_enum)]
+    harnesses: Vec<Harness>,
+    /// Measure the programs in this folder, and build none
+    #[arg(long, value_name = "FOLDER")]
+    binaries: Option<PathBuf>,
+    /// Be the tap of `starts`, which runs the adapter that follows `--`
+    #[arg(long, hide = true, requires = "adapter")]
+    tap: Option<PathBuf>,
+    #[arg(last = true, hide = true)]
+    adapter: Vec<String>,
+    /// Leave acpx out of `race`, where it takes most of the time
     #[arg(long)]
     alone: bool,
     /// Only try the parts out: on debug binaries, with a fiftieth of the queue, history and output
@@ -36,6 +56,10 @@ pub struct Bench {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
+    Peer,
+    Waits,
+    Starts,
+    Wide,
     Race,
     History,
     Endurance,
@@ -61,18 +85,40 @@ impl Plan {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let binaries = if self.brief { BINARIES.clone() } else { cargo::release()? };
+        if let Some(log) = &self.tap {
+            return tap::run(log, &self.adapter);
+        }
+        let binaries = match self.binaries {
+            Some(folder) => folder,
+            None if self.brief => BINARIES.clone(),
+            None => cargo::release()?,
+        };
         let plan = Plan { binaries, brief: self.brief };
-        let wanted = |part| self.parts.is_empty() || self.parts.contains(&part);
+        let wanted = |part| self.all || self.parts.contains(&part);
         let acpx =
             (wanted(Part::Race) && !self.alone).then(|| Tools::locate().acpx()).transpose()?;
+        let acp_cli = wanted(Part::Peer).then(|| Tools::locate().acp_cli()).transpose()?;
+        let harnesses = if wanted(Part::Starts) { &self.harnesses[..] } else { &[] };
+        harnesses.iter().try_for_each(|&harness| Tools::locate().install(harness))?;
         namespace::enter()?;
         println!("{}\n", gauge::machine());
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        if let Some(program) = acp_cli {
+            peer::run(&plan.binaries, &program)?;
+        }
+        if wanted(Part::Waits) {
+            runtime.block_on(waits::run(&plan))?;
+        }
+        if wanted(Part::Starts) {
+            starts::run(&plan, harnesses)?;
+        }
         if wanted(Part::Race) {
             race(&plan.binaries, acpx)?;
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
+            if wanted(Part::Wide) {
+                wide::run(&plan).await?;
+            }
             if wanted(Part::History) {
                 scale::history(&plan).await?;
             }

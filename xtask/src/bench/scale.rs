@@ -54,7 +54,7 @@ pub async fn history(plan: &Plan) -> Result<()> {
 }
 
 /// Adds a settled task to the history, far sooner than running its turns would.
-async fn store_cancelled(driver: &mut Driver, name: &str) -> Result<()> {
+pub async fn store_cancelled(driver: &mut Driver, name: &str) -> Result<()> {
     driver.submit(name, NO_OP).await?;
     for _ in 1..TURNS {
         driver.send(name, NO_OP).await?;

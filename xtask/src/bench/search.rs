@@ -57,6 +57,9 @@ impl Prose {
 pub async fn run(plan: &Plan) -> Result<()> {
     let tasks = plan.size(10_000);
     let home = contender::home(&plan.binaries, 1);
+    home.run(&["run", "-n", "broken", "error Broken"]).exits(1);
+    // Once it has been seen it needs no attention, and is as far down as its age puts it.
+    home.ok(&["show", "broken"]);
     // With the one lane taken, a turn is only stored.
     home.start_hanging("busy", "");
     let bytes = fill(&home, tasks).await?;
@@ -68,7 +71,7 @@ pub async fn run(plan: &Plan) -> Result<()> {
     let catch_up = time(ls("0", &["--grep", RARE_WORD]))?;
     println!("| Of {tasks} tasks with {:.0} MB of text | Listed | Takes |", bytes as f64 / 1e6);
     println!("| --- | --- | --- |");
-    let searches: [(&str, &str, &[&str]); 9] = [
+    let searches: [(&str, &str, &[&str]); 10] = [
         ("no filter", "0", &[]),
         ("a rare word", "0", &["--grep", RARE_WORD]),
         ("a common word", "0", &["--grep", "the"]),
@@ -78,6 +81,7 @@ pub async fn run(plan: &Plan) -> Result<()> {
         ("a busy project", "0", &["--here"]),
         ("a project with one old task", "rare", &["--here"]),
         ("a state that one task has", "0", &["--state", "running"]),
+        ("an outcome that one old task has", "0", &["--state", "failed"]),
     ];
     for (what, folder, flags) in searches {
         let table = String::from_utf8(ls(folder, flags).output()?.stdout)?;
