@@ -65,7 +65,8 @@ impl Sim {
         require!(run, left.is_none(), "promise 5: {left:?} never ends");
         require!(run, disk.chores.is_empty(), "{:?} is never done", disk.chores);
         require!(run, disk.environments.is_empty(), "{:?} stays on the disk", disk.environments);
-        let with_trees = disk.tasks.values().filter(|task| !task.workspace.is_released());
+        // A large one that git refused is tried again only when its task starts.
+        let with_trees = disk.tasks.values().filter(|task| task.workspace == Workspace::Ready);
         let trees = with_trees.filter_map(|task| Some(task.spec.worktree.as_ref()?.path.as_str()));
         let needed: BTreeSet<_> = trees.chain(CHECKOUTS).collect();
         let there: BTreeSet<_> = run.repository.checkouts.keys().map(String::as_str).collect();
