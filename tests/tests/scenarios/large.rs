@@ -121,3 +121,22 @@ fn a_failure_that_has_been_seen_is_found_by_its_state_and_its_cause() {
         assert_eq!((&found[0]["name"], &found[1]), (&"bad".into(), &().into()), "{states}");
     }
 }
+
+#[test]
+fn an_edit_that_keeps_a_fresh_files_size_and_time_is_not_overlooked() {
+    let home = large_checkout("cat");
+    home.ok(&["run", "-d", "-C", "../user", "-n", "before", "gate go; say ok"]);
+    home.ok(&["run", "-d", "-n", "w", "--worktree", "--after", "before", "say ok"]);
+    // As if the index and the edit were both of the second in which the file was checked out.
+    let edit = "index=$(git rev-parse --git-path index); touch -r last $HOME/then; echo TEXT > last
+        touch -r $HOME/then last $index; git config core.trustctime false";
+    home.sh_in(home.ok(&["path", "w"]), edit);
+    home.open_gate("go");
+    home.ok(&["wait", "w"]);
+    home.run(&["rm", "w"]).exits(1).says("uncommitted work");
+
+    // Where nobody has edited, git need not read the files again.
+    home.ok(&["run", "-n", "untouched", "--worktree", "say ok"]);
+    let is_newer = "test $(stat -c %Y $(git rev-parse --git-path index)) -gt $(stat -c %Y last)";
+    home.sh_in(home.ok(&["path", "untouched"]), is_newer);
+}

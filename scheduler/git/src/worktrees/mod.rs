@@ -2,6 +2,7 @@
 
 pub(crate) mod copy;
 mod create;
+mod fresh;
 pub(crate) mod kept;
 pub(crate) mod lineage;
 pub(crate) mod notes;

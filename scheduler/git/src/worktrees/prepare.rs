@@ -14,7 +14,7 @@ use super::plan::Start;
 use super::shift::{enter, shift};
 use super::site::{Site, status_of};
 use super::stage::stage;
-use super::{Tree, copy, create, unheld};
+use super::{Tree, copy, create, fresh, unheld};
 use crate::command::{CURRENT_BRANCH, Git};
 use crate::{disk, layout, names};
 
@@ -56,6 +56,8 @@ pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Re
     let mut site = enter(git, tree).await?;
     let mut remarks = Vec::new();
     if !site.notes.is_prepared {
+        // If it cannot, git is only slower.
+        let _ = fresh::vouch_for(&site.root).await;
         if *base != Base::AsItIs && site.notes.base.is_none() {
             if is_untouched(&site).await? {
                 move_to(&mut site, base).await?;
