@@ -2,6 +2,8 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
+use protox::prost::Message;
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=lanes");
     let mut compiler = protox::Compiler::new(["."])?;
@@ -9,6 +11,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     compiler.open_files(["lanes/v1/lanes.proto", "lanes/worker/v1/worker.proto"])?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
+    // With their comments they take milliseconds to read, which each `--json` would wait for.
+    let mut bare = compiler.file_descriptor_set();
+    bare.file.iter_mut().for_each(|file| file.source_code_info = None);
+    fs::write(out.join("bare.bin"), bare.encode_to_vec())?;
 
     // The verdicts that ship are in a JSON file.
     let serde =

@@ -9,9 +9,10 @@ use serde_json::Value as Json;
 
 use crate::words::word;
 
-/// The descriptors of both packages.
+/// The descriptors of both packages, without their comments.
 pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    DescriptorPool::decode(crate::DESCRIPTORS).expect("the build script wrote valid descriptors")
+    let bare = include_bytes!(concat!(env!("OUT_DIR"), "/bare.bin"));
+    DescriptorPool::decode(&bare[..]).expect("the build script wrote valid descriptors")
 });
 
 pub fn to_json<M: Name>(message: &M) -> Json {
