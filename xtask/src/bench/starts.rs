@@ -24,6 +24,25 @@ const ALLOWED: f64 = 20.0;
 /// A person's time to write the next prompt.
 const TYPING: Duration = Duration::from_secs(5);
 
+/// Where a turn's milliseconds went.
+struct Split {
+    taken: f64,
+    /// To start and initialize, to open the session, and to answer the prompt.
+    adapter: [f64; 3],
+    before: f64,
+    after: f64,
+}
+
+impl Split {
+    fn floor(&self) -> f64 {
+        self.adapter.iter().sum()
+    }
+
+    fn added(&self) -> f64 {
+        self.taken - self.floor()
+    }
+}
+
 struct Tapped {
     rig: Rig,
     log: PathBuf,
@@ -57,10 +76,13 @@ impl Tapped {
         Ok((tap::calls(&self.log)?, taken))
     }
 
-    /// A command's time, and the floor within it.
-    fn turn(&self, args: &[&str]) -> Result<[f64; 2]> {
+    fn turn(&self, args: &[&str]) -> Result<Split> {
+        let start = Ledger::now();
         let (calls, taken) = self.during(args)?;
-        Ok([taken, time_in(&calls, &NEEDED)])
+        let before = millis(calls.first().context("no call was answered")?.asked - start);
+        let after = taken - millis(last_prompt(&calls)?.answered - start);
+        let adapter = [&NEEDED[..1], &NEEDED[1..3], &NEEDED[3..]].map(|it| time_in(&calls, it));
+        Ok(Split { taken, adapter, before, after })
     }
 
     /// Milliseconds from a command's start until its prompt is with the adapter.
@@ -87,7 +109,10 @@ fn last_prompt(calls: &[Call]) -> Result<&Call> {
 }
 
 pub fn run(plan: &Plan, harnesses: &[Harness]) -> Result<()> {
-    targets::heading("Floor");
+    println!(
+        "| Turn | Floor, ms: start + session + prompt | Added, ms: before + between + after | {ALLOWED} ms |"
+    );
+    println!("| --- | --- | --- | --- |");
     for &harness in harnesses {
         first_and_reloaded(&Tapped::new(plan, harness, "")?, "")?;
     }
@@ -95,7 +120,7 @@ pub fn run(plan: &Plan, harnesses: &[Harness]) -> Result<()> {
     for files in [1000, plan.size(50_000)] {
         let tapped = Tapped::new(plan, harness, "")?;
         waits::make_checkout(&tapped.rig, files)?;
-        first_and_reloaded(&tapped, &format!(", in a checkout of {files} files"))?;
+        first_and_reloaded(&tapped, &format!(", in {files} files"))?;
     }
     println!();
     targets::heading("A cold adapter");
@@ -113,11 +138,16 @@ fn first_and_reloaded(tapped: &Tapped, place: &str) -> Result<()> {
         reloaded.push(tapped.turn(&["send", &task, SAY])?);
         tapped.rig.ok(&["close", &task]);
     }
-    for (what, mut samples) in [("a first turn", first), ("a turn that reloads", reloaded)] {
-        samples.sort_by(|[a, a_floor], [b, b_floor]| (a - a_floor).total_cmp(&(b - b_floor)));
-        let [taken, floor] = samples[SAMPLES / 2];
-        let target = Target("20 ms more", floor + ALLOWED);
-        row(&format!("{harness}: {what}{place}"), "ms", taken, Some(floor), Some(target));
+    for (what, mut samples) in [("first", first), ("reloading", reloaded)] {
+        samples.sort_by(|one, other| one.added().total_cmp(&other.added()));
+        let split = &samples[SAMPLES / 2];
+        let Split { adapter: [start, open, prompt], before, after, .. } = *split;
+        let (floor, added) = (split.floor(), split.added());
+        println!(
+            "| {harness}, {what}{place} | {floor:.0} = {start:.0} + {open:.0} + {prompt:.0} | {added:.0} = {before:.0} + {:.0} + {after:.0} | {} |",
+            added - before - after,
+            targets::verdict(added, ALLOWED)
+        );
     }
     Ok(())
 }

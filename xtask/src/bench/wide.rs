@@ -66,7 +66,7 @@ const COMMANDS: &str = "
     run -d --after busy -n @ 'say ok'; share @
     run -d -C ../user -n @ 'note @; heed'; steer @ on
     run -d -C ../user -n @ 'note @; hang'; interrupt @
-    run -d -C ../user -n @ 'note @; gate @'; interrupt @; retry -d @
+    run -d -C ../user -n @ 'note @; hang'; interrupt @; retry @
     run -d -C ../user -n @ 'note @; hang'; send -d @ 'say ok'; interrupt @; resume @
     run -d -C ../user -n @ 'bg ask it; note @; join'; deny @
     run -d -C ../user -n @ 'bg question it; note @; join'; answer @ yes
@@ -203,8 +203,9 @@ fn tools(home: &Home) -> Result<Rows> {
             script += &format!("note {tool}; mcp {tool} '{input}'; note {tool};");
         }
     }
-    let said = home.ok(&["send", "-q", "parent", &script]);
-    ensure!(said.contains("child-0"), "the tools said: {said}");
+    let result = home.json(&["send", "parent", &script]);
+    let calls = result["tool_calls"].as_array().context("no tool was called")?;
+    ensure!(calls.iter().all(|call| call["status"] == "completed"), "a tool failed: {result}");
     home.run(&["wait", "parent"]);
     let entries = home.ledger().entries;
     let row = |(tool, _)| {
@@ -238,7 +239,9 @@ fn editor(home: &Home) -> Result<Rows> {
         });
         rows.push((format!("ACP's `{method}`{what}"), taken?));
     }
-    let mut editor = Editor::load(home, "long");
+    let mut editor = Editor::start(home, &[]);
+    editor.call("session/resume", session("long"));
+    editor.session = session("long")["sessionId"].take();
     let prompt = sample(SAMPLES, |_| {
         editor.seen.clear();
         lasting(|| {
