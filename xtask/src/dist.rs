@@ -2,7 +2,7 @@
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -32,19 +32,24 @@ impl Dist {
         let args = [&["--locked", "--profile", profile], programs.as_flattened()].concat();
         cargo::workspace("build", &args)?;
         let target = cargo::target_folder()?;
-
-        let name = format!("lanes-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
-        let stage = tempfile::tempdir()?;
-        lay_out(&target.join(folder), &stage.path().join(&name))?;
-        fs::create_dir_all(target.join("dist"))?;
-        let archive = target.join(format!("dist/{name}.tar.gz"));
-        let mut tar = Command::new("tar");
-        tar.args(["--owner=0", "--group=0", "--numeric-owner", "-czf"]).arg(&archive);
-        stdout(tar.arg("-C").arg(stage.path()).arg(&name))?;
+        let archive = pack(&target.join(folder), &target.join("dist"))?;
         try_out(&archive)?;
         println!("{}", archive.display());
         Ok(())
     }
+}
+
+/// Writes the archive of the programs in `built` into `folder`, and gives its path.
+pub fn pack(built: &Path, folder: &Path) -> Result<PathBuf> {
+    let name = format!("lanes-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
+    let stage = tempfile::tempdir()?;
+    lay_out(built, &stage.path().join(&name))?;
+    fs::create_dir_all(folder)?;
+    let archive = folder.join(format!("{name}.tar.gz"));
+    let mut tar = Command::new("tar");
+    tar.args(["--owner=0", "--group=0", "--numeric-owner", "-czf"]).arg(&archive);
+    stdout(tar.arg("-C").arg(stage.path()).arg(&name))?;
+    Ok(archive)
 }
 
 /// As under a prefix such as `~/.local`.
@@ -73,7 +78,7 @@ fn try_out(archive: &Path) -> Result<()> {
     Ok(())
 }
 
-fn stdout(command: &mut Command) -> Result<Vec<u8>> {
+pub fn stdout(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed: {complaint}");

@@ -10,6 +10,7 @@ mod install;
 mod one_adapter;
 mod simulate;
 mod soak;
+mod systemd;
 mod upgrade;
 mod verdicts;
 
@@ -29,6 +30,7 @@ enum Task {
     Install(install::Install),
     Soak(soak::Soak),
     Simulate(simulate::Simulate),
+    Systemd(systemd::Systemd),
     Upgrade(upgrade::Upgrade),
 }
 
@@ -43,6 +45,7 @@ fn main() -> anyhow::Result<()> {
         Task::Install(task) => task.run(),
         Task::Soak(task) => task.run(),
         Task::Simulate(task) => task.run(),
+        Task::Systemd(task) => task.run(),
         Task::Upgrade(task) => task.run(),
     }
 }

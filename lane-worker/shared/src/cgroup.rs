@@ -24,16 +24,6 @@ impl Cgroup {
         Path::new(path).ancestors().map(|level| Self(top.join(level))).collect()
     }
 
-    /// The scope of this process's lane, if it has one that counts memory. A scheduler that was
-    /// started inside a lane shares that lane's with its own workers, so a worker looks at who is in it.
-    pub fn of_lane(is_member: impl Fn(u32) -> bool) -> Option<Self> {
-        let own = Self::around().into_iter().next()?;
-        let name = own.0.file_name()?.to_str()?;
-        let is_scope = name.starts_with("lanes-lane-") && name.ends_with(".scope");
-        let is_own = || own.text("cgroup.procs").lines().flat_map(str::parse).all(is_member);
-        (is_scope && own.number("memory.current").is_some() && is_own()).then_some(own)
-    }
-
     /// The most that it may hold before it is throttled or something in it is killed.
     pub fn limit(&self) -> Option<u64> {
         let files = ["memory.max", "memory.high", "memory.limit_in_bytes"];

@@ -8,6 +8,7 @@ pub mod inherited;
 pub mod journal;
 pub mod log;
 pub mod rpc;
+pub mod scope;
 pub mod spans;
 pub mod supply;
 pub mod transcript;

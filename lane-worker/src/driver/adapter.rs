@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use lane_harnesses::Disk;
+use lane_shared::scope::LaneScope;
 use lane_shared::{inherited, tree};
 use lanes_proto::v1::{Cause, Environment};
 use lanes_proto::worker::{Launch, Outcome};
@@ -43,7 +44,11 @@ pub struct Adapter {
 
 impl Adapter {
     /// The error is a sentence for the turn's outcome.
-    pub fn spawn(mut launch: Launch, submitted: &Environment) -> Result<Self, String> {
+    pub fn spawn(
+        mut launch: Launch,
+        submitted: &Environment,
+        scope: Option<&LaneScope>,
+    ) -> Result<Self, String> {
         environment::add_mcp_servers(&mut launch, submitted);
         let environment = environment::for_adapter(&launch, submitted);
         let search_path = environment.get("PATH").unwrap_or_default().display().to_string();
@@ -76,6 +81,7 @@ impl Adapter {
             };
             format!("`{program}` cannot be started: {error}.{hint} PATH was {search_path}.")
         };
+        scope.map(|scope| scope.admit(&mut command)).transpose().map_err(cannot)?;
         let mut child = command.spawn().map_err(cannot)?;
         let receiver = |pipe: Option<OwnedFd>| pipe.map(Receiver::from_owned_fd).transpose();
         let stdin = child.stdin.take().map(|pipe| Sender::from_owned_fd(pipe.into()));

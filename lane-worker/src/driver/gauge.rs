@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use lane_shared::cgroup::{Cgroup, field};
 use lane_shared::supply;
-use lane_shared::tree::{self, Mark, Process, Signal};
+use lane_shared::tree::{self, Process, Signal};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
@@ -18,7 +18,6 @@ const THRIFT: u32 = 200;
 const SMALL_CHANGE: u64 = 4 << 20;
 
 pub struct Gauge {
-    mark: Mark,
     /// As last seen.
     processes: Vec<Process>,
     scope: Option<Scope>,
@@ -26,7 +25,7 @@ pub struct Gauge {
     kernel_kills: u64,
 }
 
-/// A cgroup that holds the lane and nothing else, with its figures at the last reading.
+/// A cgroup that holds the adapter and its tools and nothing else, with its figures at the last reading.
 struct Scope {
     cgroup: Cgroup,
     peak: u64,
@@ -45,24 +44,29 @@ struct Count {
 }
 
 impl Gauge {
-    pub fn new(mark: Mark) -> Self {
+    pub fn new() -> Self {
         let count = Count::of(&[], Duration::ZERO);
         let kernel_kills = supply::kernel_kills();
-        Self { mark, processes: Vec::new(), scope: None, count, kernel_kills }
+        Self { processes: Vec::new(), scope: None, count, kernel_kills }
+    }
+
+    /// From now on it goes by the lane's own cgroup, if that counts memory.
+    pub fn use_scope(&mut self, cgroup: Cgroup) {
+        let scope = Scope { cgroup, peak: 0, cached: 0, kills: 0, limits_met: 0 };
+        self.scope = scope.cgroup.number("memory.current").map(|_| scope);
     }
 
     /// A reading past `bound` is never an estimate.
     pub fn read(&mut self, bound: u64) -> Reading {
-        // The worker may be moved to its scope at any time before the adapter starts.
-        if self.processes.is_empty() && self.scope.is_none() {
-            self.scope = Scope::find(self.mark);
-        }
-        // Kills are counted first, so that no victim is found alive.
+        // A victim must go missing in the very reading that tells of its kill.
+        self.processes = tree::descendants();
         let kill = match &mut self.scope {
             Some(scope) => scope.kill(),
             None => self.kill_anywhere(),
         };
-        self.processes = tree::descendants();
+        if kill.is_some() {
+            self.processes = tree::descendants();
+        }
         let cpu_time = reaped_cpu_time() + self.processes.iter().map(|it| it.cpu_time).sum();
         self.processes.retain(|process| !process.is_dying);
         let whole = self.scope.as_mut().and_then(Scope::read);
@@ -99,14 +103,9 @@ impl Gauge {
 }
 
 impl Scope {
-    fn find(mark: Mark) -> Option<Self> {
-        // A process that has ended since it was listed bears no mark.
-        let cgroup = Cgroup::of_lane(|pid| mark.contains(pid) || !tree::is_alive(pid))?;
-        Some(Self { cgroup, peak: 0, cached: 0, kills: 0, limits_met: 0 })
-    }
-
     fn kill(&mut self) -> Option<Kill> {
-        let events = self.cgroup.text("memory.events");
+        // The bound is on the level above, and only there is it counted when it is met.
+        let events = self.cgroup.text("../memory.events");
         let [kills, limits_met] = ["oom_kill", "oom"].map(|key| field(&events, key).unwrap_or(0));
         (kills > std::mem::replace(&mut self.kills, kills)).then(|| {
             let is_own = limits_met > std::mem::replace(&mut self.limits_met, limits_met);
@@ -168,9 +167,11 @@ mod tests {
     #[test]
     fn a_scope_tells_of_spikes_without_its_cache_and_of_each_kill_once() {
         let folder = tempfile::tempdir().unwrap();
-        let write =
-            |file: &str, text: &str| std::fs::write(folder.path().join(file), text).unwrap();
-        let cgroup = Cgroup(folder.path().into());
+        let write = |file: &str, text: &str| {
+            std::fs::write(folder.path().join("agent").join(file), text).unwrap()
+        };
+        let cgroup = Cgroup(folder.path().join("agent"));
+        std::fs::create_dir(&cgroup.0).unwrap();
         let mut scope = Scope { cgroup, peak: 0, cached: 0, kills: 0, limits_met: 0 };
         write("memory.current", "500\n");
         write("memory.peak", "900\n");
@@ -180,9 +181,9 @@ mod tests {
         assert_eq!(scope.read().map(figures), Some((200, 600, 7)));
         assert_eq!(scope.read().map(figures), Some((200, 200, 7)));
 
-        write("memory.events", "oom 0\noom_kill 1\noom_group_kill 0\n");
+        write("../memory.events", "oom 0\noom_kill 1\noom_group_kill 0\n");
         assert_eq!([scope.kill(), scope.kill()], [Some(Kill::InLane), None]);
-        write("memory.events", "oom 1\noom_kill 2\n");
+        write("../memory.events", "oom 1\noom_kill 2\n");
         assert_eq!([scope.kill(), scope.kill()], [Some(Kill::AtBound), None]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod census;
+mod enclosure;
 mod environment;
 mod gauge;
 mod pace;
@@ -30,6 +31,7 @@ use prost::Message;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
+use self::enclosure::Enclosure;
 use self::{adapter::Adapter, census::Census, gauge::Gauge, service::Link, store::Store};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
@@ -51,8 +53,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     listener.local_addr().context("stdout is no socket; only `lanes` can start a lane")?;
     let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     ensure!(!has_left(&lock, &folder.lock()), "stdin is not the lock of {}", folder.0.display());
-    let mark = Mark::read(&folder).and_then(|mark| mark.take_up().map(|()| mark));
-    let mark = mark.context("cannot take up the lane's mark")?;
+    Mark::read(&folder).and_then(Mark::take_up).context("cannot take up the lane's mark")?;
     inherited::close_descriptors();
     SigSet::empty().thread_set_mask()?;
     let signals = Signals {
@@ -64,6 +65,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     };
     let telemetry = log::init("lane-worker", Some(&folder.log()));
     tree::adopt_orphans().context("cannot become a subreaper")?;
+    let enclosure = Enclosure::of(&folder);
     let store = Store::open(folder, lock).context("cannot open the journal")?;
 
     let (link, routes) = service::new();
@@ -76,7 +78,8 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         traffic: pace::Traffic::default(),
         adapter: None,
         census: Census::default(),
-        gauge: Gauge::new(mark),
+        gauge: Gauge::new(),
+        enclosure,
         sessions: yielding::Sessions::default(),
         store,
         spans: Recorder::default(),
@@ -108,6 +111,7 @@ struct Driver {
     adapter: Option<Adapter>,
     census: Census,
     gauge: Gauge,
+    enclosure: Enclosure,
     sessions: yielding::Sessions,
     store: Store,
     spans: Recorder,
@@ -261,7 +265,9 @@ impl Driver {
         let mut effects = Vec::new();
         if self.machine.needs_reading(now, &input) {
             let limits = self.machine.limits();
-            effects = self.machine.apply(now, Input::Measured(self.gauge.read(limits.memory)));
+            let mut reading = self.gauge.read(limits.memory);
+            reading.kill = self.enclosure.kill().or(reading.kill);
+            effects = self.machine.apply(now, Input::Measured(reading));
             if !limits.keeps_priority {
                 self.sessions.lower(self.gauge.processes());
             }
@@ -305,6 +311,7 @@ impl Driver {
                 self.inputs.extend(adapter.session.take_events().into_iter().map(Input::Agent));
             }
             (Effect::Prompt(assignment), Some(adapter)) => {
+                self.enclosure.set_bound(self.machine.limits().memory);
                 tracing::info!(turn = assignment.seq, "prompt sent");
                 let Assignment { prompt, request, briefing, .. } = assignment;
                 let prompt = prompt.unwrap_or_default();
@@ -338,7 +345,10 @@ impl Driver {
         let cost = self.store.open_task(folder, launch.directory.clone().into());
         let submitted = environment::submitted(&launch)
             .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
-        let mut adapter = Adapter::spawn(launch, self.link.environment.get_or_init(|| submitted))?;
+        let scope = self.enclosure.enter(self.machine.limits());
+        scope.inspect(|scope| self.gauge.use_scope(scope.agent.clone()));
+        let submitted = self.link.environment.get_or_init(|| submitted);
+        let mut adapter = Adapter::spawn(launch, submitted, scope)?;
         adapter.session.cost = cost;
         tracing::info!(pid = adapter.pid, "adapter started");
         Ok(adapter)

@@ -20,6 +20,8 @@ const SHORTEST_GAP: u64 = 50;
 const AFTERMATH: u64 = 5000;
 /// A process that had less than one part in this many of the memory is no likely victim.
 const LEAST_VICTIM: u64 = 20;
+/// One that was last seen with less may be only the shell of a victim that no reading caught.
+const LEAST_NAMED: u64 = 16 << 20;
 
 /// One measurement of the adapter and its tools. Sizes are in bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,6 +50,8 @@ pub enum Kill {
     AtBound,
     /// One of the lane's, for the machine's sake.
     InLane,
+    /// Not the kernel but systemd-oomd, which takes the adapter with all its tools.
+    ByOomd,
     /// It does not say whose. The machine has this much.
     Anywhere { total: u64 },
 }
@@ -200,7 +204,7 @@ impl Machine {
             None if matches!(self.stage, Stage::Stopping(_)) => {}
             None if self.work.going_on.is_some() => self.stop_after_turn_work(outcome),
             None => {
-                let note = format!("The lane passed its bound between turns. {}", outcome.detail);
+                let note = format!("The lane ran out of memory between turns. {}", outcome.detail);
                 self.journal(Fact::Note(note));
                 if !self.irreplaceable {
                     self.retire(outcome);
@@ -214,7 +218,7 @@ impl Machine {
         self.memory.last_kill = Some(self.now);
         let is_gone = |it: &&Member| self.memory.last.members.iter().all(|now| now.pid != it.pid);
         let victim = before.members.iter().find(is_gone);
-        let named = match (victim, self.work.tools.last()) {
+        let named = match (victim.filter(|it| it.memory >= LEAST_NAMED), self.work.tools.last()) {
             (Some(victim), _) => victim.described(),
             (None, Some(tool)) => format!("a process of the tool call \"{}\"", tool.shown.title),
             (None, None) => "a process that had only just started".to_owned(),
@@ -224,6 +228,13 @@ impl Machine {
                 let bound = size(self.limits.memory);
                 self.stop_for_memory(format!(
                     "Its processes reached its bound of {bound}, and the kernel killed the largest, {named}."
+                ));
+            }
+            Kill::ByOomd => {
+                self.memory.last_kill = None;
+                let largest = before.members.first().map_or(named, Member::described);
+                self.stop_for_memory(format!(
+                    "Memory ran short, and systemd-oomd killed the agent and its tools. The largest was {largest}."
                 ));
             }
             Kill::Anywhere { total }

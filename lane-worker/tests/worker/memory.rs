@@ -87,6 +87,24 @@ fn the_kernel_keeps_the_bound_of_a_scope() {
 }
 
 #[test]
+fn a_small_process_that_ends_with_the_victim_is_not_named_for_it() {
+    let killed = [measured(&[1], None), measured(&[], Some(Kill::InLane))];
+    let story = Story::running().then(killed);
+    assert!(story.noted("the kernel killed") && !story.noted("\"cc\""));
+}
+
+#[test]
+fn what_systemd_oomd_kills_is_out_of_memory_and_no_crash() {
+    let taken = Input::Measured(Reading { kill: Some(Kill::ByOomd), ..Reading::default() });
+    let killed = [measured(&[9000], None), taken, Input::AdapterKilled, exited(), Input::TreeEmpty];
+    let story = Story::running().then(killed);
+    assert_eq!(story.ending(), OUT_OF_MEMORY);
+    let detail = story.end().outcome.unwrap().detail;
+    assert!(detail.contains("systemd-oomd") && detail.contains("\"cc\""), "{detail}");
+    assert!(!story.noted("kernel"));
+}
+
+#[test]
 fn a_lane_that_passes_its_bound_between_turns_ends_and_says_why() {
     let story = bound_to(1000).then([say(), finish(Stop::EndTurn), measured(&[2000], None)]);
     assert_eq!(story.ending().unwrap().0, State::Completed);

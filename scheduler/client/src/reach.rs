@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use lane_shared::scope::RUNTIME_VARIABLE;
 use lanes_proto::MESSAGE_LIMIT;
 use lanes_proto::v1::lanes_client::LanesClient;
 use nix::unistd::fork;
@@ -61,6 +62,7 @@ fn start(home: &Home) -> Result<()> {
     let mut command = Command::new(&program);
     command.arg("--on-demand").current_dir("/");
     command.env_clear().envs(env::vars_os().filter(|(name, _)| is_kept(name)));
+    command.envs(env::var_os(RUNTIME_VARIABLE).map(|folder| (RUNTIME_VARIABLE, folder)));
     if env::var_os("LANES_HOME").is_some_and(|home| !home.is_empty()) {
         command.env("LANES_HOME", &home.state);
     }

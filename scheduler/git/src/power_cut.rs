@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use nix::time::{ClockId, clock_gettime};
 
 use crate::command::Git;
-use crate::worktrees::{MAKING, registry};
+use crate::worktrees::{MAKING, Tree, registry};
 use crate::{disk, layout, locks};
 
 /// It goes on while the machine sleeps.
@@ -44,21 +44,31 @@ impl Boot {
 
     /// Deletes the locks and the half-made worktrees' records that an earlier boot left in a checkout's
     /// repository. No process can still be at work on those.
-    pub async fn mend_repository(&self, root: &str) -> Result<()> {
+    async fn mend_repository(&self, root: &str) -> Result<()> {
         let found = disk::with(root, |root| Ok(layout::repository(&root.to_string_lossy())));
         let Some(repository) = found.await? else { return Ok(()) };
         let boot = self.time;
         self.once(&repository, disk::with(&repository, move |folder| clear(folder, boot))).await
     }
 
-    /// The same, and writes those of its files again whose content was lost.
+    /// Mends its repository, and writes those of its files again whose content was lost.
     pub async fn mend_checkout(&self, git: &Git, root: &str) -> Result<()> {
         self.mend_repository(root).await?;
         let root = Path::new(root);
-        if !disk::exists(root.join(".git")).await? {
+        let Some(own) = disk::with(root, |root| Ok(layout::git_folder(root))).await? else {
             return Ok(());
+        };
+        self.once(&own.join("index"), rewrite_lost_files(git, root)).await
+    }
+
+    /// It may be half made, half removed or gone. One that was made since the boot is not read.
+    pub async fn mend_worktree(&self, git: &Git, tree: &Tree) -> Result<()> {
+        self.mend_repository(&tree.origin).await?;
+        let boot = self.time;
+        if disk::with(&tree.path, move |path| Ok(predates(&path.join(".git"), boot))).await? {
+            self.mend_checkout(git, &tree.path).await?;
         }
-        self.once(&root.join(".git/index"), rewrite_lost_files(git, root)).await
+        Ok(())
     }
 
     async fn once(&self, place: &Path, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -72,9 +82,12 @@ impl Boot {
     }
 }
 
+fn predates(file: &Path, boot: SystemTime) -> bool {
+    file.symlink_metadata().is_ok_and(|found| disk::changed_at(&found) < boot)
+}
+
 fn clear(repository: &Path, boot: SystemTime) -> Result<()> {
-    let is_old =
-        |file: &Path| file.symlink_metadata().is_ok_and(|found| disk::changed_at(&found) < boot);
+    let is_old = |file: &Path| predates(file, boot);
     let mut folders = vec![repository.to_owned()];
     for record in registry::records(repository)? {
         let is_ours = record.lock.is_some_and(|it| it.is_empty() || it.starts_with(MAKING));

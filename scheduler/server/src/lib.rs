@@ -20,6 +20,7 @@ mod search;
 pub mod serve;
 mod store;
 mod telemetry;
+mod terminal;
 mod view;
 mod wording;
 

@@ -25,7 +25,7 @@ use crate::error::Leaving;
 use crate::notify::Notifier;
 use crate::search::Search;
 use crate::telemetry::Telemetry;
-use crate::{driver, process};
+use crate::{driver, process, terminal};
 use lanes_client as client;
 use lanes_setup::home::Home;
 use lanes_setup::programs;
@@ -68,6 +68,9 @@ async fn serve(
     on_demand: bool,
 ) -> Result<bool> {
     let log = log::init("lanes", Some(&home.log()));
+    if on_demand {
+        terminal::leave(&home);
+    }
     let telemetry = Telemetry::start();
     let mut interrupts = signal(SignalKind::interrupt())?;
     let (mut terminations, mut hangups) =

@@ -159,7 +159,7 @@ impl Tools {
     }
 
     /// Runs `install` unless the folder `name` holds these packages; a second caller waits.
-    fn once(
+    pub fn once(
         &self,
         name: &str,
         packages: &[&str],

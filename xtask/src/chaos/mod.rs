@@ -16,7 +16,7 @@ mod scheduler;
 mod storm;
 mod table;
 mod talk;
-mod verdict;
+pub mod verdict;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;

@@ -20,9 +20,9 @@ async fn only_the_locks_of_an_earlier_boot_are_cleared() {
     let locks = "index.lock refs/heads/main.lock refs/heads/lanes/t.lock worktrees/t/index.lock";
     task.person(&format!("cd .git; touch {locks}"));
     let count = || task.person("find .git -name '*.lock' | wc -l");
-    Boot::latest().mend_repository(&task.scratch.root).await.unwrap();
+    Boot::latest().mend_worktree(&task.scratch.git(), &task.request.tree).await.unwrap();
     assert_eq!(count(), "4");
-    reboot().mend_repository(&task.scratch.root).await.unwrap();
+    reboot().mend_worktree(&task.scratch.git(), &task.request.tree).await.unwrap();
     assert_eq!(count(), "0");
     task.turn(1, "commit a").await;
     task.land().await;
@@ -49,7 +49,7 @@ async fn a_worktree_whose_record_was_lost_is_made_again() {
     let tree = worktree(&scratch, "t").await;
     scratch.sh("rm ~/state/worktrees/t/notes; : > ~/state/worktrees/t/.git; cd .git; : > logs/refs/heads/lanes/t
         rm -r worktrees/t/*; for file in locked gitdir commondir HEAD; do : > worktrees/t/$file; done");
-    reboot().mend_repository(&tree.origin).await.unwrap();
+    reboot().mend_worktree(&scratch.git(), &tree).await.unwrap();
     worktrees::create(&scratch.git(), &tree, &scratch.sh("git rev-parse HEAD")).await.unwrap();
     assert_eq!(scratch.sh_in(&tree.path, "git status --short; ls"), "notes");
     assert_eq!(scratch.sh("ls .git/worktrees"), "t");

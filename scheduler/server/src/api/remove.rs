@@ -139,7 +139,10 @@ impl Remover<'_> {
             let name = removal.name_of(*owner);
             let git = git::for_task(&self.api.home, *owner, self.environment.clone())?;
             let tree = git::tree(tree.clone());
-            let unsaved = async { Ok(worktrees::unsaved(&git, &tree, &doomed).await) };
+            let unsaved = async {
+                git::mend(&git, &tree).await;
+                Ok(worktrees::unsaved(&git, &tree, &doomed).await)
+            };
             match self.api.while_serving(unsaved).await? {
                 Ok(None) => {}
                 Ok(Some(work)) => {

@@ -61,9 +61,9 @@ pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Resul
     Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))
 }
 
-/// Clears away what a power cut has left in a checkout's repository.
-pub async fn mend_repository(root: &str) {
-    log_failure(BOOT.mend_repository(root).await);
+/// Undoes what a power cut has done to a worktree and its repository.
+pub async fn mend(git: &Git, tree: &Tree) {
+    log_failure(BOOT.mend_worktree(git, tree).await);
 }
 
 /// The work that follows says what is in its way.
@@ -77,11 +77,9 @@ fn log_failure(mended: Result<()>) {
 /// had in format 1 is among the snapshots.
 pub async fn with_baseline(home: &Home, task: &Task, caller: Option<Environment>) -> Result<Git> {
     let git = for_task(home, task.id, caller)?;
-    if SystemTime::UNIX_EPOCH + Duration::from_millis(task.created.0) < BOOT.time {
-        // Its worktree may be half made or half removed.
-        if let Some(tree) = &task.spec.worktree {
-            mend_repository(&tree.origin).await;
-        }
+    if let Some(worktree) = &task.spec.worktree {
+        mend(&git, &tree(worktree.clone())).await;
+    } else if SystemTime::UNIX_EPOCH + Duration::from_millis(task.created.0) < BOOT.time {
         log_failure(BOOT.mend_checkout(&git, task.spec.place()).await);
     }
     if let Some(checkout) = task.unimported() {

@@ -194,7 +194,7 @@ impl Tools {
         start: &str,
         directory: String,
     ) -> Result<()> {
-        git::mend_repository(&tree.origin).await;
+        git::mend(git, &tree).await;
         worktrees::create(git, &tree, start).await?;
         // The task's directory may hold nothing that is committed.
         let make =
@@ -221,9 +221,13 @@ impl Tools {
             path.starts_with(self.home.worktrees()) || !path.exists()
         };
         if let Some(tree) = tree.filter(is_ours).map(git::tree) {
-            git::mend_repository(&tree.origin).await;
             let git = git::for_task(&self.home, task, environment);
-            let removal = async { worktrees::remove(&git?, &tree, force).await }.await;
+            let removal = async {
+                let git = git?;
+                git::mend(&git, &tree).await;
+                worktrees::remove(&git, &tree, force).await
+            };
+            let removal = removal.await;
             removed = removal.with_context(|| format!("its worktree {} stays", tree.path));
         }
         let forgotten =

@@ -55,6 +55,9 @@ impl Site<'_> {
             }
             error => error,
         })?;
+        if let Some(tree) = sharers[0].spec.worktree.clone() {
+            git::mend(&self.git, &git::tree(tree)).await;
+        }
         Ok(match &sharers[0].workspace {
             Workspace::Released { target } => worktrees::Base::Revision(target.clone()),
             _ => worktrees::Base::Work {

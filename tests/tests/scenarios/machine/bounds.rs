@@ -70,7 +70,7 @@ fn a_set_up_a_check_and_a_process_left_behind_are_bounded_too() {
     home.ok(&["run", "-a", "shell", "-n", "left", &later]);
     fs::write(home.project.join("go"), "").unwrap();
     let task = home.until_task("left", "its lane to end", |task| task["lane"] == 0);
-    assert!(task["notes"].to_string().contains("passed its bound between turns"), "{task}");
+    assert!(task["notes"].to_string().contains("ran out of memory between turns"), "{task}");
     assert_eq!(task["state"], "completed");
 }
 
