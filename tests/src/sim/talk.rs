@@ -53,6 +53,8 @@ impl Run {
     pub(super) fn judge_carried(&mut self, key: TurnKey) {
         for words in self.talk.carried.remove(&key).unwrap_or_default() {
             self.tally.count("lanes.steer_carried");
+            // The parked turn's agent may have been offered it, and have given it back.
+            self.talk.steers.entry(words.clone()).and_modify(|it| it.was_sent &= it.is_kept);
             self.judge_steer(key.task, &words, true);
         }
     }
