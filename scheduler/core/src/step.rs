@@ -42,6 +42,8 @@ pub fn step<'a>(
         }
         _ => true,
     };
+    let unheeded = world.unstored_looks.iter().filter(|task| world.tasks.contains_key(task));
+    world.looks_changed.extend(unheeded);
     for (task, turn) in world.unstored_interrupts.clone() {
         // It passed its checks on these very rows, since nothing has been stored without it.
         let _ = world.call(history, Caller::Person, Verb::Interrupt { task, turn });
@@ -71,6 +73,7 @@ impl Step<'_> {
 
     pub fn stored(self) -> (Reply, Vec<Effect>) {
         self.world.unstored_interrupts.clear();
+        self.world.unstored_looks.clear();
         let events = self.world.events();
         (self.reply, self.world.conclude(events))
     }
@@ -82,6 +85,7 @@ impl Step<'_> {
             world.keep_stops();
         }
         world.unstored_interrupts.extend(interrupt.filter(|_| !reply.changed_nothing));
+        world.unstored_looks.clone_from(&world.looks_changed);
         world.roll_back();
         world.resurvey();
         (world.deadline, world.alarm) = (Some(world.now.uptime + RETRY), None);

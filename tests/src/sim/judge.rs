@@ -167,19 +167,22 @@ impl Run {
                 continue;
             }
             let was_active = was.is_some_and(Turn::is_active);
+            // An interrupt that was never stored has gone with its scheduler. The turn may be back
+            // in the queue, or already in its next lane.
+            let lost_lane = was.filter(|was| was_active && was.lane != turn.lane);
+            if lost_lane.is_some_and(|was| was.halt().is_none())
+                && turn.halt().is_none()
+                && !turn.is_ended()
+            {
+                self.ledger.turn(key).stopped = None;
+            }
             match &turn.stage {
                 Stage::Active { .. } if !was_active => {
                     require!(self, !self.ledger.turn(key).held, "{key:?} starts, and is held");
                     let earlier = self.ledger.awaited.get(&key.task);
                     require!(self, earlier.is_none(), "{key:?} starts before {earlier:?} settles");
                 }
-                Stage::Queued if was_active => {
-                    self.tally.count("lanes.requeued");
-                    // An interrupt that was never stored has gone with its scheduler.
-                    if was.is_some_and(|was| was.halt().is_none()) {
-                        self.ledger.turn(key).stopped = None;
-                    }
-                }
+                Stage::Queued if was_active => self.tally.count("lanes.requeued"),
                 Stage::Held { .. } => self.tally.count("lanes.held"),
                 Stage::Ended { outcome, .. } => self.judge_ending(turn, outcome, disk, workers),
                 _ => {}

@@ -80,7 +80,9 @@ pub struct World {
     pub(crate) unstored_interrupts: BTreeSet<(TaskId, Option<u32>)>,
     /// Tasks that look different although no row of theirs changed.
     pub(crate) looks_changed: BTreeSet<TaskId>,
-    /// The same goes for those far back in line.
+    /// Those of a step that was undone. What changed for them stays so, and the next step looks again.
+    pub(crate) unstored_looks: BTreeSet<TaskId>,
+    /// Those far back in line may look different.
     pub(crate) line_changed: bool,
 }
 
