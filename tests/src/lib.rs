@@ -10,4 +10,5 @@ mod prose;
 pub mod real;
 pub mod sim;
 mod system;
+pub mod web;
 mod words;

@@ -24,6 +24,7 @@ impl E2e {
             tools.grpcurl()?;
             tools.tsc()?;
             tools.chromium()?;
+            tools.firefox()?;
             tools.playwright()?;
             tools.acpx()?;
             tools.acp_sdk()?;

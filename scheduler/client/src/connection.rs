@@ -87,6 +87,7 @@ impl Rest {
 pub struct Connection {
     home: Home,
     client: Option<Client>,
+    may_start: bool,
     failures: u32,
     recovered: Instant,
     began: SystemTime,
@@ -95,20 +96,21 @@ pub struct Connection {
 impl Connection {
     pub fn new(home: Home) -> Self {
         let began = SystemTime::now();
-        Self { home, client: None, failures: 0, recovered: Instant::now(), began }
+        Self { home, client: None, may_start: true, failures: 0, recovered: Instant::now(), began }
     }
 
-    /// A connection to the scheduler that runs, if one does.
+    /// A connection to the scheduler that runs, if one does. It never starts another.
     pub async fn if_running(home: &Home) -> Option<Self> {
         let client = client(running(home).await?);
-        Some(Self { client: Some(client), ..Self::new(home.clone()) })
+        Some(Self { client: Some(client), may_start: false, ..Self::new(home.clone()) })
     }
 
     /// Connects, and starts a scheduler if none runs. A call on the client is tried only once.
     pub async fn client(&mut self) -> Result<&mut Client> {
         let client = match self.client.take() {
             Some(client) => client,
-            None => client(reach(&self.home).await?),
+            None if self.may_start => client(reach(&self.home).await?),
+            None => bail!("the scheduler has gone away"),
         };
         Ok(self.client.insert(client))
     }

@@ -1,4 +1,4 @@
-//! Carries a JSON request to any allowed method of `lanes.v1`, and its replies back as JSON lines.
+//! Carries a JSON request to any allowed method of `lanes.v1`, and its reply back.
 
 use anyhow::{Context, Result};
 use axum::Json;
@@ -12,31 +12,31 @@ use lanes_setup::home::Home;
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor};
 use serde_json::{Map, Value};
+use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
-use tonic::{Status, Streaming};
 
-use crate::lines::{NOT_RUNNING, respond, sparse};
+use crate::lines::{NOT_RUNNING, respond};
 
-/// Nothing here deletes a record or stops the scheduler.
+/// What the page's controls call.
 const ALLOWED: [&str; 18] = [
     "Answer",
     "Cancel",
-    "GetDiff",
-    "GetTask",
-    "GetTimeline",
+    "Close",
     "Interrupt",
-    "ListApprovals",
+    "Land",
     "ListHarnesses",
-    "ListPresence",
-    "ListTasks",
     "MarkSeen",
-    "ReadTranscript",
+    "Remove",
     "Resume",
+    "ResumeHarness",
     "Retry",
+    "RunCheck",
     "Send",
     "Share",
+    "Steer",
     "Submit",
-    "Watch",
+    "Trust",
+    "Undo",
 ];
 
 pub async fn call(
@@ -52,11 +52,7 @@ pub async fn call(
         Err(error) => return (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
     };
     respond(async_stream::try_stream! {
-        let mut replies = open(&home, &method, request).await?;
-        while let Some(reply) = replies.message().await? {
-            let reply = dynamic_to_json(&reply);
-            yield if method.is_server_streaming() { sparse(reply) } else { reply };
-        }
+        yield dynamic_to_json(&ask(&home, &method, request).await?);
     })
 }
 
@@ -84,19 +80,18 @@ fn request(input: MessageDescriptor, mut fields: Map<String, Value>) -> Result<D
     Ok(request)
 }
 
-async fn open(
+async fn ask(
     home: &Home,
     method: &MethodDescriptor,
     request: DynamicMessage,
-) -> Result<Streaming<DynamicMessage>> {
+) -> Result<DynamicMessage> {
     let channel = lanes_client::running(home).await.context(NOT_RUNNING)?;
     let mut grpc = tonic::client::Grpc::new(channel).max_decoding_message_size(MESSAGE_LIMIT);
     grpc.ready().await?;
     let path = format!("/{}/{}", method.parent_service().full_name(), method.name());
     let path = path.parse().expect("a method's name is a path");
-    let replies =
-        grpc.server_streaming(tonic::Request::new(request), path, Reflect(method.output()));
-    Ok(replies.await?.into_inner())
+    let reply = grpc.unary(tonic::Request::new(request), path, Reflect(method.output()));
+    Ok(reply.await?.into_inner())
 }
 
 /// Encodes any message, and decodes those of one type.

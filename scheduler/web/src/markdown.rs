@@ -1,7 +1,10 @@
 //! Turns an agent's Markdown into steps from which the page builds nodes. No step holds markup.
 
 use axum::Json;
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use linkify::{LinkFinder, LinkKind};
+use pulldown_cmark::{
+    CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream,
+};
 use serde::Serialize;
 
 /// In JSON a string, an object or `null`.
@@ -16,6 +19,10 @@ pub enum Step {
         #[serde(skip_serializing_if = "Option::is_none")]
         start: Option<u64>,
     },
+    Code {
+        language: String,
+        code: String,
+    },
     Close,
 }
 
@@ -23,21 +30,54 @@ pub async fn parse(Json(texts): Json<Vec<String>>) -> Json<Vec<Vec<Step>>> {
     Json(texts.iter().map(|text| steps(text)).collect())
 }
 
+/// The text without its marks.
+pub fn words(markdown: &str) -> String {
+    let words = steps(markdown).into_iter().filter_map(|step| match step {
+        Step::Text(text) | Step::Code { code: text, .. } => Some(text),
+        _ => None,
+    });
+    words.collect()
+}
+
 fn steps(markdown: &str) -> Vec<Step> {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut steps = Vec::new();
     let mut in_head = false;
-    for event in Parser::new_ext(markdown, options) {
+    // Where the open links lead, and at which step each began.
+    let mut links = Vec::new();
+    let mut block = None;
+    for event in TextMergeStream::new(Parser::new_ext(markdown, options)) {
         match event {
+            Event::Start(Tag::CodeBlock(kind)) => block = Some((language(kind), String::new())),
+            Event::End(TagEnd::CodeBlock) => {
+                steps.extend(block.take().map(|(language, code)| Step::Code { language, code }));
+            }
             Event::Start(tag) => {
                 in_head |= tag == Tag::TableHead;
+                links.extend(target(&tag).map(|target| (target, steps.len())));
                 steps.push(open(tag, in_head));
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                let (target, start) = links.pop().unwrap_or_default();
+                // No link can lead to a file, so its path is shown, unless the text is that already.
+                let is_said =
+                    |step: &Step| matches!(step, Step::Text(text) if text.contains(&target));
+                if !is_link(&target) && !target.is_empty() && !steps[start..].iter().any(is_said) {
+                    let path = [plain("code"), Step::Text(target), Step::Close];
+                    steps.push(Step::Text(" (".into()));
+                    steps.extend(path.into_iter().chain([Step::Text(")".into())]));
+                }
+                steps.push(Step::Close);
             }
             Event::End(tag) => {
                 in_head &= tag != TagEnd::TableHead;
                 steps.push(Step::Close);
             }
+            Event::Text(text) if block.is_some() => {
+                block.iter_mut().for_each(|(_, code)| *code += &text)
+            }
+            Event::Text(text) if links.is_empty() => steps.extend(with_links(&text)),
             Event::Text(text)
             | Event::Html(text)
             | Event::InlineHtml(text)
@@ -58,13 +98,42 @@ fn steps(markdown: &str) -> Vec<Step> {
     steps
 }
 
-fn open(tag: Tag, in_head: bool) -> Step {
-    plain(match tag {
+fn language(kind: CodeBlockKind) -> String {
+    match kind {
+        CodeBlockKind::Fenced(info) => info.split([' ', ',']).next().unwrap_or_default().into(),
+        CodeBlockKind::Indented => String::new(),
+    }
+}
+
+/// An image is a link, so that showing a result fetches nothing.
+fn target(tag: &Tag) -> Option<String> {
+    match tag {
         Tag::Link { link_type: LinkType::Email, dest_url, .. } => {
-            return link(&format!("mailto:{dest_url}"));
+            Some(format!("mailto:{dest_url}"))
         }
-        // An image is a link, so that showing a result fetches nothing.
-        Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => return link(&dest_url),
+        Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => Some(dest_url.to_string()),
+        _ => None,
+    }
+}
+
+/// Text in which each bare address is a link.
+fn with_links(text: &str) -> Vec<Step> {
+    let spans = LinkFinder::new().kinds(&[LinkKind::Url]).spans(text).collect::<Vec<_>>();
+    let steps = spans.into_iter().flat_map(|span| {
+        let text = Step::Text(span.as_str().into());
+        match span.kind() {
+            Some(_) => vec![link(span.as_str()), text, Step::Close],
+            None => vec![text],
+        }
+    });
+    steps.collect()
+}
+
+fn open(tag: Tag, in_head: bool) -> Step {
+    if let Some(target) = target(&tag) {
+        return link(&target);
+    }
+    plain(match tag {
         Tag::List(start @ Some(_)) => return Step::Open { tag: "ol", href: None, start },
         Tag::List(None) => "ul",
         Tag::Item => "li",
@@ -72,7 +141,6 @@ fn open(tag: Tag, in_head: bool) -> Step {
         // Below the page's own headings.
         Tag::Heading { level, .. } => ["h3", "h4", "h5"].get(level as usize - 1).unwrap_or(&"h6"),
         Tag::BlockQuote(_) => "blockquote",
-        Tag::CodeBlock(_) => "pre",
         Tag::Table(_) => "table",
         Tag::TableHead | Tag::TableRow => "tr",
         Tag::TableCell if in_head => "th",
@@ -88,11 +156,15 @@ fn plain(tag: &'static str) -> Step {
     Step::Open { tag, href: None, start: None }
 }
 
-fn link(url: &str) -> Step {
+fn is_link(url: &str) -> bool {
     let scheme = url.split_once(':').unwrap_or_default().0.to_ascii_lowercase();
-    match &*scheme {
-        "http" | "https" | "mailto" => Step::Open { tag: "a", href: Some(url.into()), start: None },
-        _ => plain("span"),
+    matches!(&*scheme, "http" | "https" | "mailto")
+}
+
+fn link(url: &str) -> Step {
+    match is_link(url) {
+        true => Step::Open { tag: "a", href: Some(url.into()), start: None },
+        false => plain("span"),
     }
 }
 

@@ -119,7 +119,8 @@ async fn earlier_calls(
 
 fn draw(piece: Piece) -> Option<Value> {
     Some(match piece {
-        Piece::Prompt(text) | Piece::Steer(text) => json!({ "kind": "prompt", "text": text }),
+        Piece::Prompt(text) => json!({ "kind": "prompt", "text": text }),
+        Piece::Steer(text) => json!({ "kind": "steer", "text": text }),
         Piece::Text(text) => json!({ "kind": "text", "text": text }),
         Piece::Thought(text) => json!({ "kind": "thought", "text": text }),
         Piece::Note(text) => json!({ "kind": "note", "text": text }),

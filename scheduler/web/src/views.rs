@@ -1,7 +1,8 @@
-//! What the page draws, made with the client library. `page/api.js` has the types of the replies.
+//! The smaller things that the page draws. `page/api.js` has the types of all replies.
 
 use std::env;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_stream::try_stream;
@@ -9,27 +10,30 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use lanes_client::approval::{READING_TIME, Request};
-use lanes_client::stream::{self, Event, Outage};
-use lanes_client::{Connection, text};
+use lanes_client::{Client, Connection, text};
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{Environment, ListApprovalsRequest, TaskRequest};
+use lanes_proto::v1::{
+    GetProjectRequest, GetStatusRequest, GetTimelineRequest, GetUsageRequest, Grouping,
+    ListPresenceRequest, Task,
+};
 use lanes_setup::config::Config;
 use lanes_setup::home::Home;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::lines::{NOT_RUNNING, respond, sparse};
+use crate::lines::{NOT_RUNNING, respond};
+use crate::rows::millis;
+
+/// How far back the overview looks.
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const MOST_SPANS: u32 = 1000;
 
 #[derive(Deserialize)]
-pub struct Watch {
-    /// Starts a scheduler if none runs.
-    start: bool,
-}
-
-#[derive(Deserialize)]
-pub struct OfTask {
+pub struct About {
     #[serde(default)]
     task: String,
+    #[serde(default)]
+    directory: String,
 }
 
 pub async fn connection(home: &Home) -> Result<Connection> {
@@ -44,40 +48,48 @@ pub fn places(home: &Home, directory: PathBuf) -> Json<Value> {
         "directory": directory.to_string_lossy(),
         "home": env::home_dir().unwrap_or_default().to_string_lossy(),
         "plain_harnesses": plain.map(|harness| &harness.name).collect::<Vec<_>>(),
+        "empty_task": to_json(&Task::default()),
     }))
 }
 
-pub async fn board(State(home): State<Home>, Json(Watch { start }): Json<Watch>) -> Response {
+pub async fn approvals(State(home): State<Home>, Json(about): Json<About>) -> Response {
     respond(try_stream! {
-        let connection = if start { Connection::new(home) } else { connection(&home).await? };
-        let mut changes = stream::watch(&connection, Vec::new());
-        while let Some(event) = changes.next().await? {
-            yield match event {
-                Event::Message(change) => sparse(to_json(&change)),
-                Event::Lost(Outage::Restart) => json!({ "outage": "restart" }),
-                Event::Lost(Outage::Crash) => json!({ "outage": "crash" }),
-            };
-        }
-    })
-}
-
-pub async fn approvals(State(home): State<Home>, Json(OfTask { task }): Json<OfTask>) -> Response {
-    respond(try_stream! {
-        let mut connection = connection(&home).await?;
-        let listed = connection.client().await?.list_approvals(ListApprovalsRequest { task }).await?;
-        let requests: Vec<_> = listed.into_inner().approvals.iter().map(Request::new).collect();
+        let listed = connection(&home).await?.approvals(&about.task).await?;
+        let requests: Vec<_> = listed.iter().map(Request::new).collect();
         yield json!({ "requests": requests, "reading_ms": READING_TIME.as_millis() });
     })
 }
 
-pub async fn changes(State(home): State<Home>, Json(OfTask { task }): Json<OfTask>) -> Response {
+/// A `.lanes.toml`, and what a person accepts with it, with nothing hidden.
+pub async fn project(State(home): State<Home>, Json(about): Json<About>) -> Response {
+    respond(try_stream! {
+        let request = GetProjectRequest { directory: about.directory, task: about.task };
+        let project = connection(&home).await?.call(Client::get_project, request).await?;
+        let (path, commands) = (text::visible_line(&project.path), text::commands(&project));
+        yield json!({ "project": to_json(&project), "path": path, "commands": commands });
+    })
+}
+
+pub async fn overview(State(home): State<Home>) -> Response {
     respond(try_stream! {
         let mut connection = connection(&home).await?;
-        let request = TaskRequest { task, environment: Some(Environment::current()), ..Default::default() };
-        let mut diff = connection.client().await?.get_diff(request).await?.into_inner();
-        diff.patch = text::visible_patch(&diff);
-        diff.raw_patch.clear();
-        diff.remarks = diff.remarks.iter().map(|remark| text::visible(remark)).collect();
-        yield to_json(&diff);
+        let status = connection.call(Client::get_status, GetStatusRequest::default()).await?;
+        let request = GetUsageRequest { since: DAY.try_into().ok(), by: Grouping::Harness.into() };
+        let usage = connection.call(Client::get_usage, request).await?;
+        let present = connection.call(Client::list_presence, ListPresenceRequest::default()).await?;
+        let guests = present.sessions.iter().filter(|session| session.task.is_empty());
+
+        let request = GetTimelineRequest { limit: MOST_SPANS };
+        let mut spans = connection.call(Client::get_timeline, request).await?.spans;
+        // The day before the last start, so that a night's work is still there after a weekend.
+        let first = spans.last().map_or(0, |last| millis(last.start_time)) - DAY.as_millis() as i64;
+        spans.retain(|span| span.end_time.is_none() || millis(span.end_time) >= first);
+        yield json!({
+            "scheduler": to_json(&status),
+            "usage": to_json(&usage),
+            "guests": guests.map(to_json).collect::<Vec<_>>(),
+            "spans": spans.iter().map(to_json).collect::<Vec<_>>(),
+            "has_earlier_spans": spans.len() == MOST_SPANS as usize,
+        });
     })
 }

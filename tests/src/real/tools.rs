@@ -69,9 +69,10 @@ impl Tools {
         Ok(self.npm("typescript", &["typescript@5.9.3"])?.join("node_modules/.bin/tsc"))
     }
 
-    /// The `node_modules` that holds Playwright, which drives a browser but brings none.
+    /// The `node_modules` that holds Playwright, which drives a browser but brings none, and the
+    /// accessibility checker.
     pub fn playwright(&self) -> Result<PathBuf> {
-        let packages = ["playwright-core@1.64.1", "@types/node@22.19.1"];
+        let packages = ["playwright-core@1.64.1", "axe-core@4.14.1", "@types/node@22.19.1"];
         Ok(self.npm("playwright", &packages)?.join("node_modules"))
     }
 
@@ -99,6 +100,11 @@ impl Tools {
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let found = names.into_iter().find_map(|name| which::which(name).ok());
         found.context("put Chromium on PATH, for example with `apt-get install chromium`")
+    }
+
+    pub fn firefox(&self) -> Result<PathBuf> {
+        let found = ["firefox-esr", "firefox"].into_iter().find_map(|name| which::which(name).ok());
+        found.context("put Firefox on PATH, for example with `apt-get install firefox-esr`")
     }
 
     pub fn install(&self, harness: Harness) -> Result<()> {

@@ -52,9 +52,12 @@ fn does(command: &str) -> String {
     format!("sh {}; say Everything works.", shlex::try_quote(command).unwrap())
 }
 
-/// What the model does about a repair prompt, from what that tells it.
+/// What the model does about a repair prompt or a comment, from what that tells it.
 fn repair(prompt: &str) -> Option<String> {
     Some(does(&match prompt {
+        _ if prompt.contains("test/cache.js:1\n> throw Error(`no cache yet`);\nTake it out") => {
+            "echo // Later. > test/cache.js".into()
+        }
         _ if prompt.contains("no cache yet") => "echo // Tried again. >> test/cache.js".into(),
         _ if prompt.contains("0 == 1") => "echo 'exports.attempts = 3;' > retry.js".into(),
         _ if prompt.contains("config.js") => format!("echo '{BOTH_SETTINGS}' > config.js"),
@@ -62,7 +65,7 @@ fn repair(prompt: &str) -> Option<String> {
     }))
 }
 
-fn evening() -> Rig {
+pub fn evening() -> Rig {
     let rig = Rig::beside(Pi, &[Claude, Codex], Permissions::Default);
     rig.write_config("lanes = 3");
     rig.model.on_prose(|request| repair(request.prompt()));

@@ -5,6 +5,7 @@ mod driver;
 mod editor;
 mod floor;
 mod gauge;
+mod page;
 mod peer;
 mod queue;
 mod race;
@@ -69,6 +70,7 @@ enum Part {
     Stalls,
     Search,
     Editor,
+    Page,
 }
 
 /// What every part is given.
@@ -100,6 +102,7 @@ impl Bench {
         let acp_cli = wanted(Part::Peer).then(|| Tools::locate().acp_cli()).transpose()?;
         let harnesses = if wanted(Part::Starts) { &self.harnesses[..] } else { &[] };
         harnesses.iter().try_for_each(|&harness| Tools::locate().install(harness))?;
+        wanted(Part::Page).then(|| Tools::locate().playwright()).transpose()?;
         namespace::enter()?;
         println!("{}\n", gauge::machine());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -142,6 +145,9 @@ impl Bench {
             }
             if wanted(Part::Editor) {
                 editor::run(&plan)?;
+            }
+            if wanted(Part::Page) {
+                page::run(&plan).await?;
             }
             Ok(())
         })

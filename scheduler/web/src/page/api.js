@@ -1,16 +1,34 @@
 // Calls to the gateway. The types of `lanes.v1` are made from the `.proto` files by the type check.
 
-/** @import { Diff, Methods, Plan, ReadTranscriptRequest, ToolStatus, Usage, WatchResponse } from "lanes.v1" */
+/** @import { Methods, Plan, Presence, Project, ReadTranscriptRequest, SchedulerStatus, Span, Task, TaskActivity, ToolStatus, Turn, Usage, UsageReport } from "lanes.v1" */
 import { signer } from "./token.js";
 
 /**
  * What the gateway makes for the page to draw. Its text is clean, or has hidden characters spelled out.
  * @typedef {{
  *   approvals: { request: { task?: string }, reply: { requests: ApprovalRequest[], reading_ms: number } },
- *   board: { request: { start: boolean }, reply: Partial<WatchResponse> & { outage?: "restart" | "crash" } },
- *   changes: { request: { task: string }, reply: Diff },
+ *   board: { request: { start: boolean }, reply: BoardReply },
+ *   changes: { request: { task: string, turn: number, known: string },
+ *     reply: { files: ChangedFile[] | null, remarks: string[], stamp: string } },
+ *   overview: { request: {}, reply: Overview },
+ *   project: { request: { directory: string, task: string }, reply: { project: Project, path: string, commands: string } },
+ *   search: { request: Search & { page_token: string }, reply: { tasks: Partial<Row>[], next_page_token: string } },
+ *   task: { request: { task: string, from: number, look_afresh: boolean },
+ *     reply: { task: Partial<Row>, turns: Turn[], children: Partial<Row>[], from: number } },
  *   transcript: { request: ReadTranscriptRequest, reply: { pieces: Piece[], cursor?: number } },
  * }} Views
+ *
+ * @typedef {Task & { group: "needs" | "failed" | "ready" | "ended" | "working" | "queued", rank: number }} Row
+ * @typedef {{ words: string, state: string, directory: string, hours: number }} Search
+ * @typedef {{ snapshot?: boolean, tasks?: Partial<Row>[], activities?: TaskActivity[], removed?: string[],
+ *   cap?: number, status_changed?: boolean, outage?: "restart" | "crash" | "no_start", why?: string,
+ *   frozen?: boolean }} BoardReply
+ * @typedef {{ scheduler: SchedulerStatus, usage: UsageReport, guests: Presence[], spans: Span[],
+ *   has_earlier_spans: boolean }} Overview
+ *
+ * @typedef {{ old_start: number, new_start: number, within: string, lines: string[] }} Hunk
+ * @typedef {{ path: string, old_path: string | null, status: string, facts: string[], added: number,
+ *   removed: number, hunks: Hunk[], picture: string | null, stamp: string }} ChangedFile
  *
  * @typedef {{ kind: "text" | "input" | "argument" | "path" | "patch", text: string }} Part
  *
@@ -28,7 +46,7 @@ import { signer } from "./token.js";
  *   output?: string, more_output?: string }} ToolPiece
  *
  * @typedef {ToolPiece
- *   | { kind: "prompt" | "text" | "thought" | "note" | "after_turn" | "errors", text: string }
+ *   | { kind: "prompt" | "steer" | "text" | "thought" | "note" | "after_turn" | "errors", text: string }
  *   | { kind: "answer", text: string, allowed: boolean }
  *   | { kind: "plan", plan: Plan }
  *   | { kind: "usage", usage: Usage }
@@ -37,6 +55,7 @@ import { signer } from "./token.js";
 
 /** The gateway sends a line at least every 20 seconds. */
 const SILENCE_MS = 50_000;
+const RETRY_MS = 3000;
 
 export class CallError extends Error {
   /**
@@ -51,7 +70,7 @@ export class CallError extends Error {
   }
 }
 
-const offline = () => new CallError("Offline", "No answer from lanes web. It is safe to try again.");
+const offline = () => new CallError("Offline", "No answer from `lanes web`. It is safe to try again.");
 
 /**
  * @param {string} path
@@ -86,13 +105,16 @@ export async function post(path, request, signal) {
   const sign = await signer(challenge, welcome);
   if (!sign) throw new CallError("Unauthenticated", "The server does not have this browser's token.");
 
-  const body = JSON.stringify(request);
+  // Half of a surrogate pair, as a cut or a paste may leave, is no JSON to the gateway.
+  const body = JSON.stringify(request, (_, value) =>
+    typeof value === "string" ? value.toWellFormed() : value,
+  );
   const response = await send(path, body, { authorization: await sign(path, body) }, signal);
   if (response.ok) return response;
   // The gateway that gave the ticket has been replaced.
   if (response.status === 401) throw offline();
   if (response.status === 413)
-    throw new CallError("ResourceExhausted", "A prompt may hold at most 16 MiB.");
+    throw new CallError("ResourceExhausted", "A prompt with its files may hold at most 16 MiB.");
   throw new CallError("InvalidArgument", await response.text());
 }
 
@@ -170,29 +192,60 @@ export const view = (name, request) => only(follow(name, request));
 
 /**
  * Runs `load` one at a time, and once more if it was asked for meanwhile, so that the newest
- * answer is the last one shown.
+ * answer is the last one shown. After a lost connection it tries again by itself.
  * @param {() => Promise<unknown>} load
  * @param {(error: unknown) => void} failed Not told of a lost connection, which the page reports once.
+ * @param {{ closed?: AbortSignal, pause?: number }} [terms] `pause` is the least time between two runs.
  */
-export function latest(load, failed) {
+export function latest(load, failed, { closed, pause } = {}) {
   let running = false;
   let wanted = false;
-  return async () => {
+  let retry = 0;
+  return async function again() {
     wanted = true;
     if (running) return;
     running = true;
-    while (wanted) {
+    while (wanted && !closed?.aborted) {
       wanted = false;
-      await load().catch((error) => isLoss(error) || failed(error));
+      clearTimeout(retry);
+      await load().catch((error) => (isLoss(error) ? (retry = setTimeout(again, RETRY_MS)) : failed(error)));
+      if (pause) await new Promise((resolve) => setTimeout(resolve, pause));
     }
     running = false;
   };
 }
 
+/**
+ * Has the gateway work on texts. A long turn has thousands, so those that wait go in one request.
+ * @template Question, Answer
+ * @param {string} path
+ * @returns {(question: Question) => Promise<Answer | undefined>} Nothing if the gateway is out of reach.
+ */
+export function batched(path) {
+  /** @type {{ question: Question, done: (answer?: Answer) => void }[]} */
+  const waiting = [];
+  const askAll = latest(async () => {
+    await Promise.resolve();
+    const batch = waiting.splice(0);
+    if (!batch.length) return;
+    const answers = await post(
+      path,
+      batch.map(({ question }) => question),
+    )
+      .then((response) => response.json())
+      .catch(() => []);
+    batch.forEach(({ done }, index) => done(answers[index] ?? undefined));
+  }, reportError);
+  return (question) =>
+    new Promise((done) => {
+      waiting.push({ question, done });
+      askAll();
+    });
+}
+
 /** @param {unknown} error */
-export function isLoss(error) {
+function isLoss(error) {
   return (
-    error instanceof CallError &&
-    ["Offline", "Unavailable", "Unknown", "Cancelled"].includes(error.code)
+    error instanceof CallError && ["Offline", "Unavailable", "Unknown", "Cancelled"].includes(error.code)
   );
 }

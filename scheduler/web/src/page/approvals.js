@@ -2,9 +2,10 @@
 
 /** @import { Answer, ApprovalRequest } from "./api.js" */
 import { call, latest, view } from "./api.js";
-import { button, h, toast } from "./dom.js";
+import { button, complain, notice } from "./controls.js";
+import { h, own, show } from "./dom.js";
 import { form } from "./form.js";
-import { part } from "./patch.js";
+import { part } from "./parts.js";
 import { Steadiness } from "./steady.js";
 import { mark, place, taskLink } from "./words.js";
 
@@ -16,7 +17,7 @@ const LOOK_EVERY_MS = 100;
  * @param {string} [task] Default: every task's.
  */
 export function approvals(closed, task) {
-  const element = h("div", "approvals");
+  const element = own("div", "approvals");
   /** @type {Map<string, { element: HTMLElement, steadiness: Steadiness }>} By the request's id. */
   const cards = new Map();
   let readingMs = Infinity;
@@ -31,15 +32,18 @@ export function approvals(closed, task) {
     async () => {
       const { requests, reading_ms } = await view("approvals", { task });
       readingMs = reading_ms;
-      for (const [id, gone] of cards) {
-        if (requests.some((request) => request.id === id)) continue;
-        gone.element.remove();
-        cards.delete(id);
-      }
+      const focused = [...cards.values()].findIndex((card) => card.element.contains(document.activeElement));
+      for (const id of cards.keys()) if (!requests.some((request) => request.id === id)) cards.delete(id);
       for (const request of requests) if (!cards.has(request.id)) add(request);
+      const shown = [...cards.values()].map((card) => card.element);
+      show(element, ...shown);
+      // The next card takes the focus, and not its button, which a key meant for the last one would press.
+      if (focused >= 0 && !element.contains(document.activeElement))
+        (shown[focused] ?? shown.at(-1))?.focus({ preventScroll: true });
       look();
     },
-    (error) => task || toast(error),
+    (error) => task || complain(error),
+    { closed },
   );
 
   /** Shows which cards take an answer, and whether any goes on below the edge. */
@@ -47,7 +51,7 @@ export function approvals(closed, task) {
     clearTimeout(timer);
     for (const card of cards.values()) {
       const waits = String(performance.now() - card.steadiness.since() < readingMs);
-      for (const each of card.element.querySelectorAll("button")) {
+      for (const each of card.element.querySelectorAll(".answers button")) {
         if (each.ariaDisabled !== waits) each.ariaDisabled = waits;
       }
     }
@@ -87,7 +91,7 @@ export function approvals(closed, task) {
       );
     }
     const made = card(request, [...(asked?.elements ?? []), answers]);
-    cards.set(request.id, { element: element.appendChild(made), steadiness });
+    cards.set(request.id, { element: made, steadiness });
   }
 
   /**
@@ -98,7 +102,7 @@ export function approvals(closed, task) {
     lookAfresh();
     const choice = shortcut ? { decision: shortcut } : { option: option ?? "" };
     const answered = await call("Answer", { task: task_id, id, ...choice }).finally(refresh);
-    if (!shortcut && !task) toast(`${answered.task}: you chose ${name}.`);
+    if (!shortcut && !task) notice(`${answered.task}: you chose ${name}.`);
   }
 
   /**
@@ -107,9 +111,15 @@ export function approvals(closed, task) {
    * @param {HTMLElement[]} answers
    */
   function card({ id, task: name, task_id, directory, kind, title, parts, fields }, answers) {
-    return h(
-      "section",
-      { class: "approval", id: `approval-${id}`, "aria-label": `Approval: ${title}` },
+    return own(
+      "div",
+      {
+        class: "approval",
+        id: `approval-${id}`,
+        role: "group",
+        tabindex: -1,
+        "aria-label": `Approval: ${title}`,
+      },
       h(
         "p",
         "asker",
@@ -118,7 +128,7 @@ export function approvals(closed, task) {
         fields ? " asks a question in " : ` asks for permission${kind && ` (${kind})`} in `,
         h("span", "path", place(directory)),
       ),
-      h("div", "asked", h("p", "what", title), ...parts.map(part)),
+      h("div", "asked", h("p", "what", title), ...parts.map((each) => part(each))),
       ...answers,
     );
   }

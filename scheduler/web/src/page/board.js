@@ -1,11 +1,12 @@
 // What the page knows of all tasks: one snapshot, then changes, for as long as it is connected.
 
-/** @import { Task, WatchResponse } from "lanes.v1" */
-import { CallError, call, follow, post } from "./api.js";
+/** @import { BoardReply, Row } from "./api.js" */
+import { CallError, follow, post } from "./api.js";
+import { forgetTask } from "./storage.js";
 
 /**
  * What changed. `tasks` holds those whose state did, and not those that only showed activity.
- * @typedef {{ snapshot?: boolean, tasks?: Task[], removed?: string[] }} Change
+ * @typedef {Pick<BoardReply, "snapshot" | "tasks" | "removed" | "status_changed">} Change
  */
 
 /**
@@ -13,22 +14,26 @@ import { CallError, call, follow, post } from "./api.js";
  * @typedef {{ element: HTMLElement, update: (change: Change) => void }} View
  */
 
+/** @typedef {"token" | "offline" | "shutdown" | "absent" | "restart" | "crash" | "no_start" | "frozen"} Outage */
+
 export const board = {
-  /** @type {Map<string, Task>} */
+  /** @type {Map<string, Row>} */
   tasks: new Map(),
   /** 0 until the first snapshot. */
   cap: 0,
   /** Where `lanes web` runs, and its user's home folder, and the harnesses that write no Markdown. */
-  places: { directory: "", home: "", plain_harnesses: /** @type {string[]} */ ([]) },
-  /** The open task, if its failure needed attention until it was opened. */
-  justSeen: "",
-  /** @type {{ why: CallError, since: number } | undefined} Set while the tasks may be out of date. */
+  places: { directory: "", home: "", plain_harnesses: /** @type {string[]} */ ([]), empty_task: {} },
+  /** @type {{ kind: Outage, why: string, since: number } | undefined} Set while the tasks may be out of date. */
   outage: undefined,
-  /** @type {string | undefined} The next page of older tasks; empty after the last one. */
-  older: undefined,
   /** @type {(change: Change) => void} */
   changed: () => {},
 };
+
+/**
+ * The gateway leaves out a task's empty fields.
+ * @param {Partial<Row>} task
+ */
+export const whole = (task) => /** @type {Row} */ ({ rank: 0, ...board.places.empty_task, ...task });
 
 let attempt = new AbortController();
 let start = true;
@@ -42,22 +47,21 @@ export async function watch(stop) {
     attempt = new AbortController();
     const signal = AbortSignal.any([stop, attempt.signal]);
     try {
-      if (!board.places.directory) board.places = await (await post("/places", {}, signal)).json();
+      const placed = post("/places", {}, signal).then((response) => response.json());
+      placed.catch(() => {});
       // The gateway sees the stream through a restart or a crash of the scheduler.
       for await (const reply of follow("board", { start }, signal)) {
+        board.places = await placed;
         failures = 0;
         start = false;
-        if (reply.outage) lose(new CallError("Reconnecting", "", reply.outage));
-        else apply(reply);
+        apply(reply);
       }
     } catch (why) {
       if (signal.aborted) continue;
       if (!(why instanceof CallError)) throw why;
       // A scheduler that was stopped stays so.
       start = false;
-      const wasShutDown = why.code === "Unavailable" && board.outage?.why.reason === "SHUTDOWN";
-      if (wasShutDown) why.reason = "SHUTDOWN";
-      lose(why);
+      lose(kindOf(why), why.message);
     }
     await new Promise((resolve) => {
       signal.onabort = resolve;
@@ -66,36 +70,46 @@ export async function watch(stop) {
   }
 }
 
+/**
+ * @param {CallError} error
+ * @returns {Outage}
+ */
+function kindOf({ code, reason }) {
+  if (code === "Unauthenticated") return "token";
+  if (code === "Offline") return "offline";
+  if (code !== "Unavailable") return "crash";
+  return reason === "SHUTDOWN" || board.outage?.kind === "shutdown" ? "shutdown" : "absent";
+}
+
 /** @param {{ scheduler: boolean }} options Whether to start a scheduler if none runs. */
 export function reconnect({ scheduler }) {
   start = scheduler;
   attempt.abort();
 }
 
-/** @param {CallError} why */
-function lose(why) {
-  board.outage = { why, since: board.outage?.since ?? Date.now() };
+/**
+ * @param {Outage} kind
+ * @param {string} [why]
+ */
+function lose(kind, why = "") {
+  board.outage = { kind, why, since: board.outage?.since ?? Date.now() };
   board.changed({});
 }
 
-/** @param {Partial<WatchResponse>} reply */
+/** @param {BoardReply} reply */
 function apply(reply) {
-  if (reply.snapshot) {
-    board.tasks.clear();
-    board.outage = undefined;
-    board.older = undefined;
-  }
+  if (reply.outage || reply.frozen) return lose(reply.outage ?? "frozen", reply.why);
+  if (reply.snapshot) board.tasks.clear();
+  if (reply.snapshot || board.outage?.kind === "frozen") board.outage = undefined;
   board.cap = reply.cap ?? board.cap;
-  for (const task of reply.tasks ?? []) board.tasks.set(task.id, task);
-  for (const activity of reply.activities ?? [])
-    Object.assign(board.tasks.get(activity.id) ?? {}, activity);
-  for (const id of reply.removed ?? []) board.tasks.delete(id);
+  for (const task of (reply.tasks ?? []).map(whole)) board.tasks.set(task.id, task);
+  for (const { cost, ...activity } of reply.activities ?? []) {
+    const task = board.tasks.get(activity.id);
+    if (task) Object.assign(task, activity, { usage: { ...task.usage, cost } });
+  }
+  for (const id of reply.removed ?? []) {
+    board.tasks.delete(id);
+    forgetTask(id);
+  }
   board.changed(reply);
-}
-
-export async function loadOlder() {
-  const page = await call("ListTasks", { page_size: 200, page_token: board.older });
-  for (const task of page.tasks) if (!board.tasks.has(task.id)) board.tasks.set(task.id, task);
-  board.older = page.next_page_token;
-  board.changed({});
 }

@@ -1,9 +1,17 @@
 // Building and updating nodes. A string only ever becomes a text node or an attribute's value.
 
 /** @typedef {Node | string | false | 0 | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
 
 /**
+ * A function is a handler, such as `onclick`. `key` tells an element from its siblings, as `id` does.
+ * @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes
+ */
+
+/** @type {WeakMap<Node, Attributes>} What `h` was given. Whatever else an element has, `show` leaves alone. */
+const declared = new WeakMap();
+
+/**
+ * An element that `show` may use only as a pattern for one that is there already.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Attributes | string} [attributes] A string is the class.
@@ -11,36 +19,65 @@
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(
-    typeof attributes === "string" ? { class: attributes } : attributes,
-  )) {
-    if (value === undefined || value === false) continue;
-    // The content security policy refuses a style attribute, but not the style object.
-    if (name === "style") element.style.cssText = String(value);
-    else element.setAttribute(name, value === true ? "" : String(value));
-  }
-  element.append(...nodes(children));
+  declare(element, typeof attributes === "string" ? { class: attributes } : attributes);
+  for (const child of children) if (child) element.append(child);
   return element;
 }
 
-/** @param {Child[]} children */
-function nodes(children) {
-  return children.flatMap((child) =>
-    !child ? [] : typeof child === "string" ? new Text(child) : child,
-  );
+/** @type {WeakSet<Node>} */
+const owned = new WeakSet();
+
+/**
+ * An element that its maker keeps and updates. `show` puts that very one in place.
+ * @type {typeof h}
+ */
+export const own = (tag, attributes, ...children) => {
+  const element = h(tag, attributes, ...children);
+  owned.add(element);
+  return element;
+};
+
+/**
+ * @param {HTMLElement} element
+ * @param {Attributes} attributes
+ */
+function declare(element, attributes) {
+  const old = declared.get(element) ?? {};
+  declared.set(element, attributes);
+  for (const name in { ...old, ...attributes }) {
+    const value = attributes[name];
+    if (value === old[name] || name === "key") continue;
+    if (name.startsWith("on")) Object.assign(element, { [name]: value ?? null });
+    // The content security policy refuses a style attribute, but not the style object.
+    else if (name === "style") element.style.cssText = String(value ?? "");
+    else if (value === undefined || value === false) element.removeAttribute(name);
+    else element.setAttribute(name, value === true ? "" : String(value));
+  }
 }
 
 /**
- * Gives `parent` these children. Nodes that are already right stay, and so do focus and selection.
+ * Gives `parent` these children. Nodes that are there already stay, and so do focus and selection.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function show(parent, ...children) {
   const focused = document.activeElement;
-  merge(parent, nodes(children));
-  if (focused && !focused.isConnected && focused.id)
-    document.getElementById(focused.id)?.focus({ preventScroll: true });
+  const hadFocus = focused instanceof HTMLElement && parent.contains(focused);
+  merge(
+    parent,
+    children.flatMap((child) => (!child ? [] : typeof child === "string" ? new Text(child) : child)),
+  );
+  if (!hadFocus || document.activeElement === focused) return;
+  const heir = focused.isConnected ? focused : document.getElementById(focused.id);
+  (heir ?? holder(parent))?.focus({ preventScroll: true });
 }
+
+/**
+ * Where the focus goes when what had it is gone.
+ * @param {Element} parent
+ * @returns {HTMLElement | null}
+ */
+const holder = (parent) => parent.closest("[tabindex]") ?? byId("view");
 
 /**
  * @param {Element} parent
@@ -48,59 +85,29 @@ export function show(parent, ...children) {
  */
 function merge(parent, wanted) {
   const present = [...parent.childNodes];
-  wanted.forEach((node, index) => {
-    const old = present[index];
-    if (!old) parent.append(node);
-    else if (old instanceof HTMLElement && node instanceof HTMLElement && alike(old, node)) {
-      old.onclick = node.onclick;
+  const spare = Map.groupBy(present.filter((node) => !owned.has(node)).reverse(), identity);
+  const nodes = wanted.map((node) => {
+    const old = !owned.has(node) && spare.get(identity(node))?.pop();
+    if (!old) return node;
+    if (old instanceof HTMLElement) {
+      declare(old, declared.get(node) ?? {});
       merge(old, [...node.childNodes]);
-    } else if (!old.isEqualNode(node)) old.replaceWith(node);
+    } else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+    return old;
   });
-  for (const old of present.slice(wanted.length)) old.remove();
+  const staying = new Set(nodes);
+  for (const node of present) if (!staying.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
-/**
- * Whether a `details` is open is the reader's choice, and no difference.
- * @param {Element[]} pair
- */
-function alike(...pair) {
-  const [a, b] = pair.map((element) => {
-    const names = element.getAttributeNames().filter((name) => name !== "open");
-    return JSON.stringify([
-      element.tagName,
-      names.map((name) => [name, element.getAttribute(name)]),
-    ]);
-  });
-  return a === b;
-}
-
-/**
- * A button whose failure is shown. The second click of a double click would land on whatever took
- * the place of the first one's target, such as the next approval, so it is dropped.
- * @param {string} label
- * @param {() => unknown} action
- * @param {Attributes | string} [attributes]
- */
-export function button(label, action, attributes) {
-  const element = h("button", attributes, label);
-  element.type = "button";
-  element.onclick = (event) => event.detail > 1 || Promise.resolve().then(action).catch(toast);
-  return element;
-}
-
-/**
- * A `details` whose body is made only while it is open.
- * @param {Attributes | string} attributes
- * @param {HTMLElement} summary
- * @param {() => Child[]} body
- */
-export function fold(attributes, summary, body) {
-  const inside = h("div");
-  const element = h("details", attributes, summary, inside);
-  const draw = () => void (element.open && show(inside, ...body()));
-  element.ontoggle = draw;
-  draw();
-  return { element, draw };
+/** @param {Node} node */
+function identity(node) {
+  const { id, key } = declared.get(node) ?? {};
+  return `${node.nodeName} ${id ?? key}`;
 }
 
 /** @param {string} id */
@@ -108,33 +115,45 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {unknown} what An error or a remark, shown until it is dismissed or the view changes. */
-export function toast(what) {
-  const text = what instanceof Error ? what.message : String(what);
-  show(
-    byId("toast"),
-    text && h("p", {}, text),
-    text && button("Dismiss", () => toast(""), "quiet"),
+/**
+ * Runs `draw` before the next frame, once however often it is asked for.
+ * @param {() => void} draw
+ */
+export function eachFrame(draw) {
+  let frame = 0;
+  return () => {
+    frame ||= requestAnimationFrame(() => {
+      frame = 0;
+      draw();
+    });
+  };
+}
+
+/**
+ * Makes boxes that are filled only when they come near the visible part of `scroller`.
+ * @param {HTMLElement} scroller
+ */
+export function deferring(scroller) {
+  /** @type {WeakMap<Element, () => void>} */
+  const fillers = new WeakMap();
+  const observer = new IntersectionObserver(
+    (entries) => entries.forEach((entry) => entry.isIntersecting && fillers.get(entry.target)?.()),
+    { root: scroller, rootMargin: "1500px 0px" },
   );
-}
-
-/**
- * What this browser remembers under `key`.
- * @param {string} key
- */
-export function recall(key) {
-  return JSON.parse(localStorage.getItem(key) ?? "null");
-}
-
-/**
- * @param {string} key
- * @param {unknown} value
- */
-export function remember(key, value) {
-  try {
-    localStorage.setItem(key, JSON.stringify(value));
-  } catch {
-    // It is past the browser's quota, and an older value would mislead.
-    localStorage.removeItem(key);
-  }
+  /**
+   * @param {number} rows How many lines of code it will be high.
+   * @param {() => Node[]} make
+   */
+  return (rows, make) => {
+    const element = own("div", { style: `height: calc(${rows} * var(--row))` });
+    const fill = () => {
+      if (!fillers.delete(element)) return;
+      observer.unobserve(element);
+      element.style.height = "";
+      element.append(...make());
+    };
+    fillers.set(element, fill);
+    observer.observe(element);
+    return { element, fill };
+  };
 }

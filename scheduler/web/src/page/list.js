@@ -1,127 +1,114 @@
-// The tasks, with what needs the person first, and what ended since they last looked.
+// The list of tasks, with what needs the person first.
 
-/** @import { Task } from "lanes.v1" */
+/** @import { Row } from "./api.js" */
+/** @import { Change } from "./board.js" */
+/** @import { Group, Tree } from "./groups.js" */
+import { land } from "./actions.js";
 import { call } from "./api.js";
-import { board, loadOlder } from "./board.js";
-import { button, h, recall, remember } from "./dom.js";
-import { ago, isFailure, mark, standing, taskLink, taskTone } from "./words.js";
+import { board } from "./board.js";
+import { button } from "./controls.js";
+import { byId, h, show } from "./dom.js";
+import { GROUPS, grouped, rememberSeen, tasksOf } from "./groups.js";
+import { search } from "./search.js";
+import { complaint, sentence } from "./sentences.js";
+import { recall, remember } from "./storage.js";
+import {
+  ago,
+  dollars,
+  lastName,
+  mark,
+  place,
+  plusMinus,
+  project,
+  standing,
+  taskLink,
+  taskTone,
+} from "./words.js";
 
-/** The most urgent first. `failed` and `finished` hold only what the person has not seen. */
-const GROUPS = {
-  needs: "Needs you",
-  failed: "Failed",
-  finished: "Finished",
-  working: "Working",
-  queued: "Queued",
-  earlier: "Earlier",
-};
+/** How many more of a group's rows are drawn at a time. */
+const ROWS = 60;
 
-/** How many settled tasks a snapshot holds at most. */
-const SNAPSHOT = 50;
-const SEEN_LIMIT = 5000;
+export function list() {
+  let open = "";
+  /** @type {Partial<Record<Group, number>>} */
+  const limits = {};
+  const finder = search(draw);
 
-/** @param {Task} task */
-const stamp = (task) => `${task.id} ${task.turn} ${task.state}`;
-
-/**
- * Which results have been read is this browser's own knowledge. Failures are the scheduler's.
- * @param {Task[]} tasks
- */
-export function rememberSeen(tasks) {
-  const seen = new Set([
-    ...(recall("seen") ?? []),
-    ...tasks.filter((task) => task.settled).map(stamp),
-  ]);
-  remember("seen", [...seen].slice(-SEEN_LIMIT));
-}
-
-/** @param {Task[]} tasks */
-async function markSeen(tasks) {
-  rememberSeen(tasks);
-  board.justSeen = "";
-  board.changed({});
-  for (const { id, turn, attention } of tasks) {
-    if (isFailure(attention)) await call("MarkSeen", { task: id, turn });
-  }
-}
-
-/** @typedef {{ task: Task, children: Tree[] }} Tree */
-
-/**
- * @param {Task[]} tasks
- * @returns {Tree[]} Those whose parent is not among them, each with its descendants.
- */
-export function trees(tasks) {
-  const byAge = tasks.toSorted((a, b) => time(a.create_time) - time(b.create_time));
-  const all = new Map(
-    byAge.map((task) => [task.id, { task, children: /** @type {Tree[]} */ ([]) }]),
-  );
-  for (const tree of all.values()) all.get(tree.task.parent)?.children.push(tree);
-  return [...all.values()].filter((tree) => !all.has(tree.task.parent));
-}
-
-/** @param {string | null} text */
-const time = (text) => Date.parse(text ?? "") || 0;
-
-/**
- * @param {Tree} tree
- * @returns {Task[]}
- */
-const tasksOf = ({ task, children }) => [task, ...children.flatMap(tasksOf)];
-
-/**
- * A tree goes by the attention that any of its tasks needs, and otherwise by its root.
- * @param {string} [justSeen] A failure that keeps its place while it is read.
- */
-export function grouped(justSeen) {
-  const seen = new Set(recall("seen"));
-  const newest = trees([...board.tasks.values()]).reverse();
-  const groups = Object.groupBy(newest, (tree) => {
-    const { task } = tree;
-    const reasons = tasksOf(tree).map((each) =>
-      each.id === justSeen && taskTone(each) === "bad"
-        ? (each.attention ?? "failed")
-        : each.attention,
+  function draw() {
+    const tasks = finder.tasks();
+    const groups = grouped(tasks, open);
+    const keys = /** @type {Group[]} */ (Object.keys(GROUPS));
+    const problem = finder.problem();
+    const isCut = (groups.earlier?.length ?? 0) > (limits.earlier ?? ROWS);
+    const older = () => {
+      limits.earlier = (limits.earlier ?? ROWS) + 100;
+      return finder.more();
+    };
+    const empty = finder.isFiltered() ? "No task matches." : "No tasks yet. Start one with New task.";
+    show(
+      byId("list"),
+      finder.element,
+      ...keys.map((key) => groups[key] && section(key, groups[key])),
+      Boolean(finder.hasMore()) && !isCut && button("Show older tasks", older, "quiet"),
+      problem
+        ? h("p", "empty problem", ...complaint(problem))
+        : board.cap > 0 && !tasks.length && h("p", "empty", empty),
     );
-    if (reasons.some((reason) => reason && !isFailure(reason))) return "needs";
-    if (reasons.some(isFailure)) return "failed";
-    if (task.state === "queued") return "queued";
-    if (!task.settled || task.lane_state === "after_turn") return "working";
-    return taskTone(task) === "good" && !seen.has(stamp(task)) ? "finished" : "earlier";
-  });
-  groups.queued?.reverse();
-  for (const ended of [groups.failed, groups.finished, groups.earlier]) {
-    ended?.sort((a, b) => time(b.task.update_time) - time(a.task.update_time));
   }
-  return groups;
-}
 
-/**
- * @param {ReturnType<typeof grouped>} groups
- * @param {string} open The id of the task that is open.
- */
-export function list(groups, open) {
-  const sections = Object.entries(GROUPS).map(([key, title]) => {
-    const members = groups[/** @type {keyof GROUPS} */ (key)];
-    if (!members) return undefined;
-    const clear = () => markSeen(members.flatMap(tasksOf));
-    const heading = h("h2", {}, title, h("span", "count", `${members.length}`));
-    const seen = ["failed", "finished"].includes(key) && button("Mark seen", clear, "quiet small");
+  /**
+   * @param {Group} key
+   * @param {(Tree & { hasLeft: boolean })[]} trees
+   */
+  function section(key, trees) {
+    const members = trees.filter((tree) => !tree.hasLeft);
+    // A search shows all that it finds.
+    const isFolded = recall(`folded ${key}`) && !finder.isFiltered();
+    const limit = limits[key] ?? ROWS;
+    const toggle = () => {
+      remember(`folded ${key}`, !isFolded || undefined);
+      draw();
+    };
+    const more = () => {
+      limits[key] = limit + 2 * ROWS;
+      draw();
+    };
+    const folder = { class: "folder", "aria-expanded": String(!isFolded), onclick: toggle };
     return h(
       "section",
-      { class: key, "aria-label": title },
-      h("header", {}, heading, seen),
-      branches(members, "list", open),
+      { key, class: key, "aria-label": GROUPS[key] },
+      h(
+        "header",
+        {},
+        h("h2", {}, h("button", folder, GROUPS[key], h("span", "count", ` ${members.length}`))),
+        ["failed", "finished"].includes(key) &&
+          members.length > 0 &&
+          button("Mark seen", () => markSeen(members.flatMap(tasksOf)), "quiet small"),
+        key === "ready" &&
+          members.length > 1 &&
+          button("Land all", () => land(members.map((tree) => tree.task)), "small"),
+      ),
+      !isFolded && branches(trees.slice(0, limit), "list", open),
+      !isFolded && trees.length > limit && button("Show more", more, "quiet"),
     );
-  });
-  const settled = [...board.tasks.values()].filter((task) => task.settled).length;
-  return [
-    ...sections,
-    settled >= SNAPSHOT && board.older !== "" && button("Show older tasks", loadOlder, "quiet"),
-    board.cap > 0 &&
-      !board.tasks.size &&
-      h("p", "empty", "No tasks yet. Start one here, or with ", h("code", {}, "lanes run"), "."),
-  ];
+  }
+
+  /**
+   * @param {Change} change
+   * @param {string} opened The id of the task that is open.
+   */
+  return (change, opened) => {
+    open = opened;
+    finder.update(change);
+    draw();
+  };
+}
+
+/** @param {Row[]} tasks */
+async function markSeen(tasks) {
+  rememberSeen(tasks);
+  board.changed({});
+  for (const { id, turn, group } of tasks) if (group === "failed") await call("MarkSeen", { task: id, turn });
 }
 
 /**
@@ -132,20 +119,27 @@ export function list(groups, open) {
  */
 export function branches(members, scope, open) {
   const items = members.map(({ task, children }) => {
-    const row = h(
-      "a",
-      {
-        class: "row",
-        id: `${scope}-${task.id}`,
-        href: taskLink(task.id),
-        "aria-current": task.id === open && "page",
-      },
-      mark(taskTone(task)),
-      h("span", "name", task.name),
-      ago(task.update_time),
-      h("span", "about", h("span", `state ${taskTone(task)}`, standing(task)), ` · ${task.title}`),
-    );
-    return h("li", {}, row, children.length && branches(children, scope, open));
+    const link = { class: "row", id: `${scope}-${task.id}`, href: taskLink(task.id) };
+    const row = h("a", { ...link, "aria-current": task.id === open && "page" }, ...rowOf(task));
+    return h("li", { key: task.id }, row, children.length && branches(children, scope, open));
   });
   return h("ul", "tree", ...items);
+}
+
+/** @param {Row} task */
+function rowOf(task) {
+  const words = task.message ? sentence(task.message) : [task.last_words || task.title];
+  return [
+    mark(taskTone(task)),
+    h(
+      "span",
+      "title",
+      h("span", "name", task.name),
+      h("span", { class: "project", title: place(project(task)) }, ` ${lastName(project(task))}`),
+    ),
+    ago(task.update_time),
+    h("span", `about state ${taskTone(task)}`, standing(task)),
+    h("span", "figures", task.changes?.files && plusMinus(task.changes), " ", dollars(task.usage?.cost)),
+    h("span", { class: "about words", dir: "auto" }, ...words),
+  ];
 }

@@ -1,57 +1,39 @@
-// Puts the page together: the address, the keys, and when to watch.
+// Puts the page together: the address, and when to watch.
 
 /** @import { View } from "./board.js" */
 import { board, reconnect, watch } from "./board.js";
-import { newTask } from "./compose.js";
-import { button, byId, h, show, toast } from "./dom.js";
-import { grouped, list, rememberSeen } from "./list.js";
+import { button, notice } from "./controls.js";
+import { byId, show } from "./dom.js";
+import { grouped, rememberSeen } from "./groups.js";
+import { showKeys } from "./keys.js";
+import { list } from "./list.js";
+import { newTask } from "./new-task.js";
+import { outage } from "./outage.js";
 import { overview } from "./overview.js";
 import { taskView } from "./task.js";
 import { offer } from "./token.js";
-import { capital, clock, dotted, sentence } from "./words.js";
+import { dotted } from "./words.js";
 
 /** @type {View | undefined} */
 let view;
 let leaving = new AbortController();
 let open = "";
+const updateList = list();
 
 board.changed = (change) => {
-  const groups = grouped();
-  show(byId("list"), ...list(board.justSeen ? grouped(board.justSeen) : groups, open));
-  const news = [groups.needs, groups.failed, groups.finished].flatMap(
-    (group) => group ?? [],
-  ).length;
+  const { needs, failed, ready, finished } = grouped([...board.tasks.values()]);
+  const news = [needs, failed, ready, finished].flatMap((group) => group ?? []).length;
   document.title =
-    (news ? `(${news}) ` : "") +
-    dotted(board.outage && "Out of date", board.tasks.get(open)?.name, "Lanes");
+    (news ? `(${news}) ` : "") + dotted(board.outage && "Out of date", board.tasks.get(open)?.name, "Lanes");
+  // What failed during an outage is no news once that is over.
+  if (!board.outage && document.querySelector(".out-of-date #notice .bad")) notice();
   document.body.classList.toggle("out-of-date", Boolean(board.outage));
   show(byId("connection"), ...outage());
+  updateList(change, open);
   view?.update(change);
 };
 
-function outage() {
-  if (!board.outage) return [];
-  const { why, since } = board.outage;
-  const age = board.cap ? h("strong", {}, `Out of date since ${clock(since)}. `) : "";
-  /** @param {string} text */
-  const say = (text) => h("p", {}, age, ...sentence(text));
-  const start = button("Start the scheduler", () => reconnect({ scheduler: true }), "small");
-  if (why.code === "Unauthenticated")
-    return [say("This browser lacks the token of the server on this port. Open the link that `lanes web` prints.")];
-  if (why.code === "Offline")
-    return [
-      say("No answer from `lanes web`. The page keeps trying, and tasks do not depend on it."),
-    ];
-  if (why.reason === "SHUTDOWN")
-    return [say("The scheduler was shut down. The page recovers when one is back."), start];
-  if (why.reason === "restart")
-    return [say("The scheduler is restarting. Running turns go on.")];
-  return why.code === "Unavailable"
-    ? [say(`${capital(why.message)}.`), start]
-    : [say("The scheduler stopped answering. Connecting again.")];
-}
-
-/** A result counts as seen when its task is left, so that its row stays put while it is read. */
+/** A result counts as seen when its task is left. */
 function leaveTask() {
   const task = board.tasks.get(open);
   if (task) rememberSeen([task]);
@@ -64,51 +46,24 @@ function route() {
     history.replaceState(null, "", "#/");
     if (view) reconnect({ scheduler: true });
   }
+  const left = open;
   leaveTask();
-  board.justSeen = "";
   leaving.abort();
   leaving = new AbortController();
   const [, name = "", id = ""] = location.hash.split("/");
   open = name === "task" ? id : "";
-  view = open
-    ? taskView(open, leaving.signal)
-    : name === "new"
-      ? newTask()
-      : overview(leaving.signal);
+  const closed = leaving.signal;
+  view = open ? taskView(open, closed) : name === "new" ? newTask(id, closed) : overview(closed);
   document.body.dataset.view = name;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("view").replaceChildren(view.element);
-  toast("");
+  byId("view").scrollTop = 0;
+  notice();
   board.changed({ snapshot: board.cap > 0 });
-  const target = view.element.querySelector(".start") ?? (name && byId("view"));
+  const places = [view.element.querySelector(".start"), byId("view"), byId(`list-${left}`), byId("list")];
+  const target = places.find((place) => place?.checkVisibility());
   if (target instanceof HTMLElement) target.focus();
 }
-
-/** @param {number} by */
-function step(by) {
-  const rows = [...byId("list").querySelectorAll("a")];
-  const row = rows[rows.findIndex((each) => each.ariaCurrent) + by];
-  row?.scrollIntoView({ block: "nearest" });
-  row?.click();
-}
-
-/** @type {Record<string, (() => unknown) | undefined>} No key answers an approval or stops a turn. */
-const KEYS = {
-  j: () => step(1),
-  k: () => step(-1),
-  n: () => (location.hash = "#/new"),
-  o: () => (location.hash = "#/overview"),
-  r: () => document.getElementById("reply")?.focus(),
-  Escape: () => (location.hash = "#/"),
-};
-
-addEventListener("keydown", (event) => {
-  const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  if (typing && event.key === "Escape") byId("view").focus();
-  if (typing || !KEYS[event.key]) return;
-  event.preventDefault();
-  KEYS[event.key]?.();
-});
 
 /** @type {AbortController | undefined} */
 let watching;
@@ -135,7 +90,7 @@ function attend() {
 
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) leaveTask();
-  else if (board.outage) reconnect({ scheduler: false });
+  else if (board.outage) reconnect({ scheduler: board.outage.kind === "no_start" });
   else board.changed({});
   attend();
 });
@@ -144,5 +99,6 @@ addEventListener("hashchange", route);
 addEventListener("storage", (event) => event.key === "seen" && board.changed({}));
 // Only to redraw times such as "5m ago".
 setInterval(() => document.hidden || board.changed({}), 15_000);
+show(byId("help"), button("Keys", showKeys, { class: "quiet", "aria-keyshortcuts": "?" }));
 route();
 attend();

@@ -1,93 +1,86 @@
 // An agent's message, which may still be growing. The gateway parses it; nodes are built here.
 
-import { latest, post } from "./api.js";
-import { h, show, toast } from "./dom.js";
+import { batched, latest } from "./api.js";
+import { complain, copyButton } from "./controls.js";
+import { h, own, show } from "./dom.js";
+import { Excerpt, codeBlock, colouredCode, wide } from "./text.js";
 
-/** @typedef {string | null | { tag: keyof HTMLElementTagNameMap, href?: string, start?: number }} Step */
+/** @typedef {{ language: string, code: string }} Code */
+/** @typedef {string | null | Code | { tag: keyof HTMLElementTagNameMap, href?: string, start?: number }} Step */
 
-/** Of a longer text only the end is shown, and plainly. */
+/** A longer text is shown plainly. */
 const TEXT_LIMIT = 200_000;
 const DEPTH_LIMIT = 32;
+const PLAIN_LINES = 100;
+
+/** @type {(text: string) => Promise<Step[] | undefined>} */
+const parse = batched("/markdown");
 
 /**
- * The end of `text`.
- * @param {string} text
+ * @param {boolean} plain The text is a program's output, not Markdown.
+ * @returns {(text: string) => HTMLElement}
  */
-export function tail(text) {
-  const cut = text.length > TEXT_LIMIT ? "[The start is not shown here; lanes log has it.]\n" : "";
-  return cut + text.slice(-TEXT_LIMIT);
-}
-
-/**
- * Joins two parts of a text, keeping enough for `tail`.
- * @param {string} text
- * @param {string} more
- */
-export function joined(text, more) {
-  return text.length > 2 * TEXT_LIMIT ? text.slice(-TEXT_LIMIT - 1) + more : text + more;
-}
-
-/** @type {{ text: string, done: (steps?: Step[]) => void }[]} */
-const unparsed = [];
-
-/** A long turn has thousands of messages, so those that wait go in one request. */
-const parseAll = latest(async () => {
-  const batch = unparsed.splice(0);
-  const texts = batch.map(({ text }) => text.toWellFormed());
-  const parsed = await post("/markdown", texts)
-    .then((response) => response.json())
-    .catch(() => []);
-  batch.forEach(({ done }, index) => done(parsed[index]));
-}, toast);
-
-/**
- * @param {string} text
- * @returns {Promise<Step[] | undefined>} Nothing if the gateway is out of reach.
- */
-function parse(text) {
-  return new Promise((done) => {
-    unparsed.push({ text, done });
-    parseAll();
-  });
-}
-
-/** @param {boolean} plain The text is a program's output, not Markdown. */
 export function message(plain) {
-  const element = h("div", "message");
+  const element = own("div", "message");
+  const output = new Excerpt("output", -PLAIN_LINES);
   let text = "";
-  const draw = latest(async () => {
-    // Parts that came together are drawn together.
-    await Promise.resolve();
-    const steps = plain || text.length > TEXT_LIMIT ? undefined : await parse(tail(text));
-    show(element, ...(steps ? build(steps).childNodes : [h("pre", {}, tail(text))]));
+  const redraw = latest(async () => {
+    const steps = plain || text.length > TEXT_LIMIT ? undefined : await parse(text);
+    if (!steps) return show(element, output.draw(text));
+    /** @param {Map<Step, (HTMLElement | string)[][] | undefined>} colours */
+    const draw = (colours) =>
+      show(
+        element,
+        copyButton("this message", () => text),
+        ...build(steps, colours),
+      );
+    // One that grows is drawn only with its colours, which would otherwise flicker.
+    if (!element.firstChild || !steps.some(isCode)) draw(new Map());
+    const blocks = steps.filter(isCode);
+    const colours = await Promise.all(blocks.map((block) => colouredCode(block.language, trimmed(block))));
+    if (blocks.length) draw(new Map(blocks.map((block, index) => [block, colours[index]])));
     // The whole text is parsed each time, so a long one is drawn less often.
-    await new Promise((resolve) =>
-      setTimeout(resolve, 120 + Math.min(text.length, TEXT_LIMIT) / 200),
-    );
-  }, toast);
-  /** @param {string} more */
-  const add = (more) => {
-    text = joined(text, more);
-    draw();
+    await new Promise((resolve) => setTimeout(resolve, 120 + text.length / 200));
+  }, complain);
+  return (now) => {
+    if (now !== text) {
+      text = now;
+      redraw();
+    }
+    return element;
   };
-  return { element, add };
 }
 
-/** @param {Step[]} steps */
-function build(steps) {
+/**
+ * @param {Step} step
+ * @returns {step is Code}
+ */
+const isCode = (step) => typeof step === "object" && step !== null && "code" in step;
+
+/** @param {Code} block */
+const trimmed = ({ code }) => code.replace(/\n$/, "");
+
+/**
+ * @param {Step[]} steps
+ * @param {Map<Step, (HTMLElement | string)[][] | undefined>} colours
+ */
+function build(steps, colours) {
   /** @type {HTMLElement[]} */
   const open = [h("div")];
   for (const step of steps) {
     const parent = open[open.length - 1];
     if (step === null) open.pop();
     else if (typeof step === "string") parent.append(step);
+    else if (isCode(step)) parent.append(codeBlock(trimmed(step), colours.get(step)));
     else if (open.length > DEPTH_LIMIT) open.push(parent);
     else {
       const link = step.href
         ? { href: step.href, title: step.href, target: "_blank", rel: "noreferrer" }
         : {};
-      open.push(parent.appendChild(h(step.tag, { start: step.start, ...link })));
+      const element = h(step.tag, { start: step.start, ...link });
+      parent.append(step.tag === "table" ? wide(element) : element);
+      open.push(element);
     }
   }
-  return open[0];
+  return [...open[0].childNodes];
 }

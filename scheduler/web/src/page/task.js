@@ -1,29 +1,23 @@
 // The open task: where it stands, its turns or its changes, and the controls.
 
-/** @import { Task } from "lanes.v1" */
+/** @import { Turn } from "lanes.v1" */
+/** @import { Row } from "./api.js" */
 /** @import { View } from "./board.js" */
-import { call, latest } from "./api.js";
+import { call, latest, view } from "./api.js";
 import { approvals } from "./approvals.js";
-import { board } from "./board.js";
-import { followUp } from "./compose.js";
-import { button, h, show, toast } from "./dom.js";
-import { branches, trees } from "./list.js";
-import { changes } from "./patch.js";
+import { board, whole } from "./board.js";
+import { changes } from "./changes.js";
+import { Comments } from "./comments.js";
+import { button } from "./controls.js";
+import { h, own, show } from "./dom.js";
+import { followUp } from "./follow-up.js";
+import { trees } from "./groups.js";
+import { facts, heading, verdict } from "./heading.js";
+import { branches } from "./list.js";
 import { keepInView } from "./scroll.js";
+import { complaint, sentence } from "./sentences.js";
 import { TurnView } from "./turn.js";
-import {
-  ago,
-  complaint,
-  counted,
-  dotted,
-  isActive,
-  isFailure,
-  mark,
-  place,
-  standing,
-  taskLink,
-  taskTone,
-} from "./words.js";
+import { ago, isActive, isJob, plusMinus, taskTone } from "./words.js";
 
 const TURN_PAGE = 30;
 
@@ -33,137 +27,171 @@ const TURN_PAGE = 30;
  * @returns {View}
  */
 export function taskView(id, closed) {
-  /** @type {Task | undefined} As `GetTask` last gave it. */
-  let task;
+  /** @type {{ task: Row, turns: Turn[], children: Row[] } | undefined} As the gateway last gave it. */
+  let known;
+  /** The lowest number of a turn that is shown. It only falls, so that none goes missing between two. */
+  let from = 0;
   /** @type {Map<number, TurnView>} */
-  const turns = new Map();
+  const views = new Map();
   let reconnected = false;
   /** The turn whose failure the scheduler has been told that the person saw. */
   let seenTurn = 0;
+  let showsChanges = false;
+  let looksAfresh = false;
 
-  const [head, earlier, turnList, family, diff] = [
-    h("header", "task-head"),
-    h("div"),
-    h("div"),
-    h("div", "family"),
-    h("div", { class: "page", hidden: true }),
-  ];
-  const conversation = h("div", "page", earlier, turnList, family);
-  const scroller = h("div", { class: "scroller start", tabindex: -1 }, conversation, diff);
+  const head = h("header", "task-head");
+  const conversation = h("div", "page");
+  const scroller = h(
+    "div",
+    { class: "scroller start", tabindex: 0, role: "tabpanel", "aria-label": "Conversation" },
+    conversation,
+  );
+  const { keep, jump } = keepInView(scroller, conversation, closed);
+  const talk = h("div", "pane", scroller, jump);
+  const comments = new Comments(id, closed);
+  const diff = changes(id, comments, closed);
   const asking = approvals(closed, id);
-  const reply = followUp(id, () => {
-    keep("end");
+  const reply = followUp(id, comments, () => {
     showChanges(false);
+    keep("end");
   });
-  const dock = h("div", { class: "dock", hidden: true }, asking.element, reply.element);
-
-  const keep = keepInView(scroller, conversation, closed);
-
-  /** @param {HTMLElement} where */
-  const failIn = (where) => (/** @type {unknown} */ error) =>
-    show(where, h("p", "callout bad", ...complaint(error)));
+  const dock = h("div", "dock", asking.element, reply.element);
 
   const refresh = latest(
     async () => {
-      const first = !task;
-      task = await call("GetTask", { task: id, turn_limit: TURN_PAGE });
-      if (first) keep(task.settled ? "result" : "end");
-      dock.hidden = false;
-      absorb(task);
-      reconnected = false;
+      const look_afresh = looksAfresh;
+      looksAfresh = false;
+      const got = await view("task", { task: id, from, look_afresh });
+      const isFirst = !known;
+      const task = whole(got.task);
+      // The person asked for it, and waits to hear.
+      if (task.landing && task.landing.state !== known?.task.landing?.state) keep("end");
+      known = { task, turns: got.turns, children: got.children.map(whole) };
+      from = Math.min(from || got.from, got.from);
+      absorb(task, got.turns);
+      if (!isFirst) return;
+      keep(task.settled && taskTone(task) === "good" && !task.landing ? "result" : "end");
+      // The person may have edited the files since the check, and only git can tell.
+      looksAfresh = task.settled && Boolean(task.check);
+      if (looksAfresh) refresh();
     },
     (error) => {
-      task = undefined;
+      known = undefined;
       dock.hidden = true;
-      failIn(head)(error);
+      show(conversation);
+      show(
+        head,
+        h("h1", {}, "No task"),
+        h("p", "callout bad", ...complaint(error), " ", h("a", { href: "#/" }, "All tasks")),
+      );
     },
-  );
-  const refreshChanges = latest(
-    async () => diff.replaceChildren(h("div", "changes", ...(await changes(id)))),
-    failIn(diff),
+    { closed },
   );
 
-  /** @param {Task} page */
-  function absorb(page) {
-    for (const turn of page.turns) {
-      let view = turns.get(turn.seq);
-      if (!view) {
-        view = new TurnView(page, turn, closed);
-        turnList.insertBefore(
-          view.element,
-          turnList.children[[...turns.keys()].filter((seq) => seq < turn.seq).length] ?? null,
-        );
-        turns.set(turn.seq, view);
-      }
-      view.update(page, turn, reconnected);
+  /**
+   * @param {Row} task
+   * @param {Turn[]} turns
+   */
+  function absorb(task, turns) {
+    const ran = turns.filter((turn) => turn.start_time);
+    const spoken = turns.find((turn) => turn.seq === task.turn && turn.state !== "queued");
+    const current = spoken ?? ran.findLast((turn) => !isJob(turn.kind));
+    const job = ran.slice(-1).find((turn) => isJob(turn.kind) && turn.state !== "completed");
+    for (const turn of turns) {
+      const turnView = views.get(turn.seq) ?? new TurnView(task, turn, closed);
+      views.set(turn.seq, turnView);
+      turnView.update(task, turn, {
+        isTelling: turn === current || turn === job || isActive(turn),
+        reconnected,
+      });
     }
+    reconnected = false;
+    dock.hidden = false;
+    diff.update(task, turns);
     draw();
   }
 
   /** @param {boolean} wanted */
   function showChanges(wanted) {
-    conversation.hidden = wanted;
-    diff.hidden = !wanted;
-    if (wanted) refreshChanges();
+    const [shown, other] = wanted ? [diff.element, talk] : [talk, diff.element];
+    const hadFocus = other.contains(document.activeElement);
+    showsChanges = talk.inert = wanted;
+    diff.setShown(wanted);
+    if (hadFocus) shown.querySelector("div")?.focus();
     draw();
   }
 
-  /** @param {Task} now */
-  function markSeen({ id, turn, attention }) {
-    if (!isFailure(attention) || turn === seenTurn || document.hidden || closed.aborted) return;
+  /** @param {Row} now */
+  function markSeen({ id, turn, group }) {
+    if (group !== "failed") seenTurn = 0;
+    if (group !== "failed" || turn === seenTurn || document.hidden || closed.aborted) return;
     seenTurn = turn;
-    board.justSeen = id;
     // It is tried again when the task is next drawn.
     call("MarkSeen", { task: id, turn }).catch(() => (seenTurn = 0));
   }
 
+  /** @param {Row} task */
+  function tabs({ changes }) {
+    /** @param {boolean} wanted */
+    const tab = (wanted) => ({
+      class: "tab",
+      role: "tab",
+      "aria-selected": String(showsChanges === wanted),
+      onclick: () => showChanges(wanted),
+    });
+    return h(
+      "div",
+      { class: "tabs", role: "tablist" },
+      h("button", tab(false), "Conversation"),
+      h("button", tab(true), "Changes ", changes?.files && plusMinus(changes)),
+    );
+  }
+
   function draw() {
-    if (!task) return;
+    if (!known) return;
+    const { task, turns } = known;
     const now = board.tasks.get(task.id) ?? task;
     markSeen(now);
-    /** @param {boolean} wanted */
-    const tab = (wanted) =>
-      button(wanted ? "Changes" : "Conversation", () => showChanges(wanted), {
-        class: "tab",
-        id: `tab-${wanted}`,
-        "aria-pressed": String(diff.hidden !== wanted),
-      });
-    show(
-      head,
-      h("h1", {}, h("a", { class: "back", href: "#/", "aria-label": "All tasks" }, "‹"), now.name),
-      h("p", `state ${taskTone(now)}`, mark(taskTone(now)), standing(now)),
-      h("p", "facts", ...facts(now)),
-      h("div", "tabs", tab(false), tab(true)),
-      h("div", "buttons", ...controls(now)),
-    );
-    const before_turn = Math.min(...turns.keys());
-    const more = () =>
-      call("GetTask", { task: id, turn_limit: TURN_PAGE, before_turn }).then(absorb);
-    show(earlier, before_turn > 1 && button("Show earlier turns", more, "quiet"));
-    const children = trees(descendants(task));
-    const notes = task.notes.map((note) =>
-      h("li", {}, h("span", {}, note.report ? `Report: ${note.text}` : note.text), ago(note.time)),
+    show(head, ...heading(now, tabs(now)));
+    const earlier = () => {
+      from = Math.max(1, from - TURN_PAGE);
+      return refresh();
+    };
+    /** @param {boolean} queued */
+    const drawn = (queued) =>
+      turns.filter((turn) => (turn.state === "queued") === queued).map((turn) => views.get(turn.seq)?.draw());
+    const children = trees(descendants(task.id, known.children));
+    const notes = task.notes.map(({ report, text, time }) =>
+      h("li", {}, h("span", {}, ...(report ? [`Report: ${text}`] : sentence(text))), ago(time)),
     );
     show(
-      family,
-      children.length && h("h2", {}, "Children"),
-      children.length && branches(children, "child"),
-      notes.length && h("h2", {}, "Notes"),
-      notes.length && h("ul", "notes", ...notes),
+      conversation,
+      facts(now),
+      from > 1 && button("Show earlier turns", earlier, "quiet"),
+      ...drawn(false),
+      verdict(now, task.notes),
+      ...drawn(true),
+      h(
+        "div",
+        { class: "family", key: "family" },
+        children.length && h("h2", {}, "Children"),
+        children.length && branches(children, "child"),
+        notes.length && h("h2", { key: "notes" }, "Notes"),
+        notes.length && h("ul", { class: "notes", key: "notes" }, ...notes),
+      ),
     );
-    for (const view of turns.values()) view.draw();
     reply.update(now);
   }
 
   return {
-    element: h("article", "task", head, scroller, dock),
+    // A request's buttons come before the conversation's many, though they are drawn below it.
+    element: own("article", "task", head, dock, talk, diff.element),
     update({ snapshot, tasks, removed }) {
-      const own = task?.id ?? id;
-      reconnected ||= Boolean(snapshot && task);
+      const own = known?.task.id ?? id;
+      reconnected ||= Boolean(snapshot && known);
       if (snapshot || removed?.includes(own) || tasks?.some((each) => each.id === own)) {
         refresh();
         asking.refresh();
-        if (!diff.hidden) refreshChanges();
       } else if (!board.outage && board.tasks.get(own)?.lane_state === "after_turn") refresh();
       draw();
     },
@@ -171,86 +199,13 @@ export function taskView(id, closed) {
 }
 
 /**
- * The newest word on each: the board has the unsettled ones, and the task has its older children.
- * @param {Task} task
- * @returns {Task[]}
+ * The newest word on each: the board has the unsettled ones, and a task has its older children.
+ * @param {string} parent
+ * @param {Row[]} stored
+ * @returns {Row[]}
  */
-function descendants(task) {
-  const watched = [...board.tasks.values()].filter((each) => each.parent === task.id);
-  const children = new Map([...task.children, ...watched].map((child) => [child.id, child]));
-  return [...children.values()].flatMap((child) => [child, ...descendants(child)]);
-}
-
-/** @param {Task} task */
-function facts(task) {
-  /** @type {[string, string[]][]} */
-  const relatives = [
-    ["child of", [task.parent]],
-    ["after", task.after],
-    ["took over from", [task.handoff_from]],
-    ["handed to", task.handoff_to],
-  ];
-  const links = relatives.flatMap(([how, ids]) =>
-    ids
-      .filter(Boolean)
-      .flatMap((id) => [
-        ` · ${how} `,
-        h("a", { href: taskLink(id) }, board.tasks.get(id)?.name ?? id),
-      ]),
-  );
-  const { harness, options, worktree, lane } = task;
-  const where = worktree
-    ? place(worktree.origin) + (worktree.released ? "" : ` on branch ${worktree.branch}`)
-    : place(task.directory);
-  return [
-    dotted(
-      harness,
-      options.model,
-      options.mode && `mode: ${options.mode}`,
-      where,
-      task.checkout === "shared" && "shared checkout",
-      task.approve && `approve: ${task.approve}`,
-      task.never_asks && "acts without asking",
-      lane && `lane ${lane}`,
-      task.closed && "closed",
-    ),
-    ...links,
-  ];
-}
-
-/**
- * An interrupt names the turn that the button showed, so it cannot hit the one after.
- * @param {Task} task
- */
-function controls(task) {
-  const { id, turn, held } = task;
-  const running = isActive(task) || task.lane_state === "after_turn";
-  const interrupt = async () => {
-    const { storage_error: why } = await call("Interrupt", { task: id, turn });
-    if (why) toast(`The agent is being stopped, and Lanes records that once there is room: ${why}`);
-  };
-  const retry = async () => {
-    const { refused } = await call("Retry", { tasks: [id] });
-    if (refused.length) throw new Error(refused[0]);
-  };
-  const fellShort =
-    ["failed", "interrupted", "session_lost"].includes(task.state ?? "") &&
-    task.cause !== "setup_failed";
-  return [
-    fellShort && button(`Retry turn ${turn}`, retry, "primary"),
-    (running || task.state === "waiting_for_children") &&
-      button(running ? `Interrupt turn ${turn}` : "Interrupt its children", interrupt, {
-        class: "danger",
-        id: `interrupt-${turn}`,
-        disabled: task.state === "interrupting",
-      }),
-    held &&
-      button(
-        `Resume ${counted(held, "held turn")}`,
-        () => call("Resume", { task: id }),
-        fellShort ? { title: `Skips turn ${turn}` } : "primary",
-      ),
-    task.waiting_for === "checkout" &&
-      button("Share the checkout", () => call("Share", { task: id })),
-  ];
+function descendants(parent, stored) {
+  const watched = [...board.tasks.values()].filter((each) => each.parent === parent);
+  const children = new Map([...stored, ...watched].map((child) => [child.id, child]));
+  return [...children.values()].flatMap((child) => [child, ...descendants(child.id, [])]);
 }

@@ -1,61 +1,123 @@
-// Which task held which lane, and when: a row for each lane and a bar for each turn.
+// The night's turns along a clock, in as many rows as ran at once. A press chooses the nearest turn.
 
 /** @import { Span } from "lanes.v1" */
 import { board } from "./board.js";
-import { h } from "./dom.js";
-import { clock, dotted, outcome, span, taskLink, tone } from "./words.js";
-
-const ROW_LIMIT = 16;
+import { h, own, show } from "./dom.js";
+import { clock, dotted, mark, outcome, span, taskLink, tone, turnName } from "./words.js";
 
 /** @param {Span} turn */
 const begins = (turn) => Date.parse(turn.start_time ?? "");
 
-/** @param {Span[]} spans Oldest first. */
-export function timeline(spans) {
-  const now = board.outage?.since ?? Date.now();
-  /** @param {Span} turn */
-  const ends = (turn) => (turn.end_time ? Date.parse(turn.end_time) : Math.max(now, begins(turn)));
-  const byLane = Map.groupBy(
-    spans.filter((turn) => turn.start_time),
-    (turn) => turn.lane,
-  );
-  const lanes = [...byLane]
-    .sort(([, a], [, b]) => Math.max(...a.map(ends)) - Math.max(...b.map(ends)))
-    .slice(-ROW_LIMIT);
-  const shown = lanes.sort(([a], [b]) => a - b).flatMap(([, turns]) => turns);
-  if (!shown.length) return undefined;
-  // It ends with the last turn and not now, or a night's work would shrink as the morning goes on.
-  const from = Math.min(...shown.map(begins));
-  const length = Math.max(Math.max(...shown.map(ends)) - from, 1000);
+/** @param {Span} turn */
+const ends = (turn) =>
+  turn.end_time ? Date.parse(turn.end_time) : Math.max(board.outage?.since ?? Date.now(), begins(turn));
 
-  /** @param {Span} turn */
-  const bar = (turn) => {
-    const label = dotted(
-      `${turn.task}, turn ${turn.turn}`,
-      outcome(turn),
-      clock(begins(turn)),
-      span(turn.start_time ?? "", turn.end_time),
+/** @param {Span} turn */
+const keyOf = (turn) => `${turn.task_id} ${turn.turn}`;
+
+/**
+ * A task stays in its row where it can.
+ * @param {Span[]} spans Oldest first.
+ */
+function packed(spans) {
+  /** @type {Span[][]} */
+  const rows = [];
+  for (const turn of spans) {
+    const free = rows.filter((row) => ends(row[row.length - 1]) <= begins(turn));
+    const byWait = free.sort((a, b) => ends(a[a.length - 1]) - ends(b[b.length - 1]));
+    const row = free.find((row) => row[row.length - 1].task_id === turn.task_id) ?? byWait[0];
+    if (row) row.push(turn);
+    else rows.push([turn]);
+  }
+  return rows;
+}
+
+export function timeline() {
+  const element = own("div", "timeline");
+  /** @type {Span[]} */
+  let spans = [];
+  let chosenKey = "";
+
+  /** @param {Span | undefined} turn */
+  function choose(turn) {
+    if (turn) chosenKey = keyOf(turn);
+    draw();
+  }
+
+  function draw() {
+    const chosen = spans.find((turn) => keyOf(turn) === chosenKey) ?? spans[spans.length - 1];
+    // It ends with the last turn and not now, or a night's work would shrink as the morning goes on.
+    const from = begins(spans[0]);
+    const length = Math.max(Math.max(...spans.map(ends)) - from, 1000);
+
+    /** @param {Span} turn */
+    const bar = (turn) => {
+      const [left, width] = [begins(turn) - from, ends(turn) - begins(turn)].map(
+        (time) => (100 * time) / length,
+      );
+      const look = `bar ${tone(turn)} ${turn === chosen ? "chosen" : ""}`;
+      return h(
+        "span",
+        { class: look, style: `left: ${left}%; width: ${width}%` },
+        width > 4 && h("span", {}, turn.task),
+      );
+    };
+    /** @param {Span[]} turns */
+    const track = (turns) => {
+      /** @param {MouseEvent & { currentTarget: HTMLElement }} event */
+      const onclick = ({ clientX, currentTarget }) => {
+        const { left, width } = currentTarget.getBoundingClientRect();
+        const time = from + (length * (clientX - left)) / width;
+        /** @param {Span} turn */
+        const distance = (turn) => Math.max(begins(turn) - time, time - ends(turn));
+        choose(turns.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+      };
+      return h("div", { class: "track", onclick }, ...turns.map(bar));
+    };
+    /** @param {string} label @param {string} sign @param {number} by */
+    const stepper = (label, sign, by) =>
+      h(
+        "button",
+        { key: label, "aria-label": label, onclick: () => choose(spans[spans.indexOf(chosen) + by]) },
+        sign,
+      );
+    const ticks = [0, 0.5, 1].map((part) => h("span", {}, clock(from + part * length, length < 300_000)));
+    const about = dotted(
+      turnName(chosen.kind, chosen.turn),
+      outcome(chosen),
+      clock(begins(chosen)),
+      span(chosen.start_time ?? "", chosen.end_time),
     );
-    const [left, width] = [begins(turn) - from, ends(turn) - begins(turn)].map((time) =>
-      ((100 * time) / length).toFixed(1),
+    show(
+      element,
+      h(
+        "div",
+        { class: "tracks", "aria-hidden": "true" },
+        ...packed(spans).map(track),
+        h("div", "axis", ...ticks),
+      ),
+      h(
+        "div",
+        "chosen",
+        mark(tone(chosen)),
+        h(
+          "p",
+          { role: "status" },
+          h("a", { class: "name", href: taskLink(chosen.task_id) }, chosen.task),
+          ` ${about}`,
+        ),
+        stepper("Earlier turn", "‹", -1),
+        stepper("Later turn", "›", 1),
+      ),
     );
-    return h("span", {
-      class: `bar ${tone(turn)}`,
-      role: "img",
-      title: label,
-      style: `left: ${left}%; width: ${width}%`,
-    });
+  }
+
+  return {
+    element,
+    /** @param {Span[]} now Oldest first. */
+    update(now) {
+      spans = now.filter((turn) => turn.start_time);
+      if (spans.length) draw();
+    },
   };
-  const rows = lanes.map(([lane, turns]) =>
-    h(
-      "a",
-      { href: taskLink(turns[0].task_id), id: `timeline-${lane}` },
-      h("span", "name", h("span", "muted", `${lane} `), turns[0].task),
-      h("span", "track", ...turns.map(bar)),
-    ),
-  );
-  const ticks = [0, 0.5, 1].map((part) =>
-    h("span", {}, clock(from + part * length, length < 300_000)),
-  );
-  return h("div", "timeline", ...rows, h("div", "axis", ...ticks));
 }

@@ -1,7 +1,8 @@
 // The token, which the page never sends: it checks the gateway's proof with it, and signs each call.
 // It is kept as a key that no script can read back.
 
-import { recall, toast } from "./dom.js";
+import { notice } from "./controls.js";
+import { keepObject, keptObject, recall } from "./storage.js";
 
 /** @type {Promise<CryptoKey> | undefined} From a link. It is kept only once a gateway has proved it. */
 let offered;
@@ -35,7 +36,7 @@ async function provenKey(isProven) {
   }
   const key = await kept();
   if (!key || !(await isProven(key))) return undefined;
-  if (candidate) toast("The link's token is wrong. The page goes on with the one that it had.");
+  if (candidate) notice("The link's token is wrong. The page goes on with the one that it had.");
   if (offered === tried) offered = undefined;
   return key;
 }
@@ -60,7 +61,7 @@ async function sign(key, ...lines) {
 async function kept() {
   // An earlier release stored it as text.
   const text = recall("token");
-  if (!text) return inStore("readonly", (store) => store.get("token")).catch(() => undefined);
+  if (!text) return keptObject("token");
   const key = await toKey(text);
   await keep(key);
   return key;
@@ -71,35 +72,7 @@ async function kept() {
  * @returns {Promise<boolean>} Whether it is stored.
  */
 async function keep(key) {
-  try {
-    await inStore("readwrite", (store) => store.put(key, "token"));
-  } catch {
-    return false;
-  }
+  if (!(await keepObject("token", key))) return false;
   localStorage.removeItem("token");
   return true;
-}
-
-/** @type {Promise<IDBDatabase> | undefined} */
-let database;
-
-/**
- * @template Result
- * @param {IDBTransactionMode} mode
- * @param {(store: IDBObjectStore) => IDBRequest<Result>} use
- * @returns {Promise<Result>}
- */
-async function inStore(mode, use) {
-  database ??= new Promise((resolve, reject) => {
-    const opening = indexedDB.open("lanes");
-    opening.onupgradeneeded = () => opening.result.createObjectStore("keys");
-    opening.onsuccess = () => resolve(opening.result);
-    opening.onerror = () => reject(opening.error);
-  });
-  const transaction = (await database).transaction("keys", mode);
-  const request = use(transaction.objectStore("keys"));
-  return new Promise((resolve, reject) => {
-    transaction.oncomplete = () => resolve(request.result);
-    transaction.onabort = () => reject(transaction.error);
-  });
 }

@@ -1,6 +1,6 @@
 // How states, times and places read.
 
-/** @import { Cause, State, Task } from "lanes.v1" */
+/** @import { Cause, State, Task, TurnKind, Usage } from "lanes.v1" */
 import { board } from "./board.js";
 import { h } from "./dom.js";
 
@@ -55,13 +55,11 @@ export function standing(task) {
     state = task.open_questions ? "Needs an answer" : STATES.waiting_for_approval[1];
   else if (task.lane_state === "after_turn") state += ", and the agent goes on";
   else if (task.state === "queued" && task.waiting_for) state += `: ${WAITS[task.waiting_for]}`;
-  else if (task.state === "running" && activity === "quiet" && last)
-    state = `Quiet for ${span(last)}`;
+  else if (task.state === "running" && activity === "quiet" && last) state = `Quiet for ${span(last)}`;
   else if (task.state === "running" && activity) state = capital(spaced(activity));
   const isParked = task.waiting_for === "answer";
   if (isParked) state += ", parked";
-  const queued =
-    task.queued - Number(task.state === "queued" || task.state === "setting_up" || isParked);
+  const queued = task.queued - Number(task.state === "queued" || task.state === "setting_up" || isParked);
   const waiting = dotted(queued > 0 && `${queued} queued`, task.held && `${task.held} held`);
   return dotted(state, verdict(task), waiting);
 }
@@ -78,13 +76,6 @@ function verdict({ settled, state, landing, check }) {
   return `check ${check.failed ? "failed" : check.state}`;
 }
 
-/**
- * Whether it is a failure that needs attention only until it has been seen.
- * @param {Task["attention"]} attention
- */
-export const isFailure = (attention) =>
-  ["failed", "check_failed", "not_landed"].includes(attention ?? "");
-
 const WAITS = {
   lane: "waits for a lane",
   harness: "waits for its harness",
@@ -95,6 +86,8 @@ const WAITS = {
   limit: "its harness is paused",
   budget: "the day's budget is spent",
   answer: "your answer",
+  memory: "waits for memory",
+  disk: "waits for room on the disk",
 };
 
 /**
@@ -123,22 +116,20 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 /** @param {(string | false | 0 | null | undefined)[]} parts */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
+const grouped = new Intl.NumberFormat("en");
+
 /**
  * @param {number} count
  * @param {string} noun
  */
-export const counted = (count, noun) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) => `${grouped.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * @param {string} from
  * @param {string | null} [to] Default: now.
  */
 export function span(from, to) {
-  const seconds = Math.max(
-    0,
-    Math.round(((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000),
-  );
+  const seconds = Math.max(0, Math.round(((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / 1000));
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit));
   if (days > 1) return `${days}d`;
   if (hours) return `${hours}h ${minutes % 60}m`;
@@ -146,11 +137,13 @@ export function span(from, to) {
   return to ? `${seconds}s` : "under a minute";
 }
 
+const inFull = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+
 /** @param {string | null} time */
 export function ago(time) {
   if (!time) return undefined;
   const text = Date.now() - Date.parse(time) < 60_000 ? "just now" : `${span(time)} ago`;
-  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+  return h("time", { datetime: time, title: inFull.format(new Date(time)) }, text);
 }
 
 /**
@@ -178,13 +171,65 @@ export function place(path) {
 }
 
 /**
- * A sentence from Lanes, with its `commands` set as code.
- * @param {string} text
+ * The person's own checkout, also of a task that has a worktree.
+ * @param {Task} task
  */
-export function sentence(text) {
-  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+export const project = (task) => task.worktree?.origin ?? task.directory;
+
+/** @param {string} path */
+export const lastName = (path) => path.split("/").findLast(Boolean) ?? path;
+
+/** @type {Partial<Record<TurnKind, string>>} */
+const JOBS = { setup: "Set-up", check: "Check" };
+
+/** @param {TurnKind | null} kind */
+export const isJob = (kind) => Boolean(kind && JOBS[kind]);
+
+/**
+ * @param {TurnKind | null} kind
+ * @param {number} seq
+ */
+export const turnName = (kind, seq) => JOBS[kind ?? "instruction"] ?? `Turn ${seq}`;
+
+/** @param {number | null | undefined} cost */
+export const dollars = (cost) => (cost ? (cost < 0.005 ? "under $0.01" : `$${cost.toFixed(2)}`) : "");
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {Usage | null} usage */
+export function tokens(usage) {
+  const counts = [
+    usage?.input_tokens,
+    usage?.output_tokens,
+    usage?.cached_read_tokens,
+    usage?.cached_write_tokens,
+  ];
+  const sum = counts
+    .map(Number)
+    .filter(Boolean)
+    .reduce((a, b) => a + b, 0);
+  return sum ? `${compact.format(sum)} tokens` : "";
 }
 
-/** @param {unknown} error */
-export const complaint = (error) =>
-  sentence(capital(error instanceof Error ? error.message : String(error)));
+/** @param {number} count */
+export function bytes(count) {
+  const power = Math.min(Math.floor(Math.log2(count || 1) / 10), 4);
+  const amount = count / 1024 ** power;
+  return `${Number(amount.toFixed(amount < 100 ? 1 : 0))} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/**
+ * What its lane takes of the machine.
+ * @param {Task} task
+ */
+export function footprint({ footprint, max_memory_bytes: bound }) {
+  if (!footprint) return "";
+  return dotted(
+    bytes(footprint.memory_bytes) + (bound ? ` of ${bytes(bound)}` : ""),
+    `${footprint.cpu_percent}% CPU`,
+  );
+}
+
+/** @param {{ added: number, removed: number }} lines */
+export const plusMinus = ({ added, removed }) =>
+  h("span", "plus-minus", h("span", "good", `+${added}`), " ", h("span", "bad", `−${removed}`));

@@ -1,10 +1,8 @@
 //! What a request's card shows, and what may answer it.
 
 use lanes_tests::home::{Home, Signal};
+use lanes_tests::web::{Browser, Gateway};
 use serde_json::json;
-
-use super::browser::Browser;
-use super::gateway::Gateway;
 
 #[test]
 fn a_card_shows_all_that_the_request_says_and_on_a_phone_that_it_goes_on() {
@@ -40,7 +38,7 @@ fn a_card_shows_all_that_the_request_says_and_on_a_phone_that_it_goes_on() {
 /// second later. `presses` then holds the id of the card that each one hit.
 const PRESS_WHERE_THE_FIRST_CARD_WAS: &str = "{
     const first = document.querySelector('.approval');
-    const { x, y } = first.querySelector('button').getBoundingClientRect();
+    const { x, y } = first.querySelector('.answers button').getBoundingClientRect();
     window.presses = [];
     const press = () => {
       const target = document.elementFromPoint(x + 10, y + 10);
@@ -112,7 +110,7 @@ fn a_person_chooses_among_alternatives_by_name() {
     let mut page = Browser::open(&home, &gateway.link);
     page.click("#list a", "work");
     page.see(".dock .approval", "Deploy");
-    let labels = "[...document.querySelectorAll('.approval button')].map((one) => one.textContent)";
+    let labels = "[...document.querySelectorAll('.answers button')].map((one) => one.textContent)";
     assert_eq!(page.evaluate(labels), json!(["production", "staging", "Deny"]));
     let effect = home.json(&["approvals"])[0]["choices"][1]["effect"].take();
     page.see(".answers p", effect.as_str().unwrap());

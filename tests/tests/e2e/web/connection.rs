@@ -4,11 +4,9 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lanes_proto::v1::WatchRequest;
-use lanes_tests::home::Home;
+use lanes_tests::home::{Home, Signal};
+use lanes_tests::web::{Browser, Gateway};
 use prost_reflect::prost::Message;
-
-use super::browser::Browser;
-use super::gateway::Gateway;
 
 #[test]
 fn the_page_says_when_it_is_out_of_date_and_recovers_with_no_text_lost_or_repeated() {
@@ -35,7 +33,7 @@ fn the_page_says_when_it_is_out_of_date_and_recovers_with_no_text_lost_or_repeat
     home.open_gate("c");
     page.see(".task-head", "Completed");
     page.see(".message", "1234");
-    assert_eq!(page.evaluate("document.querySelector('.message').textContent"), "1234");
+    assert_eq!(page.evaluate("document.querySelector('.message p').textContent"), "1234");
 }
 
 #[test]
@@ -136,5 +134,54 @@ fn a_tool_call_that_spans_a_break_is_still_one_call() {
     let _gateway = Gateway::on(&home, port);
     page.see(".step:has-text('Left')", "unfinished");
     let steps = "[...document.querySelectorAll('.step')].map((step) => step.textContent)";
-    assert_eq!(page.evaluate(steps), serde_json::json!(["Buildmakeonetwo", "Leftunfinished"]));
+    assert_eq!(
+        page.evaluate(steps),
+        serde_json::json!(["BuildCopymakeCopyonetwo", "Leftunfinished"])
+    );
+}
+
+#[test]
+fn a_frozen_scheduler_shows_and_a_press_waits_for_it_in_plain_sight() {
+    let home = Home::new();
+    home.start_hanging("work", "");
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.open_task("work");
+    page.see("button", "Interrupt turn 1");
+    let scheduler = home.scheduler_pid();
+    home.signal(scheduler, Signal::SIGSTOP);
+    page.click("button", "Interrupt turn 1");
+    page.see("[aria-busy]", "Interrupt turn 1");
+    page.see("#notice", "has not answered yet");
+    page.see(".out-of-date #connection", "does not answer");
+    home.signal(scheduler, Signal::SIGCONT);
+    page.see(".task-head", "Interrupted");
+    page.miss("#notice, #connection", "answer");
+}
+
+#[test]
+fn an_error_shows_for_as_long_as_it_is_true() {
+    let home = Home::new();
+    home.ok(&["run", "-n", "work", "say Hi"]);
+    let gateway = Gateway::start(&home);
+    let mut page = Browser::open(&home, &gateway.link);
+    page.open_task("work");
+    home.ok(&["shutdown"]);
+    page.see("#connection", "shut down");
+    page.more("Close");
+    page.see("#notice", "not running");
+
+    let config = std::fs::read(&home.paths.config).unwrap();
+    std::fs::write(&home.paths.config, "lanez = 2").unwrap();
+    page.click("button", "Start the scheduler");
+    page.see("#connection", "lanez");
+    std::fs::write(&home.paths.config, "lanex = 2").unwrap();
+    home.until("the new reason", || {
+        let shown = page.texts("#connection").concat();
+        assert!(shown.contains("cannot start"), "{shown}");
+        shown.contains("lanex")
+    });
+    std::fs::write(&home.paths.config, config).unwrap();
+    page.miss("#connection", "Out of date");
+    assert_eq!(page.texts("#notice p"), [""; 0]);
 }

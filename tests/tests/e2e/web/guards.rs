@@ -6,10 +6,8 @@ use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
 use lanes_tests::home::Home;
+use lanes_tests::web::{Browser, Gateway};
 use serde_json::json;
-
-use super::browser::Browser;
-use super::gateway::Gateway;
 
 /// The whole response to a POST.
 pub fn post(gateway: &Gateway, path: &str, headers: &[&str], body: &str) -> String {

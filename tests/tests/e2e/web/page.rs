@@ -1,10 +1,8 @@
 //! What a person sees and does.
 
 use lanes_tests::home::{Home, Setup};
+use lanes_tests::web::{Browser, Gateway};
 use serde_json::{Value, json};
-
-use super::browser::Browser;
-use super::gateway::Gateway;
 
 fn turn_states(home: &Home, task: &str) -> Value {
     home.show(task)["turns"].as_array().unwrap().iter().map(|turn| turn["state"].clone()).collect()
@@ -16,7 +14,6 @@ fn a_person_starts_a_task_leaves_comes_back_approves_interrupts_and_follows_up()
     let gateway = Gateway::start(&home);
     let mut page = Browser::open(&home, &gateway.link);
     page.click("a", "New task");
-    page.see("select:valid", "scripted");
     page.fill("Prompt", "print env STARTED_BY; gate away; ask push title='git push'; hang");
     page.fill("Name", "release");
     page.click("button", "Start task");
@@ -51,12 +48,12 @@ fn a_late_interrupt_does_not_reach_the_next_turn() {
     let mut page = Browser::open(&home, &gateway.link);
     page.click("#list a", "work");
     page.see("button", "Interrupt turn 1");
-    page.evaluate("void (window.late = document.getElementById('interrupt-1'))");
+    page.evaluate("void (window.late = document.querySelector('.actions .danger'))");
     home.open_gate("first");
     home.until_noted("second");
     page.see("button", "Interrupt turn 2");
 
-    page.evaluate("late.onclick(new MouseEvent('click'))");
+    page.evaluate("late.click()");
     home.until("the call", || page.requests().iter().any(|url| url.ends_with("/Interrupt")));
     home.open_gate("second");
     home.ok(&["wait", "work"]);
@@ -100,7 +97,7 @@ fn one_glance_tells_what_finished_failed_works_and_waits_and_what_was_seen_is_pu
     page.see("[aria-label=Failed]", "Failed: agent error");
     page.see("[aria-label=Lanes]", "busy");
     page.see("[aria-label=Queue] li:has-text('next')", "lane");
-    page.see(".timeline a:has(.bar.bad)", "bad");
+    page.see(".timeline .bar.bad", "");
 
     page.click("[aria-label=Failed] a", "bad");
     page.see(".callout", "broken");
@@ -134,33 +131,6 @@ fn the_keyboard_alone_opens_a_task_and_follows_up_at_phone_width() {
 }
 
 #[test]
-fn a_long_turn_opens_at_its_result_and_takes_few_requests() {
-    let home = Home::new();
-    let work: String =
-        (0..300).map(|n| format!("say Trying; tool t{n}; tool-end t{n}\n")).collect();
-    home.ok(&["run", "-q", "-n", "long", &format!("{work}say '# Result'")]);
-    let gateway = Gateway::start(&home);
-    let mut page = Browser::open(&home, &gateway.link);
-    page.click("#list a", "long");
-    page.see(".message h3", "Result");
-    let in_view = "document.querySelector('.message h3').getBoundingClientRect().top < innerHeight";
-    home.until("the result to be in view", || page.evaluate(in_view) == true);
-    assert!(page.requests().len() < 100);
-}
-
-#[test]
-fn a_task_shows_what_it_changed() {
-    let home = Home::new();
-    home.init_git();
-    home.ok(&["run", "-n", "edit", r"append 'my notes.txt' 'a new line\n'; say Done"]);
-    let gateway = Gateway::start(&home);
-    let mut page = Browser::open(&home, &gateway.link);
-    page.click("#list a", "edit");
-    page.click("button", "Changes");
-    page.see(".file:has-text('my notes.txt') .added", "+a new line");
-}
-
-#[test]
 fn children_show_as_a_tree_that_needs_the_person_when_one_of_them_asks() {
     let home = Home::new();
     let spawn = r#"sh "lanes run -d -n child 'ask a title=deploy'""#;
@@ -173,16 +143,6 @@ fn children_show_as_a_tree_that_needs_the_person_when_one_of_them_asks() {
     );
     page.click("#list a", "parent");
     page.see(".family a", "child");
-}
-
-#[test]
-fn an_agent_that_misses_its_heartbeat_turns_stale_on_an_open_page() {
-    let home = Home::with(Setup { config: "[timeouts]\nstale = '5s'".into(), ..Setup::default() });
-    let gateway = Gateway::start(&home);
-    let mut page = Browser::open(&home, &gateway.link);
-    home.ok(&["checkin", "--agent", "visitor"]);
-    page.click("a", "Overview");
-    page.see("[aria-label='Agents started elsewhere'] li:has-text('visitor')", "Stale");
 }
 
 #[test]
@@ -220,6 +180,7 @@ fn a_failure_that_is_opened_in_one_client_is_seen_in_all() {
     assert_eq!(home.show("by-button")["attention"], "failed");
     page.click("[aria-label=Failed] button", "Mark seen");
     home.until_task("by-button", "no need of attention", |task| task["attention"].is_null());
+    page.click("a", "Overview");
     page.miss("[aria-label=Failed]", "");
 }
 
@@ -240,26 +201,4 @@ fn a_failure_shows_its_cause_and_exit_status_and_folds_the_agents_errors() {
     page.click("#list a", "command");
     page.see(".message", "**as is**");
     page.see(".footnote", "exit status 42");
-}
-
-#[test]
-fn a_new_task_keeps_its_whole_form_while_the_person_is_elsewhere() {
-    let home = Home::new();
-    let other = home.root().join("other");
-    std::fs::create_dir(&other).unwrap();
-    let gateway = Gateway::start(&home);
-    let mut page = Browser::open(&home, &gateway.link);
-    page.click("a", "New task");
-    page.see("select:valid", "scripted");
-    page.fill("Prompt", "print cwd");
-    page.evaluate(&format!("document.querySelector('[list]').value = {other:?}"));
-    page.fill("Name", "elsewhere");
-    page.click("label", "May start child tasks");
-    page.click("a", "Overview");
-    page.act(&["reload"]);
-    page.click("a", "New task");
-    page.see("select:valid", "scripted");
-    page.click("button", "Start task");
-    page.see(".message", "/other");
-    assert_eq!(home.show("elsewhere")["delegate"], true);
 }

@@ -6,10 +6,9 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use lanes_tests::home::{Home, PATIENCE};
+use lanes_tests::web::{Browser, Gateway};
 use serde_json::json;
 
-use super::browser::Browser;
-use super::gateway::Gateway;
 use super::guards::post;
 
 /// A server without the token on the gateway's port. It says yes to everything, and gives each
@@ -93,7 +92,7 @@ fn a_wrong_link_leaves_a_good_token_alone() {
     let mut page = Browser::open(&home, &gateway.link);
     page.see("#list", "work");
     page.act(&["open", &format!("{}#token={}", gateway.address(), "0".repeat(32))]);
-    page.see("#toast, #connection", "token");
+    page.see("#notice, #connection", "token");
     page.act(&["reload"]);
     page.see("#list", "work");
 }

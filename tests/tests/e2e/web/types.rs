@@ -77,6 +77,6 @@ fn the_browser_driver_type_checks() {
     let folder = tempfile::tempdir().unwrap();
     let packages = Tools::locate().playwright().unwrap();
     symlink(packages, folder.path().join("node_modules")).unwrap();
-    fs::write(folder.path().join("driver.mjs"), super::browser::DRIVER).unwrap();
+    fs::write(folder.path().join("driver.mjs"), lanes_tests::web::DRIVER).unwrap();
     type_check(folder.path(), &["--skipLibCheck", "--module", "nodenext", "driver.mjs"]);
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use lanes_tests::home::{Home, Running};
+use crate::home::{Home, Running};
 
 /// Dropping it kills it.
 pub struct Gateway {

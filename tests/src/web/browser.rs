@@ -1,4 +1,4 @@
-//! A Chromium page, driven through `driver.mjs`. Selectors are CSS, and text matches in part.
+//! A page in a browser, driven through `driver.mjs`. Selectors are CSS, and text matches in part.
 //!
 //! Every action waits until it can be done, and fails if the page has thrown an error, opened a
 //! dialog or breached its content security policy.
@@ -8,8 +8,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
 use std::process::{Child, ChildStdout, Stdio};
 
-use lanes_tests::home::Home;
-use lanes_tests::real::Tools;
+use crate::home::Home;
+use crate::real::Tools;
 use serde_json::{Value, json};
 
 pub const DRIVER: &str = include_str!("driver.mjs");
@@ -20,19 +20,39 @@ pub struct Browser {
     answers: BufReader<ChildStdout>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Device {
+    /// Chromium.
+    Laptop,
+    /// Chromium, 360 pixels wide, where a click is a touch.
+    Phone,
+    /// Chromium, where a click is Tab until the element has the focus, and then Enter.
+    Keyboard,
+    Firefox,
+}
+
 impl Browser {
     #[track_caller]
     pub fn open(home: &Home, url: &str) -> Self {
+        Self::on(Device::Laptop, home, url)
+    }
+
+    #[track_caller]
+    pub fn on(device: Device, home: &Home, url: &str) -> Self {
         let (tools, folder) = (Tools::locate(), home.root().join("browser"));
         if fs::create_dir(&folder).is_ok() {
             symlink(tools.playwright().unwrap(), folder.join("node_modules")).unwrap();
             fs::write(folder.join("driver.mjs"), DRIVER).unwrap();
         }
         let mut node = home.program(tools.node().unwrap());
-        node.arg(folder.join("driver.mjs"))
-            .arg(tools.chromium().unwrap())
-            .arg(folder.join("profile"));
-        // Distributions start Chromium through a shell script.
+        let (name, program) = match device {
+            Device::Laptop => ("laptop", tools.chromium()),
+            Device::Phone => ("phone", tools.chromium()),
+            Device::Keyboard => ("keyboard", tools.chromium()),
+            Device::Firefox => ("firefox", tools.firefox()),
+        };
+        node.arg(folder.join("driver.mjs")).arg(name).arg(program.unwrap()).arg(folder.join(name));
+        // Distributions start a browser through a shell script.
         node.env("PATH", "/usr/bin:/bin").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut driver = node.spawn().unwrap();
         let answers = BufReader::new(driver.stdout.take().unwrap());
@@ -78,6 +98,46 @@ impl Browser {
     #[track_caller]
     pub fn evaluate(&mut self, expression: &str) -> Value {
         self.act(&["evaluate", expression])
+    }
+
+    /// Waits until a JavaScript expression is true.
+    #[track_caller]
+    pub fn until(&mut self, expression: &str) {
+        self.act(&["until", expression]);
+    }
+
+    /// Waits until all of this is on the screen with no scrolling, and nothing covers it.
+    #[track_caller]
+    pub fn see_on_screen(&mut self, selector: &str, text: &str) {
+        self.act(&["seeOnScreen", selector, text]);
+    }
+
+    #[track_caller]
+    pub fn press(&mut self, key: &str) {
+        self.act(&["press", key]);
+    }
+
+    /// Opens a task from the list, which a phone must first go back to.
+    #[track_caller]
+    pub fn open_task(&mut self, name: &str) {
+        if self.evaluate("document.getElementById('list').checkVisibility()") == false {
+            self.click(".back, .brand", "");
+        }
+        self.click(&format!("#list a:has(.name:text-is('{name}'))"), "");
+        self.see(".task-head h1", name);
+    }
+
+    /// Presses one of the buttons in the open task's menu.
+    #[track_caller]
+    pub fn more(&mut self, label: &str) {
+        self.click(".actions > button", "More");
+        self.click("#more button", label);
+    }
+
+    /// The text of each element that is drawn.
+    #[track_caller]
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        serde_json::from_value(self.act(&["texts", selector])).unwrap()
     }
 
     /// The addresses that the page has asked for since the last call.
