@@ -2,6 +2,7 @@
 
 use regex_lite::Regex;
 
+use crate::naming;
 use crate::v1::{Alternative, Field, FieldKind, Filled, Question};
 
 /// The most bytes that an answer's values may hold together.
@@ -47,7 +48,7 @@ impl Question {
     pub fn place_of(&self, word: &str) -> Option<usize> {
         match word {
             "" => (self.fields.len() == 1).then_some(0),
-            word => find(&self.fields, word, |field| [&field.name, &field.title]),
+            word => naming::place_of(&self.fields, word, |field| [&field.name, &field.title]),
         }
     }
 
@@ -136,7 +137,7 @@ impl Field {
     fn alternative(&self, value: &str) -> Result<String, String> {
         let all = &self.alternatives;
         let numbered = value.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-        let place = find(all, value.trim(), |it| [&it.value, &it.title])
+        let place = naming::place_of(all, value.trim(), |it| [&it.value, &it.title])
             .or(numbered.filter(|_| self.is_numbered()));
         match place.and_then(|place| all.get(place)) {
             Some(chosen) => Ok(chosen.value.clone()),
@@ -178,20 +179,6 @@ impl Alternative {
     pub fn label(&self) -> &str {
         if self.title.is_empty() { &self.value } else { &self.title }
     }
-}
-
-/// The one item that goes by the word: by its first name, else by its second, else in any case.
-fn find<T>(items: &[T], word: &str, names: fn(&T) -> [&String; 2]) -> Option<usize> {
-    let only = |test: &dyn Fn([&String; 2]) -> bool| {
-        let mut places = (0..items.len()).filter(|&place| test(names(&items[place])));
-        places.next().filter(|_| places.next().is_none())
-    };
-    let lower = word.to_lowercase();
-    only(&|[first, _]| first == word)
-        .or_else(|| only(&|[_, second]| !word.is_empty() && second == word))
-        .or_else(|| {
-            only(&|both| both.iter().any(|it| !it.is_empty() && it.to_lowercase() == lower))
-        })
 }
 
 fn list<'a>(words: impl Iterator<Item = &'a str>) -> String {

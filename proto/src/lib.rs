@@ -3,6 +3,7 @@
 mod environment;
 mod form;
 pub mod json;
+pub mod naming;
 mod socket;
 mod timeout;
 mod words;

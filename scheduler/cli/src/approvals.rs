@@ -106,17 +106,11 @@ impl Approve {
             let always = request.by_shortcut(Shortcut::AllowAlways);
             return Ok(always.filter(|_| self.always).cloned());
         };
-        match request.called(name).collect::<Vec<_>>()[..] {
-            [answer] => Ok(Some(answer.clone())),
-            [] => bail!(
-                "approval {} has no option `{name}`; leave --option out to see them",
-                request.id
-            ),
-            _ => bail!(
-                "approval {} has several options `{name}`; leave --option out to choose",
-                request.id
-            ),
-        }
+        let Some(answer) = request.called(name) else {
+            let id = &request.id;
+            bail!("`{name}` is not one option of approval {id}; leave --option out to see them");
+        };
+        Ok(Some(answer.clone()))
     }
 }
 
@@ -164,7 +158,7 @@ impl Deny {
             && let Some(approval) =
                 cx.scheduler.approvals(&task).await?.iter().find(|one| one.id == id)
         {
-            let allows = Request::new(approval).called(&name).any(|answer| answer.allows);
+            let allows = Request::new(approval).called(&name).is_some_and(|answer| answer.allows);
             ensure!(!allows, "`{name}` would allow the request; `lanes approve` takes that option");
             option = Some(name);
         }

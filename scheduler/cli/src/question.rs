@@ -1,6 +1,7 @@
 //! A request for approval or an answer, as it is asked in a terminal.
 
 use lanes_client::approval::{Answer, Request, Shortcut};
+use lanes_proto::naming;
 use lanes_proto::v1::{AnswerRequest, Approval};
 
 use super::form::Filling;
@@ -57,7 +58,7 @@ impl Question {
     /// Takes a typed line, and gives the answer once there is one.
     pub fn take(&mut self, screen: &mut Screen, typed: &str) -> Option<AnswerRequest> {
         let Some(filling) = &mut self.filling else {
-            return self.reply(&typed.trim().to_lowercase());
+            return self.reply(typed.trim());
         };
         let (task, id) = (self.request.task_id.clone(), self.request.id.clone());
         Some(AnswerRequest { task, id, ..filling.take(screen, typed)? })
@@ -78,7 +79,8 @@ impl Question {
 
     /// What a typed line means, if anything: a key, its word, or the name of just one option.
     fn reply(&self, typed: &str) -> Option<AnswerRequest> {
-        let key = match typed {
+        let lower = typed.to_lowercase();
+        let key = match lower.as_str() {
             "yes" => "y",
             "always" => "a",
             "no" => "n",
@@ -86,10 +88,8 @@ impl Question {
         };
         let keyed = self.keys.iter().find(|(other, _)| other == key);
         let named = || {
-            let is_named = |answer: &Answer| answer.name.to_lowercase() == typed;
-            let mut named = self.keys.iter().filter(|(_, answer)| is_named(answer));
-            let first = named.next();
-            first.filter(|_| !typed.is_empty() && named.next().is_none())
+            let place = naming::place_of(&self.keys, typed, |(key, answer)| [key, &answer.name]);
+            place.map(|place| &self.keys[place])
         };
         keyed.or_else(named).map(|(_, answer)| self.request.reply(answer))
     }

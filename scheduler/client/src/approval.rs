@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lanes_proto::Word;
+use lanes_proto::naming;
 use lanes_proto::v1::{AnswerRequest, Approval, Choice, Decision, Permission, ToolCall};
 use serde::Serialize;
 
@@ -30,6 +31,9 @@ pub struct Request {
     /// Set if it is a question, whose only one of `answers` is to skip it.
     pub fields: Option<Vec<Field>>,
     pub parked: bool,
+    /// As the scheduler has them. `answers` begins with one for each.
+    #[serde(skip)]
+    choices: Vec<Choice>,
 }
 
 /// One way to answer.
@@ -83,11 +87,13 @@ impl Request {
             answers: answers(&approval.choices),
             fields: None,
             parked: approval.parked,
+            choices: approval.choices.clone(),
         };
         let Some(question) = &approval.question else { return request };
         Self {
             title: visible(question.message.trim()),
             parts: Vec::new(),
+            choices: Vec::new(),
             answers: vec![refusal("Skip", "The agent goes on without an answer.")],
             fields: Some(question.fields.iter().map(Field::new).collect()),
             ..request
@@ -125,15 +131,10 @@ impl Request {
         request
     }
 
-    /// The answers that `--option` could mean by this id or name.
-    pub fn called<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Answer> {
-        let has_id = move |answer: &Answer| answer.option.as_deref() == Some(name);
-        let is_id = self.answers.iter().any(has_id);
-        let options = self.answers.iter().filter(|answer| answer.option.is_some());
-        options.filter(move |answer| match is_id {
-            true => has_id(answer),
-            false => answer.name.eq_ignore_ascii_case(name),
-        })
+    /// The answer that `--option` means by this id or name.
+    pub fn called(&self, word: &str) -> Option<&Answer> {
+        let place = naming::place_of(&self.choices, word, |choice| [&choice.id, &choice.name]);
+        place.map(|place| &self.answers[place])
     }
 }
 
@@ -225,7 +226,7 @@ mod tests {
     fn an_id_outranks_a_name() {
         let request = request(&[("1", "allow_once", true), ("No", "reject_once", false)]);
         for word in ["1", "no"] {
-            assert_eq!(request.called(word).collect::<Vec<_>>(), [&request.answers[1]]);
+            assert_eq!(request.called(word), Some(&request.answers[1]));
         }
     }
 }

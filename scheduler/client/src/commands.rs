@@ -33,7 +33,7 @@ pub fn with_commands(approval: &Approval) -> String {
 fn option_word<'a>(request: &Request, answer: &'a Answer) -> &'a str {
     let name = answer.name.as_str();
     let can_be_typed = name == name.trim() && !name.contains('\\');
-    if can_be_typed && request.called(name).eq([answer]) {
+    if can_be_typed && request.called(name) == Some(answer) {
         name
     } else {
         answer.option.as_deref().unwrap_or(name)

@@ -1,5 +1,7 @@
 //! Asking a person, and taking the answer.
 
+use lanes_proto::naming;
+
 use crate::refusal::Refusal;
 use crate::rows::*;
 use crate::world::World;
@@ -87,16 +89,9 @@ impl Approval {
         self.choices.iter().map(|choice| choice.name.clone()).collect()
     }
 
-    /// The person reads names, so a name outranks another choice's id.
     fn choice_named(&self, option: &str) -> Result<Choice, Refusal> {
-        let only = |test: &dyn Fn(&Choice) -> bool| {
-            let mut found = self.choices.iter().filter(|choice| test(choice));
-            found.next().filter(|_| found.next().is_none())
-        };
-        let found = only(&|choice| choice.name == option)
-            .or_else(|| only(&|choice| choice.id == option))
-            .or_else(|| only(&|choice| choice.name.to_lowercase() == option.to_lowercase()));
-        found.cloned().ok_or_else(|| Refusal::NoSuchChoice {
+        let place = naming::place_of(&self.choices, option, |choice| [&choice.id, &choice.name]);
+        place.map(|place| self.choices[place].clone()).ok_or_else(|| Refusal::NoSuchChoice {
             id: self.id,
             asked: option.to_owned(),
             choices: self.names(),

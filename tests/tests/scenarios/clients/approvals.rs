@@ -47,6 +47,16 @@ fn a_request_shows_all_that_it_says() {
 }
 
 #[test]
+fn a_refusal_whose_id_is_another_options_name_allows_nothing() {
+    let home = Home::new();
+    home.start("a", "ask t options=allow_once:option-1,reject_once:No");
+    home.until_approval("a");
+    home.ok(&["deny", "a", "--option", "option-1"]);
+    home.ok(&["wait", "a"]);
+    assert_eq!(home.ok(&["result", "a"]), "t: reject_once:No");
+}
+
+#[test]
 fn the_command_that_is_shown_for_an_option_chooses_it() {
     let home = Home::new();
     home.start("a", &choice_of_targets());
