@@ -1,7 +1,7 @@
 //! Keeps what a person typed into a secret field out of all that the lane stores, though the agent
 //! repeat it, and in however many pieces.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanes_proto::SECRET;
 use lanes_proto::v1::{Question, ToolCall, ToolStatus, entry::Item};
@@ -13,6 +13,9 @@ use crate::machine::{Event, Stop};
 /// How long the rest of a secret may take to come, where no turn's end will say that it has not.
 const REST_WAIT: u64 = 500;
 
+/// A value with fewer bytes is part of many words, so it is masked only where it is a word itself.
+const DISTINCT: usize = 4;
+
 #[derive(Default)]
 pub struct Secrets {
     /// Longest first, since one may hold another.
@@ -20,6 +23,8 @@ pub struct Secrets {
     /// The end of each stream, while it could be the start of a secret.
     held: BTreeMap<Stream, String>,
     held_at: u64,
+    /// The streams that have been let through to the middle of a word.
+    mid_word: BTreeSet<Stream>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +43,9 @@ impl Secrets {
             quoted[1..quoted.len() - 1].to_owned()
         };
         let value = value.trim();
-        self.values.extend(value.lines().map(|line| line.trim().to_owned()));
+        // A line such as the `{` of a key file gives nothing away.
+        let lines = value.lines().filter(|line| line.contains(char::is_alphanumeric));
+        self.values.extend(lines.map(|line| line.trim().to_owned()));
         self.values.extend([value.to_owned(), escape(value), escape(&escape(value))]);
         self.values.retain(|value| !value.is_empty());
         self.values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
@@ -46,19 +53,31 @@ impl Secrets {
     }
 
     pub fn masked(&self, text: &str) -> String {
-        self.scan(text, false).0
+        self.scan(text, false, &mut false).0
     }
 
     /// Masks the secrets in `text`. If more `may_follow`, it also splits off an end that begins one.
-    fn scan<'a>(&self, text: &'a str, may_follow: bool) -> (String, &'a str) {
+    fn scan<'a>(&self, text: &'a str, may_follow: bool, mid_word: &mut bool) -> (String, &'a str) {
+        let is_of_word = |character: char| character.is_ascii_alphanumeric();
         let mut clean = String::with_capacity(text.len());
         let mut rest = text;
+        let mut is_escaped = false;
         while let Some(next) = rest.chars().next() {
-            let begins = |value: &String| value.len() > rest.len() && value.starts_with(rest);
-            if may_follow && self.values.iter().any(begins) {
+            let is_short = |value: &str| value.len() < DISTINCT;
+            let mut values = self.values.iter().filter(|value| !(is_short(value) && *mid_word));
+            let begins = |value: &String| {
+                value.starts_with(rest) && (value.len() > rest.len() || is_short(value))
+            };
+            if may_follow && values.clone().any(begins) {
                 break;
             }
-            let found = self.values.iter().find(|value| rest.starts_with(*value));
+            let found = values.find(|value| {
+                let after = rest.strip_prefix(value.as_str());
+                after.is_some_and(|after| !(is_short(value) && after.starts_with(is_of_word)))
+            });
+            // In JSON, the `n` of `\n` is part of no word.
+            *mid_word = found.is_none() && is_of_word(next) && !is_escaped;
+            is_escaped = next == '\\';
             let (shown, length) = match found {
                 Some(value) => (SECRET, value.len()),
                 None => (&rest[..next.len_utf8()], next.len_utf8()),
@@ -103,6 +122,7 @@ impl Secrets {
     /// Gives what was held back: no more of it will come.
     pub fn release(&mut self) -> Vec<Event> {
         let held = std::mem::take(&mut self.held).into_iter();
+        self.mid_word.clear();
         let items = held.map(|(stream, end)| match (stream, self.masked(&end)) {
             (Stream::Text, end) => Item::Text(end),
             (Stream::Thought, end) => Item::Thought(end),
@@ -143,7 +163,11 @@ impl Secrets {
 
     fn mask_piece(&mut self, stream: Stream, piece: &mut String, may_follow: bool) {
         let whole = self.held.remove(&stream).unwrap_or_default() + piece;
-        let (clean, end) = self.scan(&whole, may_follow);
+        let mut mid_word = self.mid_word.remove(&stream);
+        let (clean, end) = self.scan(&whole, may_follow, &mut mid_word);
+        if mid_word && may_follow {
+            self.mid_word.insert(stream.clone());
+        }
         if !end.is_empty() {
             self.held.insert(stream, end.to_owned());
         }
@@ -157,6 +181,7 @@ impl Secrets {
             self.mask_piece(stream, &mut change.more_output, runs);
         } else {
             self.held.remove(&stream);
+            self.mid_word.remove(&stream);
             self.mask_piece(stream, &mut change.output, runs);
         }
     }

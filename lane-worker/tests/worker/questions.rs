@@ -216,6 +216,24 @@ fn a_secret_is_masked_however_it_is_split_and_nothing_else_is_lost() {
 }
 
 #[test]
+fn a_short_secret_is_masked_only_as_a_word_and_a_brace_of_a_long_one_not_at_all() {
+    for (secret, text, expected) in [
+        ("at", "at that atom, pin=at; at", "[secret] that atom, pin=[secret]; [secret]"),
+        ("{\nkey: 9\n}", "fn f() {} key: 9", "fn f() {} [secret]"),
+    ] {
+        for (at, _) in text.char_indices() {
+            let (mut agent, mut events) = (told_a_secret(secret), Vec::new());
+            for piece in [&text[..at], &text[at..]] {
+                let update = json!({"content": {"text": piece}});
+                events.extend(agent.update("agent_message_chunk", update));
+            }
+            events.extend(agent.send(json!({"id": 3, "result": {"stopReason": "end_turn"}})));
+            assert_eq!(words(&events), expected, "split at {at}");
+        }
+    }
+}
+
+#[test]
 fn a_secret_is_masked_in_calls_requests_and_errors() {
     let secret = "sword\"fish";
     let mut agent = told_a_secret(secret);
