@@ -1,5 +1,6 @@
 //! Makes outside text safe for a terminal or a page, and puts times and sizes into words.
 
+use std::mem;
 use std::time::{Duration, SystemTime};
 
 use anstyle_parse::{Parser, Perform};
@@ -13,32 +14,32 @@ pub struct Cleaner {
     /// From a line's first control character to its end, so that a sequence that is never closed
     /// does not swallow all that follows.
     parser: Option<Parser>,
-    /// Within `ESC k … ESC \`, the title of a window of screen or tmux, which the parser takes for text.
-    in_title: bool,
+    kept: Kept,
 }
 
 impl Cleaner {
-    /// Keeps line ends and tabs.
+    /// Keeps line ends and tabs. What a CR would write over a line gets a line of its own.
     pub fn feed(&mut self, piece: &str) -> String {
-        if self.parser.is_none() && is_plain(piece) {
-            return piece.to_owned();
+        let Self { parser, kept } = self;
+        kept.text.reserve(piece.len());
+        if parser.is_none() && is_plain(piece) {
+            kept.push(piece);
+            return mem::take(&mut kept.text);
         }
-        let mut kept = Kept { text: String::with_capacity(piece.len()), in_title: self.in_title };
         for line in piece.split_inclusive('\n') {
-            if self.parser.is_none() && is_plain(line) {
-                kept.text.push_str(line);
+            if parser.is_none() && is_plain(line) {
+                kept.push(line);
                 continue;
             }
-            let parser = self.parser.get_or_insert_default();
             let ended = line.strip_suffix('\n');
-            ended.unwrap_or(line).bytes().for_each(|byte| parser.advance(&mut kept, byte));
+            let open = parser.get_or_insert_default();
+            ended.unwrap_or(line).bytes().for_each(|byte| open.advance(kept, byte));
             if ended.is_some() {
-                (self.parser, kept.in_title) = (None, false);
-                kept.text.push('\n');
+                (*parser, kept.in_title) = (None, false);
+                kept.push("\n");
             }
         }
-        self.in_title = kept.in_title;
-        kept.text
+        mem::take(&mut kept.text)
     }
 }
 
@@ -49,21 +50,48 @@ fn is_plain(text: &str) -> bool {
     !text.bytes().fold(false, |found, byte| found | is_suspect(byte))
 }
 
+#[derive(Default)]
 struct Kept {
     text: String,
+    /// Within `ESC k … ESC \`, the title of a window of screen or tmux, which the parser takes for text.
     in_title: bool,
+    line: Line,
+}
+
+#[derive(Default, PartialEq)]
+enum Line {
+    #[default]
+    Empty,
+    Begun,
+    /// It has text, and a CR has gone back to its start.
+    Returned,
+}
+
+impl Kept {
+    fn push(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        if self.line == Line::Returned && text != "\n" {
+            self.text.push('\n');
+        }
+        self.text.push_str(text);
+        self.line = if text.ends_with('\n') { Line::Empty } else { Line::Begun };
+    }
 }
 
 impl Perform for Kept {
     fn print(&mut self, character: char) {
         if !character.is_control() && !self.in_title {
-            self.text.push(character);
+            self.push(character.encode_utf8(&mut [0; 4]));
         }
     }
 
     fn execute(&mut self, control: u8) {
-        if matches!(control, b'\n' | b'\t') {
-            self.text.push(control.into());
+        match control {
+            b'\t' => self.push("\t"),
+            b'\r' if self.line == Line::Begun => self.line = Line::Returned,
+            _ => {}
         }
     }
 
@@ -155,10 +183,10 @@ pub fn tail(output: &str) -> String {
     const BYTES: usize = 4 << 10;
     let output = output.trim_end();
     let by_bytes = output.ceil_char_boundary(output.len().saturating_sub(BYTES));
-    let by_lines = output.rmatch_indices('\n').nth(LINES - 1).map_or(0, |(at, _)| at + 1);
-    match by_bytes.max(by_lines) {
-        0 => clean(output),
-        start => format!("…\n{}", clean(&output[start..])),
+    let end = clean(&output[by_bytes..]);
+    match end.rmatch_indices('\n').nth(LINES - 1) {
+        None if by_bytes == 0 => end,
+        cut => format!("…\n{}", &end[cut.map_or(0, |(at, _)| at + 1)..]),
     }
 }
 
@@ -235,6 +263,18 @@ mod tests {
             assert!(clean.starts_with("aéc\n") && clean.ends_with("\n\t日本"), "{at}: {clean:?}");
             assert!(clean.chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
         }
+    }
+
+    #[test]
+    fn each_step_of_a_progress_line_gets_a_line() {
+        let text = "\r10%\r\x1b[K20%\r\r30%\r\r\ndone\r";
+        for (at, _) in text.char_indices() {
+            let mut cleaner = Cleaner::default();
+            let clean = cleaner.feed(&text[..at]) + &cleaner.feed(&text[at..]);
+            assert_eq!(clean, "10%\n20%\n30%\ndone", "{at}");
+        }
+        let steps: String = (1..=100).map(|step| format!("{step}%\r")).collect();
+        assert!(tail(&steps).starts_with("…\n81%\n"));
     }
 
     #[test]
