@@ -61,10 +61,10 @@ impl Hold {
     }
 
     /// The same for any work.
-    pub async fn finish(
+    pub async fn finish<T: Send + 'static>(
         &self,
-        work: impl Future<Output = Result<()>> + Send + 'static,
-    ) -> Result<()> {
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
         let hold = self.clone();
         tokio::spawn(async move {
             let _hold = hold;

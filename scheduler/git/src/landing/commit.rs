@@ -28,7 +28,7 @@ pub async fn commit_all(site: &mut Site, message: &str) -> Result<Option<Prepare
         if let Some(stop) = stage_all(site).await? {
             return Ok(Some(stop));
         }
-        let staged = site.git(&["write-tree"]).text().await?;
+        let staged = site.staged_tree().await?;
         let is_merging = disk::exists(site.git_folder.join("MERGE_HEAD")).await?;
         if staged == site.tree_of("HEAD").await? && !is_merging {
             break;

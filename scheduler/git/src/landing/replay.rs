@@ -242,12 +242,23 @@ impl Work {
 
     /// A tree without the copied files and the leftovers of set-up and checks that an agent committed.
     async fn cleaned(&self, site: &Site, tree: &str) -> Result<String> {
-        if site.notes.copied.is_empty() && self.leftovers.is_empty() && self.litter.is_empty() {
+        let has_none = self.leftovers.is_empty() && self.litter.is_empty();
+        if has_none && site.notes.copied.is_empty() && !site.notes.set_up_hid_any() {
             return Ok(tree.to_owned());
         }
         let mut changes = Change::between(&site.git, &site.root, &self.fork, tree).await?;
+        let added = changes.iter().filter(|change| change.before.is_none());
+        let mut forced: BTreeSet<_> = added.map(|change| change.path.clone()).collect();
+        let forced = disk::with(&site.root, move |root| {
+            let notes = Notes::of_checkout(root)?;
+            let is_hidden = notes.hidden_by_set_up(root);
+            forced.retain(|path| is_hidden(path));
+            Ok(forced)
+        });
+        let forced = forced.await?;
         changes.retain(|Change { path, after, .. }| {
             covers(&site.notes.copied, path)
+                || forced.contains(path)
                 || self.litter.contains(path)
                 || self.leftovers.get(path) == Some(after)
         });

@@ -26,7 +26,7 @@ pub async fn finish(site: &Site) -> Result<Option<Prepared>> {
         if let Some(stop) = stage_all(site).await? {
             return Ok(Some(stop));
         }
-        let place = (site.head().await?, site.git(&["write-tree"]).text().await?);
+        let place = (site.head().await?, site.staged_tree().await?);
         if let Some((_, output)) = stuck.take_if(|(earlier, _)| *earlier == place) {
             bail!(
                 "cannot finish the `git {verb}` in {}; finish or abort it there: {output}",

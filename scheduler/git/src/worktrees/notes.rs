@@ -129,14 +129,23 @@ impl Notes {
 
     /// Tells the files that are as set-up left them, ignored or not.
     pub fn made_by_set_up(&self, root: &Path) -> impl Fn(&Path) -> bool {
-        let leftovers = self.leftovers(root);
+        let (leftovers, is_hidden) = (self.leftovers(root), self.hidden_by_set_up(root));
+        move |path| leftovers.contains_key(path) || is_hidden(path)
+    }
+
+    pub fn set_up_hid_any(&self) -> bool {
+        self.hidden.as_ref().is_some_and(|(names, _)| !names.is_empty())
+    }
+
+    /// Tells the files that were ignored when set-up ended, and have not been touched since.
+    pub fn hidden_by_set_up(&self, root: &Path) -> impl Fn(&Path) -> bool {
         let hidden = self.hidden.as_ref().map(|(names, time)| {
             (names.iter().map(|name| name.0.clone()).collect::<BTreeSet<_>>(), *time)
         });
         move |path| {
-            let is_hidden =
-                |(hidden, time): &(_, _)| covers(hidden, path) && is_older(&root.join(path), *time);
-            leftovers.contains_key(path) || hidden.as_ref().is_some_and(is_hidden)
+            hidden.as_ref().is_some_and(|(names, time)| {
+                covers(names, path) && is_older(&root.join(path), *time)
+            })
         }
     }
 
@@ -147,12 +156,8 @@ impl Notes {
         left.extend(self.leftovers(root).into_keys());
         let is_extra = |path: &&PathBuf| covers(&self.copied, path) || left.contains(*path);
         let mut extras: BTreeSet<_> = status.paths().filter(is_extra).cloned().collect();
-        if let Some((hidden, time)) = &self.hidden {
-            let hidden = hidden.iter().map(|name| name.0.clone()).collect();
-            let is_old =
-                |path: &&PathBuf| covers(&hidden, path) && is_older(&root.join(path), *time);
-            extras.extend(status.untracked.iter().filter(is_old).cloned());
-        }
+        let is_hidden = self.hidden_by_set_up(root);
+        extras.extend(status.untracked.iter().filter(|path| is_hidden(path)).cloned());
         extras
     }
 }

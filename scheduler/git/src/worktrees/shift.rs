@@ -72,7 +72,7 @@ async fn changed(site: &Site, shift: &Shift) -> Result<BTreeSet<PathBuf>> {
 /// `spare` files may be deleted, since the move writes them again.
 async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) -> Result<()> {
     let Shift { heads: [old, new], trees: [from, to], reason } = shift;
-    if site.git(&["write-tree"]).text().await? != *to {
+    if site.staged_tree().await? != *to {
         site.hold.run(site.git(&["read-tree", "--reset", from])).await?;
         // What set-up left gives way to the target's own version.
         let changed = changed(site, shift).await?;

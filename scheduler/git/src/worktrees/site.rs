@@ -74,6 +74,11 @@ impl Site {
         self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
     }
 
+    /// Git locks the index for this, and would leave the lock if it were killed with the caller.
+    pub async fn staged_tree(&self) -> Result<String> {
+        self.hold.finish(self.git(&["write-tree"]).text()).await
+    }
+
     /// With its [`Notes::extras`].
     pub async fn status(&self) -> Result<(Status, BTreeSet<PathBuf>)> {
         status_of(&self.git, &self.root, self.notes.copied.clone()).await

@@ -45,7 +45,8 @@ async fn the_work_lands_in_a_line_wherever_the_agent_left_it() {
 async fn copies_and_what_set_up_left_are_in_no_commit_and_stay_for_the_check() {
     for script in [
         "echo > a",
-        "git add -Af . ':!out'; git commit -qm All; echo > a",
+        "git add -Af .; git commit -qm All; echo > a",
+        "git add -f out; echo > a",
         "rm .gitignore; echo > a",
     ] {
         let task = Working::on("echo 1 > lock; echo 1 > other").await;
