@@ -1,6 +1,8 @@
 //! `Retry`.
 
-use lanes_core::{Attention, Caller, Cause, History, Millis, NewTry, Task, TaskId, Verb};
+use std::collections::BTreeSet;
+
+use lanes_core::{Attention, Caller, Cause, History, Millis, NewTry, Task, TaskId, Verb, Wait};
 use lanes_proto::v1::{Budget, Environment, RetryRequest, RetryResponse, SubmitResponse};
 use lanes_setup::config::Config;
 
@@ -26,10 +28,11 @@ impl Api {
         if failed != tasks.is_empty() {
             reject!(InvalidArgument, "either name the tasks to retry, or ask for all that failed");
         }
-        let mut ids = Vec::new();
+        let (mut ids, mut kept) = (Vec::new(), BTreeSet::new());
         if failed {
             caller.must_be_person("retry every task")?;
             ids = self.engine.read(recent_failures).await?;
+            kept = self.engine.read(kept_for_tomorrow).await?;
         }
         for name in &tasks {
             let id = self.resolve(caller, name).await?;
@@ -37,6 +40,14 @@ impl Api {
         }
         let config = self.config().await?;
         let mut response = RetryResponse::default();
+        if !kept.is_empty() {
+            // Reading the config may have raised the daily total.
+            let still = self.engine.read(kept_for_tomorrow).await?;
+            for id in kept.into_iter().filter(|id| !still.contains(id) && !ids.contains(id)) {
+                let task = Some(self.view_task(id).await?);
+                response.retried.push(SubmitResponse { task, ..SubmitResponse::default() });
+            }
+        }
         for id in ids {
             let mut task = self.task(id).await?;
             task.spec.memory = memory.or(task.spec.memory);
@@ -87,6 +98,17 @@ impl Api {
             }
         }
     }
+}
+
+/// The tasks that wait for the next day's budget.
+fn kept_for_tomorrow(Reader { world, .. }: &Reader) -> Result<BTreeSet<TaskId>> {
+    if world.settings.daily == Default::default() {
+        return Ok(BTreeSet::new());
+    }
+    let due = world.turns.values().filter(|turn| turn.is_queued() && !turn.is_held());
+    let kept = due
+        .filter(|turn| matches!(world.wait(&world.tasks[turn.key.task], turn), Wait::Tomorrow(_)));
+    Ok(kept.map(|turn| turn.key.task).collect())
 }
 
 /// Oldest first. A child's failure is its parent's to deal with.

@@ -112,7 +112,8 @@ fn the_daily_total_stops_what_runs_and_keeps_the_queue() {
     assert!(b["waiting_for"] == "budget" && b["wait_end_time"].is_string(), "{b:#}");
     home.ok(&["run", "-a", "shell", "true"]);
     configure(&home, "max_daily_cost = 5");
-    home.ok(&["retry", "--failed"]);
+    let said = home.ok(&["retry", "--failed"]);
+    assert_eq!(Vec::from_iter(said.lines().map(|line| &line[..2])), ["b:", "a:"], "{said}");
     home.run(&["wait", "a", "b"]).exits(0);
 }
 
