@@ -28,6 +28,7 @@ impl E2e {
             tools.playwright()?;
             tools.acpx()?;
             tools.acp_sdk()?;
+            tools.python_client()?;
             build()?;
         }
         namespace::enter()?;

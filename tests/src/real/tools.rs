@@ -96,6 +96,12 @@ impl Tools {
         Ok(self.npm("acp-sdk", &packages)?.join("node_modules"))
     }
 
+    /// The virtual environment that `examples/python` asks for.
+    pub fn python_client(&self) -> Result<PathBuf> {
+        let requirements = include_str!("../../../examples/python/requirements.txt");
+        self.pip("python-client", &Vec::from_iter(requirements.lines()))
+    }
+
     pub fn chromium(&self) -> Result<PathBuf> {
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let found = names.into_iter().find_map(|name| which::which(name).ok());

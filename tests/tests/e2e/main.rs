@@ -8,5 +8,6 @@ mod harnesses;
 mod night;
 mod pi_setup;
 mod probe;
+mod python;
 mod supervisors;
 mod web;
