@@ -7,7 +7,7 @@ use serde_json::json;
 use tonic::{Code, Status};
 
 use super::exit::Exit;
-use super::output;
+use super::{help, output};
 
 pub fn report(error: &anyhow::Error, json: bool) -> Exit {
     let exit = match status_of(error).map(Status::code) {
@@ -23,7 +23,7 @@ pub fn report_usage(error: clap::Error, command: Command) -> Exit {
     let mut command = if error.use_stderr() { command.styles(Styles::plain()) } else { command };
     // The first parse knew too little of the other verbs to describe them.
     command.build();
-    let error = command.try_get_matches().err().unwrap_or(error);
+    let error = help::by_job(command).try_get_matches().err().unwrap_or(error);
     if !error.use_stderr() {
         let _ = error.print();
         return Exit::Done;

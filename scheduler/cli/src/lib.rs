@@ -18,6 +18,7 @@ mod exit;
 mod follow;
 mod form;
 mod harness;
+mod help;
 mod land;
 mod log;
 mod ls;

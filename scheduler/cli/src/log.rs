@@ -17,6 +17,8 @@ use super::screen::{Screen, Stream};
 use super::transcript::{Detail, Printer};
 
 /// Print a task's whole transcript so far, with its set-up and its checks
+///
+/// It has prompts, thoughts, diffs, all tool output and a failed agent's last errors.
 #[derive(Args)]
 pub struct Log {
     #[command(flatten)]

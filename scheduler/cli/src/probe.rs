@@ -24,7 +24,7 @@ use super::{completions, output};
 /// It exits 0 if the harness is verified.
 #[derive(Args)]
 pub struct Probe {
-    /// [default: the default harness]
+    /// The harness [default: the default one]
     #[arg(add = ArgValueCandidates::new(completions::harnesses))]
     name: Option<String>,
     /// Do not ask first

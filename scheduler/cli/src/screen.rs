@@ -1,12 +1,14 @@
 //! Shares a terminal between an agent's text, remarks, a status line and questions.
 
+mod echo;
+
 use std::io::{self, IsTerminal};
 use std::sync::OnceLock;
 use std::{future, thread};
 
 use console::{Style, Term, truncate_str};
 use lanes_client::approval::READING_TIME;
-use nix::sys::termios::{FlushArg, LocalFlags, SetArg, Termios, tcflush, tcgetattr, tcsetattr};
+use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, sleep_until};
@@ -55,8 +57,7 @@ pub struct Screen {
     footer: Option<String>,
     /// Until then, what is typed cannot be meant for what was last shown.
     reading_until: Option<Instant>,
-    /// The terminal as it was, while its echo is off.
-    echoing: Option<Termios>,
+    hidden: Option<echo::Hidden>,
 }
 
 impl Screen {
@@ -69,7 +70,7 @@ impl Screen {
             mid_line: false,
             footer: None,
             reading_until: None,
-            echoing: None,
+            hidden: None,
         }
     }
 
@@ -177,22 +178,7 @@ impl Screen {
     }
 
     fn hide_typing(&mut self, hides: bool) {
-        let wanted = match (hides, &self.echoing) {
-            (true, None) => {
-                self.echoing = tcgetattr(io::stdin()).ok();
-                self.echoing.clone().map(|mut quiet| {
-                    quiet.local_flags = (quiet.local_flags - LocalFlags::ECHO) | LocalFlags::ECHONL;
-                    quiet
-                })
-            }
-            (true, Some(_)) => None,
-            (false, _) => self.echoing.take(),
-        };
-        if let Some(wanted) = wanted {
-            // Half a secret must not reach whoever reads next.
-            let when = if hides { SetArg::TCSANOW } else { SetArg::TCSAFLUSH };
-            let _ = tcsetattr(io::stdin(), when, &wanted);
-        }
+        self.hidden = hides.then(|| self.hidden.take().unwrap_or_else(echo::Hidden::new));
     }
 
     fn set_footer(&mut self, footer: String) {

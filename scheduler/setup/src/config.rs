@@ -44,6 +44,7 @@ pub struct Config {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Sharing {
     #[default]
@@ -52,6 +53,7 @@ pub enum Sharing {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum OnLimit {
     #[default]
@@ -60,6 +62,7 @@ pub enum OnLimit {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Questions {
     #[default]
@@ -68,6 +71,7 @@ pub enum Questions {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum Priority {
     #[default]
@@ -75,26 +79,48 @@ enum Priority {
     Normal,
 }
 
+/// The config of Lanes. Every key is optional.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct File {
+pub(crate) struct File {
+    /// The most workers at once. Default: 4.
+    #[cfg_attr(test, schemars(range(min = 1, max = MOST_LANES)))]
     lanes: Option<usize>,
+    /// For a task that names none. Default: the only one installed.
     default_harness: Option<String>,
+    /// Whether tasks in one git checkout take turns, as by default, or share it.
     checkout: Sharing,
+    /// A command that gets each event as JSON on standard input.
     notify: Vec<String>,
+    /// Whether a task waits out a limit or an outage, as by default, or fails.
     on_limit: OnLimit,
+    /// Whether an agent's questions wait for you, as by default, or are declined.
     questions: Questions,
+    /// Each task's budget in dollars.
     max_cost: Option<Cost>,
+    /// Each task's budget in tokens.
     max_tokens: Option<Tokens>,
+    /// The budget in dollars for all of a day's work.
     max_daily_cost: Option<Cost>,
+    /// The budget in tokens for all of a day's work.
     max_daily_tokens: Option<Tokens>,
+    /// The bound on each lane's processes.
     memory: Option<Size>,
+    /// The memory that a new lane must leave free.
     min_free_memory: Option<Size>,
+    /// The disk that a new lane must leave free.
     min_free_disk: Option<Size>,
+    /// Whether agents' work yields the processor and the disk, as by default.
     priority: Priority,
+    /// Keeps the machine from idle sleep while a turn runs. Default: true.
     keep_awake: Option<bool>,
+    /// The limits on waiting.
+    #[cfg_attr(test, schemars(schema_with = "crate::schema::timeouts"))]
     timeouts: Timeouts,
+    /// Harnesses of your own, and changes to built-in ones, by name.
     harness: BTreeMap<String, HarnessTable>,
+    /// The MCP servers that every agent gets, by name.
     mcp: BTreeMap<String, Mcp>,
 }
 
@@ -118,19 +144,8 @@ impl Config {
     fn check(file: File) -> Result<Self> {
         let budget = bounds::budget(file.max_cost, file.max_tokens);
         let daily_budget = bounds::budget(file.max_daily_cost, file.max_daily_tokens);
-        let File {
-            lanes,
-            default_harness,
-            checkout,
-            notify,
-            on_limit,
-            questions,
-            timeouts,
-            harness,
-            mcp,
-            ..
-        } = file;
-        let lanes = lanes.unwrap_or(4);
+        let File { default_harness, harness, mcp, .. } = file;
+        let lanes = file.lanes.unwrap_or(4);
         ensure!(
             (1..=MOST_LANES).contains(&lanes),
             "`lanes` is {lanes}, and must be from 1 to {MOST_LANES}"
@@ -171,10 +186,10 @@ impl Config {
             _ => Ok(Self {
                 lanes,
                 default_harness,
-                checkout,
-                notify,
-                on_limit,
-                questions,
+                checkout: file.checkout,
+                notify: file.notify,
+                on_limit: file.on_limit,
+                questions: file.questions,
                 budget,
                 daily_budget,
                 min_free_memory: file.min_free_memory.map(|size| size.0),
@@ -183,7 +198,7 @@ impl Config {
                 memory: file.memory.map(|size| size.0),
                 priority: file.priority,
                 harnesses,
-                timeouts,
+                timeouts: file.timeouts,
                 mcp,
             }),
         }

@@ -2,6 +2,8 @@
 
 mod durations;
 mod mcp;
+#[cfg(test)]
+mod schema;
 mod toml_file;
 
 pub mod bounds;

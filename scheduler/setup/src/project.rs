@@ -16,19 +16,31 @@ const MOST_REPAIRS: u32 = 20;
 /// Of the file, and of a command that is given in its place.
 const MOST_BYTES: usize = 64 << 10;
 
+/// A project's settings for Lanes. Every key is optional.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
     #[serde(skip)]
     pub path: PathBuf,
+    /// Gives each agent's task a worktree.
     pub worktree: bool,
+    /// The agent for this project's tasks.
     pub harness: Option<String>,
+    /// Ignored files and folders that a new worktree gets, with `*` and `**`.
     pub copy: Vec<String>,
+    /// A command that runs in a new worktree, before the first prompt.
     pub setup: Option<String>,
+    /// A command that says by its exit status whether the work is done.
     pub check: Option<String>,
+    /// How often a failure goes back to the agent. Default: 2.
+    #[cfg_attr(test, schemars(range(max = MOST_REPAIRS)))]
     pub repairs: Option<u32>,
+    /// Each task's budget in dollars.
     pub max_cost: Option<Cost>,
+    /// Each task's budget in tokens.
     pub max_tokens: Option<Tokens>,
+    /// The bound on each lane's processes.
     pub memory: Option<Size>,
 }
 

@@ -9,6 +9,10 @@ fn no_arguments_print_short_help() {
     let home = Home::new();
     let help = home.ok(&[]);
     assert!(help.contains("lanes run") && help.lines().count() < 12, "{help}");
+    for word in ["--help", "-h", "help"] {
+        let help = home.ok(&[word]);
+        assert!(help.contains("\n\nAnswer an agent:\n  approvals "), "{help}");
+    }
     assert!(home.ok(&["run", "--help"]).contains("Examples:"));
 }
 

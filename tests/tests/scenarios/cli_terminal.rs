@@ -6,7 +6,8 @@ use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use lanes_tests::home::Home;
+use lanes_tests::home::{Home, Signal};
+use nix::sys::termios::{LocalFlags, tcgetattr};
 
 pub struct Terminal<'a> {
     home: &'a Home,
@@ -106,4 +107,23 @@ fn a_probe_that_is_declined_starts_no_agent() {
     terminal.press("n\n");
     assert_eq!(terminal.exit_code(), Some(1));
     assert!(home.ledger().pids().is_empty());
+}
+
+#[test]
+fn a_signal_at_a_secrets_prompt_gives_the_echo_back() {
+    let home = Home::new();
+    home.start("a", "question token secret");
+    home.until_approval("a");
+    for (signal, code) in
+        [(Signal::SIGTERM, None), (Signal::SIGHUP, None), (Signal::SIGINT, Some(130))]
+    {
+        let terminal = Terminal::run(&home, &["answer", "a"]);
+        let keyboard = terminal.keyboard.try_clone().unwrap();
+        let echoes = || tcgetattr(&keyboard).unwrap().local_flags.contains(LocalFlags::ECHO);
+        terminal.expect("or /skip");
+        assert!(!echoes());
+        home.signal(terminal.child.id(), signal);
+        assert_eq!(terminal.exit_code(), code);
+        assert!(echoes(), "{signal}");
+    }
 }

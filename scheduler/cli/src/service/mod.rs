@@ -47,7 +47,8 @@ pub enum Service {
 
 #[derive(Args)]
 pub struct Choice {
-    #[arg(long, value_enum, default_value_t = Supervisor::NATIVE)]
+    /// Whose service it is [default: this system's]
+    #[arg(long, value_enum, default_value_t = Supervisor::NATIVE, hide_default_value = true)]
     supervisor: Supervisor,
 }
 

@@ -26,7 +26,7 @@ pub struct TurnFlags {
     /// Attach an image or a document (repeatable)
     #[arg(long = "file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Make the command safe to repeat: the same id and content give the first turn
+    /// Make the command safe to repeat: the same id gives the first turn, or refuses other content
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
     /// Cancel the turn if it is still queued after this long; 0 for no limit

@@ -190,25 +190,6 @@ impl Harness {
         }
     }
 
-    /// Adds what makes it ask to an adapter's options and variables. A stricter choice stays.
-    pub fn make_ask(
-        &self,
-        options: &mut BTreeMap<String, String>,
-        env: &mut BTreeMap<String, String>,
-    ) {
-        let Asking::With { options: needed, env: variables, .. } = &self.asking else { return };
-        for (key, value) in needed {
-            if !options.get(key).is_some_and(|chosen| self.asks_with(key, chosen)) {
-                options.insert(key.clone(), value.clone());
-            }
-        }
-        env.extend(variables.clone());
-    }
-
-    fn asks_with(&self, option: &str, value: &str) -> bool {
-        lane_harnesses::facts(&self.dialect).asks_with(option, value) == Some(true)
-    }
-
     /// Whether a task with this policy and these options acts without asking.
     pub fn never_asks(
         &self,
