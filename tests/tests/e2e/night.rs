@@ -1,4 +1,4 @@
-//! The night of `docs/reference/landing.md`: eight changes to a Node.js project on three lanes, made by real
+//! The night of `docs/guide.md`: eight changes to a Node.js project on three lanes, made by real
 //! harnesses with the scripted model, and the three commands of the morning.
 
 use std::fs;
