@@ -24,6 +24,7 @@ mod going_there;
 mod large;
 mod limits;
 mod machine;
+mod manual;
 mod night;
 mod notify;
 mod outcomes;
