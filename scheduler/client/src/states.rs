@@ -1,12 +1,12 @@
 //! The words by which tasks are picked out: their states, and what else a person would call one.
 
 use lanes_proto::Word;
-use lanes_proto::v1::{Attention, Cause, CheckState, LandingState, State, Task};
+use lanes_proto::v1::{Action, Attention, Cause, CheckState, LandingState, State, Task};
 
 type Test = fn(&Task) -> bool;
 
 /// These hold whether or not the task still needs attention for it.
-const CONDITIONS: [(&str, Test); 10] = [
+const CONDITIONS: [(&str, Test); 11] = [
     ("settled", |task| task.settled),
     ("unsettled", |task| !task.settled),
     ("attention", |task| task.attention() != Attention::Unspecified),
@@ -15,9 +15,20 @@ const CONDITIONS: [(&str, Test); 10] = [
     ("check_passed", |task| has_check(task, CheckState::Passed)),
     ("check_failed", |task| has_check(task, CheckState::Failed)),
     ("check_stale", |task| has_check(task, CheckState::Stale)),
+    ("to_land", is_to_land),
     ("landed", |task| has_landing(task, LandingState::Landed)),
     ("not_landed", |task| has_landing(task, LandingState::Failed)),
 ];
+
+/// Its work is done and lies in a worktree, and nothing speaks against it.
+pub fn is_to_land(task: &Task) -> bool {
+    task.actions().any(|action| action == Action::Land)
+        && task.state() == State::Completed
+        && task.landing.is_none()
+        && task.handoff_to.is_empty()
+        && task.changes.is_some_and(|changes| changes.files > 0)
+        && task.check.as_ref().is_none_or(|check| !check.failed)
+}
 
 fn has_check(task: &Task, state: CheckState) -> bool {
     task.check.as_ref().is_some_and(|check| check.state() == state)

@@ -1,8 +1,8 @@
 //! A task as the page lists it: where it belongs, and in which order.
 
-use lanes_client::text;
+use lanes_client::{states, text};
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{Action, Attention, LaneState, State, Task};
+use lanes_proto::v1::{Attention, LaneState, State, Task};
 use lanes_setup::harness::SHELL;
 use prost_types::Timestamp;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ pub fn row(task: &Task) -> Value {
         Attention::Failed | Attention::CheckFailed | Attention::NotLanded => ("failed", -updated),
         _ if task.state() == State::Queued => ("queued", task.ticket as i64),
         _ if !task.settled || task.lane_state() == LaneState::AfterTurn => ("working", -created),
-        _ if is_ready_to_land(task) => ("ready", created),
+        _ if states::is_to_land(task) => ("ready", created),
         _ => ("ended", -updated),
     };
     let mut row = sparse(to_json(task));
@@ -37,14 +37,4 @@ pub fn rows(tasks: &[Task]) -> Vec<Value> {
 
 pub fn millis(time: Option<Timestamp>) -> i64 {
     time.map_or(0, |time| time.seconds * 1000 + i64::from(time.nanos) / 1_000_000)
-}
-
-fn is_ready_to_land(task: &Task) -> bool {
-    task.actions().any(|action| action == Action::Land)
-        && task.state() == State::Completed
-        && task.landing.is_none()
-        && task.handoff_to.is_empty()
-        && !task.closed
-        && task.changes.is_some_and(|changes| changes.files > 0)
-        && task.check.as_ref().is_none_or(|check| !check.failed)
 }

@@ -28,6 +28,8 @@ const requests = [];
 const faults = [];
 /** @type {Promise<string> | undefined} */
 let diverted;
+/** @type {(nothing: null) => void} */
+let release = () => {};
 
 page.on("request", (request) => requests.push(request.url()));
 page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
@@ -136,6 +138,12 @@ const actions = {
   tapAt: (x, y) => page.touchscreen.tap(Number(x), Number(y)),
   scheme: (name) => page.emulateMedia({ colorScheme: name === "dark" ? "dark" : "light" }),
   audit,
+  // The next such call waits on its way until `release`.
+  hold: async (method) => {
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route(`**/api/${method}`, (route) => released.then(() => route.continue()), { times: 1 });
+  },
+  release: () => release(null),
   // The next request for this path reaches no gateway.
   fail: (path) => page.route(`**${path}`, (route) => route.abort(), { times: 1 }).then(() => null),
   press: (key) => page.keyboard.press(key),

@@ -66,6 +66,8 @@ fn sign(word: &str) -> Option<String> {
         "cancelled" | "expired" => return None,
         "not_landed" => "failed",
         "landed" => word,
+        // Every worktree has one.
+        "to_land" => "branch",
         _ if states::is_outcome(word) => word,
         _ => return None,
     };

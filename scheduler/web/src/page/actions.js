@@ -42,7 +42,8 @@ export const controls = (task, wanted) =>
   task.actions.filter(wanted).flatMap((action) => CONTROLS[action]?.(task) ?? []);
 
 /** @param {Task} task */
-const isGood = (task) => task.state === "completed" && !task.check?.failed && Boolean(task.changes?.files);
+const isGood = (task) =>
+  task.state === "completed" && !task.check?.failed && !task.landing && Boolean(task.changes?.files);
 
 /** @param {string} harness */
 export const resumeHarness = (harness) =>

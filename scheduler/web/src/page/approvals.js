@@ -12,6 +12,9 @@ import { mark, place, taskLink } from "./words.js";
 const SHORTCUTS = { allow: "Allow once", allow_always: "Always allow", deny: "Deny" };
 const LOOK_EVERY_MS = 100;
 
+/** @type {Map<string, ReturnType<typeof form>>} What was filled in outlasts a look at another task. */
+const begun = new Map();
+
 /**
  * @param {AbortSignal} closed
  * @param {string} [task] Default: every task's.
@@ -33,7 +36,11 @@ export function approvals(closed, task) {
       const { requests, reading_ms } = await view("approvals", { task });
       readingMs = reading_ms;
       const focused = [...cards.values()].findIndex((card) => card.element.contains(document.activeElement));
-      for (const id of cards.keys()) if (!requests.some((request) => request.id === id)) cards.delete(id);
+      for (const id of cards.keys()) {
+        if (requests.some((request) => request.id === id)) continue;
+        cards.delete(id);
+        begun.delete(id);
+      }
       for (const request of requests) if (!cards.has(request.id)) add(request);
       const shown = [...cards.values()].map((card) => card.element);
       show(element, ...shown);
@@ -75,13 +82,21 @@ export function approvals(closed, task) {
       pressed = undefined;
       return began - steadiness.since() >= readingMs && act();
     };
-    const asked = request.fields && form(request.id, request.fields);
+    const asked = request.fields && (begun.get(request.id) ?? form(request.id, request.fields));
     if (asked) {
+      begun.set(request.id, asked);
       const address = { task: request.task_id, id: request.id };
       const send = () => call("Answer", { ...address, filled: asked.filled() }).finally(refresh);
-      answers.append(button("Answer", whenRead(send), "primary"), h("p", {}, "Sends it to the agent."));
+      const answer = button("Answer", whenRead(send), "primary");
+      answers.append(answer, h("p", {}, "Sends it to the agent."));
+      for (const set of asked.elements)
+        set.onkeydown = ({ key, isComposing }) => void (key === "Enter" && !isComposing && answer.click());
     }
-    for (const answer of request.answers) {
+    // On a small screen the first may be the only one in sight.
+    const narrowestFirst = request.answers.toSorted(
+      (a, b) => Number(b.shortcut === "allow") - Number(a.shortcut === "allow"),
+    );
+    for (const answer of narrowestFirst) {
       const label = answer.shortcut && !asked ? SHORTCUTS[answer.shortcut] : answer.name;
       const press = whenRead(() => give(request, answer));
       const ownName = answer.name.toLowerCase() !== label.toLowerCase() && `${answer.name}: `;

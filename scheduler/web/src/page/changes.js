@@ -4,6 +4,7 @@
 /** @import { ChangedFile } from "./api.js" */
 /** @import { Comments } from "./comments.js" */
 import { latest, view } from "./api.js";
+import { board } from "./board.js";
 import { button, options } from "./controls.js";
 import { deferring, h, own, show } from "./dom.js";
 import { FileView, fileLabel } from "./file.js";
@@ -28,6 +29,8 @@ export function changes(task, comments, closed) {
   /** @type {unknown} */
   let problem;
   let isAtWork = false;
+  /** A shell would run them. */
+  let takesComments = false;
   let timer = 0;
   /** @type {Set<string>} The stamps of the files that have been read. One that changes is unread again. */
   const read = new Set(recall(`read ${task}`));
@@ -60,7 +63,7 @@ export function changes(task, comments, closed) {
         if (old && page.querySelector(".comment:focus-within"))
           return void (timer = setTimeout(load, LOOK_AGAIN_MS));
         const kept = new Map(old?.files.map((each) => [each.file.stamp, each]));
-        const review = { comments, turn, defer, isRead, setRead };
+        const review = { comments, takesComments, turn, defer, isRead, setRead };
         const views = files?.map((file) => kept.get(file.stamp) ?? new FileView(file, review));
         shown = { ...rest, turn, time: began, files: views ?? old?.files ?? [] };
         if (!old?.files.length) index.open = shown.files.length <= LISTED;
@@ -75,10 +78,14 @@ export function changes(task, comments, closed) {
     { closed },
   );
   document.addEventListener("visibilitychange", () => load(), { signal: closed });
-  comments.addEventListener("replaced", () => {
-    shown = undefined;
-    load();
-  });
+  comments.addEventListener(
+    "replaced",
+    () => {
+      shown = undefined;
+      load();
+    },
+    { signal: closed },
+  );
 
   /** @param {ChangedFile} file */
   function isRead(file) {
@@ -148,6 +155,7 @@ export function changes(task, comments, closed) {
       shown && !files.length && h("p", { class: "muted", key: "none" }, "Nothing has changed."),
       files.length > 0 && index,
       files.length > 0 &&
+        takesComments &&
         h("p", { class: "footnote", key: "hint" }, "Press a line's number to comment on it."),
       ...files.map((file) => file.element),
     );
@@ -170,6 +178,7 @@ export function changes(task, comments, closed) {
         ({ seq, title }) => /** @type {const} */ ([String(seq), `Turn ${seq}: ${title.slice(0, 40)}`]),
       );
       show(scope, ...options([["0", "The whole task"], ...choices]));
+      takesComments = !board.places.plain_harnesses.includes(now.harness);
       isAtWork = ["running", "starting", "after_turn", "background"].includes(now.lane_state ?? "");
       load();
     },

@@ -30,11 +30,8 @@ export class Comments extends EventTarget {
   /** @type {Map<string, HTMLElement>} */
   #boxes = new Map();
 
-  /**
-   * @param {string} task
-   * @param {AbortSignal} closed
-   */
-  constructor(task, closed) {
+  /** @param {string} task */
+  constructor(task) {
     super();
     this.#key = `comments ${task}`;
     this.all = recall(this.#key) ?? [];
@@ -47,7 +44,7 @@ export class Comments extends EventTarget {
       this.dispatchEvent(new Event("change"));
       this.dispatchEvent(new Event("replaced"));
     };
-    addEventListener("storage", takeOver, { signal: closed });
+    addEventListener("storage", takeOver);
   }
 
   written = () => this.all.filter((comment) => comment.text.trim());

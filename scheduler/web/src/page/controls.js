@@ -40,11 +40,14 @@ export const complain = (error) => notice(h("span", "bad", ...complaint(error)))
 export async function attempt(control, action, failed = complain) {
   if (control.ariaBusy) return;
   control.ariaBusy = "true";
-  notice();
   const waiting = own("span", {}, "Lanes has not answered yet. The page keeps waiting.");
   const slow = setTimeout(() => notice(waiting), SLOW_MS);
   try {
-    await action();
+    // The action sees the page as it was pressed, before the old notice has made way.
+    const old = expiry;
+    const done = action();
+    if (expiry === old) notice();
+    await done;
   } catch (error) {
     failed(error);
   }

@@ -20,20 +20,26 @@ import { recall, remember } from "./storage.js";
  */
 export function keepUntilSent(form, prompt, key, send) {
   /** @type {Draft} */
-  let draft = recall(key) ?? { text: "" };
+  let draft = { text: "" };
   const problem = form.appendChild(h("p", { class: "problem", role: "alert" }));
   const controls = [...form.querySelectorAll("input"), ...form.querySelectorAll("select")].filter(
     (each) => each.name,
   );
-  prompt.value = draft.text;
-  for (const control of controls) {
-    const value = draft.fields?.[control.name];
-    if (value === undefined) continue;
-    // Its choices may come later.
-    if (control instanceof HTMLSelectElement && ![...control.options].some((each) => each.value === value))
-      control.append(h("option", { value, key: value }, value));
-    Object.assign(control, control.type === "checkbox" ? { checked: value === "true" } : { value });
+  function restore() {
+    draft = recall(key) ?? { text: "" };
+    prompt.value = draft.text;
+    for (const control of controls) {
+      const value = draft.fields?.[control.name];
+      if (value === undefined) continue;
+      // Its choices may come later.
+      if (control instanceof HTMLSelectElement && ![...control.options].some((each) => each.value === value))
+        control.append(h("option", { value, key: value }, value));
+      Object.assign(control, control.type === "checkbox" ? { checked: value === "true" } : { value });
+    }
   }
+  restore();
+  // Another tab may have changed or sent it.
+  addEventListener("storage", (event) => event.key === key && restore());
 
   function save() {
     const values = controls.map((each) => [

@@ -11,7 +11,7 @@ import { plusMinus } from "./words.js";
 
 /** @typedef {{ sign: string, code: string, old?: number, now?: number }} Line */
 /**
- * @typedef {{ comments: Comments, turn: number, defer: ReturnType<typeof deferring>,
+ * @typedef {{ comments: Comments, takesComments: boolean, turn: number, defer: ReturnType<typeof deferring>,
  *   isRead: (file: ChangedFile) => boolean, setRead: (file: ChangedFile, read: boolean) => void }} Review
  */
 
@@ -156,7 +156,7 @@ export class FileView {
   /** @param {number} index */
   #comment(index) {
     const place = this.#lines[index] && this.#place(this.#lines[index]);
-    if (!place?.line) return;
+    if (!place?.line || !this.#review.takesComments) return;
     this.#point(index);
     const box = this.#review.comments.box(this.#review.comments.at(place));
     this.#rows[index].after(box);
@@ -176,12 +176,26 @@ export class FileView {
   #press(event) {
     const { key, target } = event;
     if (!(target instanceof Element) || target.closest(".comment")) return;
-    const next = this.#cursor + ({ ArrowDown: 1, ArrowUp: -1 }[key] ?? NaN);
-    if (key === " " && target !== this.#read) this.#read.click();
+    const by = { ArrowDown: 1, ArrowUp: -1 }[key];
+    if (key === "m") this.#read.click();
     else if (this.#read.checked) return;
-    else if (key === "Enter") this.#comment(this.#cursor);
-    else if (this.#lines[next]) this.#point(next);
-    else return;
+    else if (key === "Enter" && this.#isInView(this.#rows[this.#cursor])) this.#comment(this.#cursor);
+    else if (!by) return;
+    else {
+      const isLost = !this.#isInView(this.#rows[this.#cursor]);
+      const next = isLost ? this.#rows.findIndex((row) => this.#isInView(row)) : this.#cursor + by;
+      if (!this.#lines[next]) return;
+      this.#point(next);
+    }
     event.preventDefault();
+  }
+
+  /** @param {HTMLElement | undefined} row */
+  #isInView(row) {
+    const [head, pane] = [this.element.firstElementChild, this.element.closest(".pane")];
+    if (!row || !head || !pane) return false;
+    const { top, bottom } = row.getBoundingClientRect();
+    const view = pane.getBoundingClientRect();
+    return bottom > Math.max(head.getBoundingClientRect().bottom, view.top) + 1 && top < view.bottom;
   }
 }

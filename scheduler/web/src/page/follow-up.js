@@ -1,10 +1,9 @@
 // The box below a task: a further turn, words for the running one, and a review's comments.
 
 /** @import { Steered, Task } from "lanes.v1" */
-/** @import { Comments } from "./comments.js" */
 import { call } from "./api.js";
 import { attachments } from "./attachments.js";
-import { asPrompt } from "./comments.js";
+import { Comments, asPrompt } from "./comments.js";
 import { remark } from "./controls.js";
 import { h, show } from "./dom.js";
 import { keepUntilSent } from "./draft.js";
@@ -17,12 +16,19 @@ const STEERED = {
   unknown: "The lane ended as your words were sent. They may have arrived, and are not sent again.",
 };
 
-/**
- * @param {string} id The task's.
- * @param {Comments} comments
- * @param {() => void} sent
- */
-export function followUp(id, comments, sent) {
+/** @type {Map<string, ReturnType<typeof make>>} A form outlives its view, as the answer to it may. */
+const forms = new Map();
+
+/** @param {string} id The task's. */
+export function followUp(id) {
+  const form = forms.get(id) ?? make(id);
+  forms.set(id, form);
+  return form;
+}
+
+/** @param {string} id */
+function make(id) {
+  const comments = new Comments(id);
   /** @type {Task | undefined} */
   let task;
   const prompt = h("textarea", { id: "reply", rows: 1, dir: "auto", "aria-label": "Follow-up" });
@@ -51,7 +57,7 @@ export function followUp(id, comments, sent) {
     // What was added while the answer was on its way stays.
     files.drop(request.prompt.files);
     comments.drop(review.filter((comment, place) => comment.text === texts[place]));
-    sent();
+    element.dispatchEvent(new Event("sent"));
   });
   comments.addEventListener("change", draw);
   draw();
@@ -69,6 +75,7 @@ export function followUp(id, comments, sent) {
 
   return {
     element,
+    comments,
     /** @param {Task} now */
     update(now) {
       task = now;

@@ -53,7 +53,7 @@ export function trees(tasks) {
  */
 export const tasksOf = ({ task, children }) => [task, ...children.flatMap(tasksOf)];
 
-/** @type {{ open: string, group: Group, rank: number } | undefined} */
+/** @type {{ root: string, group: Group, rank: number } | undefined} */
 let pinned;
 
 /**
@@ -75,8 +75,8 @@ export function grouped(tasks, open) {
     const group = speaker.group !== "ended" ? speaker.group : isNews ? "finished" : "earlier";
     if (!open || !members.some((task) => task.id === open))
       return { ...tree, group, rank: speaker.rank, hasLeft: false };
-    if (pinned?.open !== open || ORDER.indexOf(group) < ORDER.indexOf(pinned.group))
-      pinned = { open, group, rank: speaker.rank };
+    if (pinned?.root !== tree.task.id || ORDER.indexOf(group) < ORDER.indexOf(pinned.group))
+      pinned = { root: tree.task.id, group, rank: speaker.rank };
     return { ...tree, ...pinned, hasLeft: group !== pinned.group };
   });
   return Object.groupBy(

@@ -4,7 +4,7 @@
 import { controls } from "./actions.js";
 import { board } from "./board.js";
 import { h } from "./dom.js";
-import { sentence } from "./sentences.js";
+import { account } from "./sentences.js";
 import {
   capital,
   counted,
@@ -95,7 +95,7 @@ export function facts(task) {
  */
 export function verdict(task, notes) {
   const [look, text] = verdictWords(task, notes) ?? [];
-  return text && h("p", { class: `verdict callout ${look}`, key: "verdict" }, ...sentence(text));
+  return text && h("p", { class: `verdict callout ${look}`, key: "verdict" }, ...account(text));
 }
 
 /**

@@ -65,7 +65,7 @@ const KEYS = {
 
 const OTHER_KEYS = [
   ["↑ ↓ Enter", "In a file: chooses a line, and comments on it"],
-  ["Space", "In a file: marks it read"],
+  ["m", "In a file: marks it read"],
   ["Ctrl+Enter", "Sends"],
 ];
 

@@ -10,7 +10,7 @@ import { button } from "./controls.js";
 import { byId, h, show } from "./dom.js";
 import { GROUPS, grouped, rememberSeen, tasksOf } from "./groups.js";
 import { search } from "./search.js";
-import { complaint, sentence } from "./sentences.js";
+import { account, complaint } from "./sentences.js";
 import { recall, remember } from "./storage.js";
 import {
   ago,
@@ -128,7 +128,7 @@ export function branches(members, scope, open) {
 
 /** @param {Row} task */
 function rowOf(task) {
-  const words = task.message ? sentence(task.message) : [task.last_words || task.title];
+  const words = task.message ? account(task.message) : [task.last_words || task.title];
   return [
     mark(taskTone(task)),
     h(

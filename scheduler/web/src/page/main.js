@@ -4,7 +4,7 @@
 import { board, reconnect, watch } from "./board.js";
 import { button, notice } from "./controls.js";
 import { byId, show } from "./dom.js";
-import { grouped, rememberSeen } from "./groups.js";
+import { grouped } from "./groups.js";
 import { showKeys } from "./keys.js";
 import { list } from "./list.js";
 import { newTask } from "./new-task.js";
@@ -33,12 +33,6 @@ board.changed = (change) => {
   view?.update(change);
 };
 
-/** A result counts as seen when its task is left. */
-function leaveTask() {
-  const task = board.tasks.get(open);
-  if (task) rememberSeen([task]);
-}
-
 function route() {
   const token = location.hash.match(/^#token=(\w+)/)?.[1];
   if (token) {
@@ -47,13 +41,12 @@ function route() {
     if (view) reconnect({ scheduler: true });
   }
   const left = open;
-  leaveTask();
   leaving.abort();
   leaving = new AbortController();
   const [, name = "", id = ""] = location.hash.split("/");
   open = name === "task" ? id : "";
   const closed = leaving.signal;
-  view = open ? taskView(open, closed) : name === "new" ? newTask(id, closed) : overview(closed);
+  view = open ? taskView(open, closed) : name === "new" ? newTask(id) : overview(closed);
   document.body.dataset.view = name;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("view").replaceChildren(view.element);
@@ -89,10 +82,10 @@ function attend() {
 }
 
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) leaveTask();
-  else if (board.outage) reconnect({ scheduler: board.outage.kind === "no_start" });
-  else board.changed({});
   attend();
+  if (document.hidden) return;
+  if (board.outage) reconnect({ scheduler: board.outage.kind === "no_start" });
+  else board.changed({});
 });
 addEventListener("hashchange", route);
 // Another tab marked something as seen.

@@ -28,12 +28,23 @@ const CHECKOUTS = [
   ["shared", "Share with other tasks"],
 ];
 
+/** @type {Map<string, View>} A form outlives its view, as the answer to it may. */
+const unsent = new Map();
+
 /**
  * @param {string} source The id of the task to take over from, if any.
- * @param {AbortSignal} closed
+ */
+export function newTask(source) {
+  const form = unsent.get(source) ?? make(source);
+  unsent.set(source, form);
+  return form;
+}
+
+/**
+ * @param {string} source
  * @returns {View}
  */
-export function newTask(source, closed) {
+function make(source) {
   /** @type {Harness[]} */
   let installed = [];
   /** @type {Project | undefined} */
@@ -98,7 +109,8 @@ export function newTask(source, closed) {
     };
     const { task, remarks } = await call("Submit", await identify(request)).catch(askForTrust);
     await files.drop(request.prompt?.files ?? []);
-    if (closed.aborted) return remark([`Started ${task?.name}.`, ...remarks]);
+    unsent.delete(source);
+    if (!form.isConnected) return remark([`Started ${task?.name}.`, ...remarks]);
     const arrive = () => {
       remark(remarks);
       document.getElementById("reply")?.focus();
@@ -154,21 +166,17 @@ export function newTask(source, closed) {
       draw();
     },
     complain,
-    { closed, pause: 200 },
+    { pause: 200 },
   );
-  const load = latest(
-    async () => {
-      title.textContent = source ? `Hand off ${board.tasks.get(source)?.name ?? source}` : "New task";
-      if (!source) directory.value ||= place(board.places.directory);
-      const known = new Set([...board.tasks.values()].map((task) => place(project(task))));
-      show(directories, ...options([...known].map((value) => [value, ""])));
-      loadProject();
-      installed = (await call("ListHarnesses", {})).harnesses.filter((each) => each.path);
-      draw();
-    },
-    complain,
-    { closed },
-  );
+  const load = latest(async () => {
+    title.textContent = source ? `Hand off ${board.tasks.get(source)?.name ?? source}` : "New task";
+    if (!source) directory.value ||= place(board.places.directory);
+    const known = new Set([...board.tasks.values()].map((task) => place(project(task))));
+    show(directories, ...options([...known].map((value) => [value, ""])));
+    loadProject();
+    installed = (await call("ListHarnesses", {})).harnesses.filter((each) => each.path);
+    draw();
+  }, complain);
   directory.oninput = loadProject;
   harness.oninput = () => {
     model.value = "";

@@ -20,6 +20,7 @@ const STATES = [
   ["failed", "Failed"],
   ["check_passed", "Check passed"],
   ["check_failed", "Check failed"],
+  ["to_land", "To land"],
   ["landed", "Landed"],
   ["not_landed", "Did not land"],
 ];
@@ -39,6 +40,8 @@ export function search(changed) {
   /** @type {string | undefined} Empty after the last page. */
   let next;
   let pages = 1;
+  /** Enter was pressed, and waits for what is found. */
+  let opensFirst = false;
   /** @type {unknown} */
   let problem;
   /** What `found` passed. */
@@ -77,6 +80,9 @@ export function search(changed) {
       found = new Map(tasks.map((task) => [task.id, task]));
       [applied, next, problem] = [filter, page_token, undefined];
       changed();
+      if (!opensFirst || filter.words !== asked().words) return;
+      opensFirst = false;
+      document.getElementById("list")?.querySelector("a")?.click();
     },
     (error) => {
       [applied, next, problem, found] = [asked(), "", error, new Map()];
@@ -89,8 +95,10 @@ export function search(changed) {
     load();
   };
   /** @param {KeyboardEvent} event */
-  const onkeydown = ({ key, target }) =>
-    void (key === "Enter" && target === words && document.querySelector("#list a")?.closest("a")?.click());
+  const onkeydown = ({ key, target }) => {
+    opensFirst = key === "Enter" && target === words;
+    if (opensFirst) load();
+  };
 
   return {
     element: own("search", { oninput, onkeydown }, words, state, directory, hours),

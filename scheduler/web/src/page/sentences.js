@@ -45,6 +45,15 @@ export function sentence(text) {
   return reworded.split("\0").flatMap((part, index) => (index % 2 ? h("strong", {}, part) : withCode(part)));
 }
 
+/**
+ * What happened, which may be in an agent's or in git's words, and then one sentence of Lanes' advice.
+ * @param {string} text
+ */
+export function account(text) {
+  const start = text.trimEnd().lastIndexOf(". ") + 1;
+  return [...withCode(text.slice(0, start)), ...sentence(text.slice(start))];
+}
+
 /** @param {string} text */
 const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 

@@ -7,15 +7,14 @@ import { call, latest, view } from "./api.js";
 import { approvals } from "./approvals.js";
 import { board, whole } from "./board.js";
 import { changes } from "./changes.js";
-import { Comments } from "./comments.js";
 import { button } from "./controls.js";
 import { h, own, show } from "./dom.js";
 import { followUp } from "./follow-up.js";
-import { trees } from "./groups.js";
+import { rememberSeen, trees } from "./groups.js";
 import { facts, heading, verdict } from "./heading.js";
 import { branches } from "./list.js";
 import { keepInView } from "./scroll.js";
-import { complaint, sentence } from "./sentences.js";
+import { account, complaint } from "./sentences.js";
 import { TurnView } from "./turn.js";
 import { ago, isActive, isJob, plusMinus, taskTone } from "./words.js";
 
@@ -48,14 +47,20 @@ export function taskView(id, closed) {
   );
   const { keep, jump } = keepInView(scroller, conversation, closed);
   const talk = h("div", "pane", scroller, jump);
-  const comments = new Comments(id, closed);
-  const diff = changes(id, comments, closed);
+  const reply = followUp(id);
+  const diff = changes(id, reply.comments, closed);
   const asking = approvals(closed, id);
-  const reply = followUp(id, comments, () => {
+  const dock = h("div", "dock", asking.element, reply.element);
+  const showLatest = () => {
     showChanges(false);
     keep("end");
-  });
-  const dock = h("div", "dock", asking.element, reply.element);
+  };
+  reply.element.addEventListener("sent", showLatest, { signal: closed });
+
+  // A result counts as seen when its task is left.
+  const leave = () => known && rememberSeen([board.tasks.get(known.task.id) ?? known.task]);
+  closed.addEventListener("abort", leave);
+  document.addEventListener("visibilitychange", () => document.hidden && leave(), { signal: closed });
 
   const refresh = latest(
     async () => {
@@ -65,7 +70,7 @@ export function taskView(id, closed) {
       const isFirst = !known;
       const task = whole(got.task);
       // The person asked for it, and waits to hear.
-      if (task.landing && task.landing.state !== known?.task.landing?.state) keep("end");
+      if (task.landing && task.landing.state !== known?.task.landing?.state) showLatest();
       known = { task, turns: got.turns, children: got.children.map(whole) };
       from = Math.min(from || got.from, got.from);
       absorb(task, got.turns);
@@ -162,7 +167,7 @@ export function taskView(id, closed) {
       turns.filter((turn) => (turn.state === "queued") === queued).map((turn) => views.get(turn.seq)?.draw());
     const children = trees(descendants(task.id, known.children));
     const notes = task.notes.map(({ report, text, time }) =>
-      h("li", {}, h("span", {}, ...(report ? [`Report: ${text}`] : sentence(text))), ago(time)),
+      h("li", {}, h("span", {}, ...(report ? [`Report: ${text}`] : account(text))), ago(time)),
     );
     show(
       conversation,

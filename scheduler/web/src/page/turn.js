@@ -5,7 +5,7 @@ import { call, follow, latest } from "./api.js";
 import { board } from "./board.js";
 import { button } from "./controls.js";
 import { h, own, show } from "./dom.js";
-import { complaint, sentence } from "./sentences.js";
+import { account, complaint, sentence } from "./sentences.js";
 import { Excerpt } from "./text.js";
 import { Transcript } from "./transcript.js";
 import {
@@ -128,7 +128,7 @@ export class TurnView {
     show(
       this.#ending,
       Boolean(this.#problem) && h("p", "callout bad", ...complaint(this.#problem)),
-      turn.message && h("p", `callout ${look}`, ...sentence(turn.message)),
+      turn.message && h("p", `callout ${look}`, ...account(turn.message)),
       errors && this.#errorsFold,
       turn.end_time &&
         h(

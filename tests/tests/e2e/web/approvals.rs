@@ -131,6 +131,7 @@ fn a_question_is_filled_in_on_its_card() {
     let mut page = Browser::open(&home, &gateway.link);
     page.click(".approval label", "<b>Blue</b>");
     page.fill("size", "9");
+    page.open_task("work");
     page.click(".approval button", "Answer");
     page.see("body", "takes at most 5");
     page.fill("size", "3");

@@ -108,7 +108,15 @@ fn comments_outlast_a_reload_and_their_lines_and_go_back_as_one_prompt() {
     page.see(".strays .comment", "b:1");
     page.see(".line.removed + .comment", "a:2");
     page.fill("Follow-up", "Nearly.");
+    page.act(&["hold", "Send"]);
     page.click("button", "Send 2 comments");
+    page.click("a", "Overview");
+    page.open_task("work");
+    page.click("#reply", "");
+    page.act(&["type", "Next"]);
+    page.act(&["release"]);
+    page.until("document.getElementById('reply').value == 'Next'");
+    page.miss("button", "comments");
     page.see("[aria-label='Turn 2'] .message", "");
     assert_eq!(
         page.texts("[aria-label='Turn 2'] .prompt pre"),
@@ -129,4 +137,11 @@ fn a_long_diff_draws_what_is_near_and_all_of_it_can_be_reached() {
     assert!(page.texts(".line").len() < 1000);
     page.evaluate("document.querySelector('[aria-label=Changes]').scrollTo(0, 1e7)");
     page.see_on_screen(".line .text", "20000");
+
+    page.click(".line .text", "19995");
+    page.press("ArrowDown");
+    page.see_on_screen(".line.current .text", "199");
+    // A shell would run a comment.
+    page.click(".line:has-text('19995') .numbers", "");
+    assert_eq!(page.texts("div.comment"), [""; 0]);
 }

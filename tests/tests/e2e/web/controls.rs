@@ -58,8 +58,13 @@ fn a_task_is_retried_handed_off_closed_landed_anyway_and_removed() {
     let home = Home::new();
     home.init_git();
     home.run(&["run", "-n", "work", "--worktree", r"append a 'one\n'; error Broken"]).exits(1);
+    home.run(&["run", "-n", "advice", "error 'Try `lanes rm other`'"]).exits(1);
     home.run(&["run", "-n", "other", "--worktree", r"append b 'two\n'; error Broken"]).exits(1);
-    let (_gateway, mut page) = look(&home, Laptop, "work");
+    let (_gateway, mut page) = look(&home, Laptop, "advice");
+    page.see(".callout code", "lanes rm other");
+    home.ok(&["rm", "advice"]);
+    page.open_task("work");
+    page.miss("#list .name", "advice");
     page.see(".callout strong", "Retry");
     names_no_command(&mut page);
     page.click(".actions button", "Land");

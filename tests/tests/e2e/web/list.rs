@@ -93,3 +93,16 @@ fn the_timeline_holds_every_task_of_the_night_and_a_touch_chooses_one() {
     page.click(".timeline a", "first");
     page.see(".footnote", "peak memory");
 }
+
+#[test]
+fn no_number_of_newer_tasks_hides_work_that_is_to_land() {
+    let home = Home::new();
+    home.init_git();
+    home.ok(&["run", "-n", "done", "--worktree", r"append a 'one\n'; say Done"]);
+    home.ok(&["close", "done"]);
+    let outside = home.root().to_str().unwrap();
+    (0..52).for_each(|_| drop(home.ok(&["run", "-a", "shell", "-C", outside, "true"])));
+    let (_gateway, mut page) = look(&home, Laptop, "");
+    page.see("[aria-label='To land']", "done");
+    assert_eq!(home.json(&["ls", "--state", "to_land"]).as_array().unwrap().len(), 1);
+}
