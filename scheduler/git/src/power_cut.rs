@@ -88,7 +88,7 @@ fn predates(file: &Path, boot: SystemTime) -> bool {
 
 fn clear(repository: &Path, boot: SystemTime) -> Result<()> {
     let is_old = |file: &Path| predates(file, boot);
-    let mut folders = vec![repository.to_owned()];
+    let mut folders = vec![repository.to_owned(), repository.join("objects")];
     for record in registry::records(repository)? {
         let is_ours = record.lock.is_some_and(|it| it.is_empty() || it.starts_with(MAKING));
         let is_lost =

@@ -17,31 +17,26 @@ const SWAP: &str = "fallocate -l 1500M /swap; chmod 600 /swap; mkswap -q /swap; 
     echo DefaultMemoryPressureDurationSec=1s >> /etc/systemd/oomd.conf; systemctl restart systemd-oomd
     systemctl set-property --runtime user@1000.service ManagedOOMMemoryPressureLimit=5%";
 
-pub fn run(computer: &Computer) -> Result<()> {
+pub fn run(computer: &Computer, has_swap: bool) -> Result<()> {
     let mut machine = computer.boot()?;
     let (mut root, mut alice) = (machine.shell()?, machine.login("alice")?);
     root.ok("systemctl is-active systemd-oomd")?;
+    let mut unbounded = ("", HOG, "Memory ran out, and the kernel killed");
+    if has_swap {
+        root.ok(SWAP)?;
+        unbounded = ("", HOGGISH_TOOL, "systemd-oomd killed");
+    }
     let mut round = 0;
-    for has_swap in [false, true] {
-        if has_swap {
-            root.ok(SWAP)?;
-        }
-        for (how, command) in [("Without", "uninstall"), ("With", "install")] {
-            alice.ok(&format!("lanes service {command}"))?;
-            let unbounded = match has_swap {
-                true => ("", HOGGISH_TOOL, "systemd-oomd killed"),
-                false => ("", HOG, "Memory ran out, and the kernel killed"),
-            };
-            for (bound, hog, words) in [("--memory 200M", HOG, "bound"), unbounded] {
-                round += 1;
-                let swap = if has_swap { "swap" } else { "no swap" };
-                let bounded = if bound.is_empty() { "no bound" } else { "a bound" };
-                let case = format!("{how} the service, with {swap} and {bounded}");
-                let account = ends_alone(&mut alice, round, &format!("{bound} {hog}"));
-                let account = account.with_context(|| case.clone())?;
-                say(format!("{case}: {account}"));
-                ensure!(account.contains(words) && account.contains("tail"), "that is no account");
-            }
+    for (how, command) in [("Without", "uninstall"), ("With", "install")] {
+        alice.ok(&format!("lanes service {command}"))?;
+        for (bound, hog, words) in [unbounded, ("--memory 200M", HOG, "bound")] {
+            round += 1;
+            let bounded = if bound.is_empty() { "no bound" } else { "a bound" };
+            let case = format!("{how} the service, with {bounded}");
+            let account = ends_alone(&mut alice, round, &format!("{bound} {hog}"));
+            let account = account.with_context(|| case.clone())?;
+            say(format!("{case}: {account}"));
+            ensure!(account.contains(words) && account.contains("tail"), "that is no account");
         }
     }
     Ok(())

@@ -41,6 +41,8 @@ enum Part {
     Scopes,
     /// An agent eats all memory beside two others
     Memory,
+    /// The same with swap, where systemd-oomd steps in
+    Oomd,
     /// Kill qemu under load
     Power,
 }
@@ -62,7 +64,8 @@ impl Systemd {
             let outcome = match part {
                 Part::Service => service::run(&computer),
                 Part::Scopes => scopes::run(&computer),
-                Part::Memory => memory::run(&computer),
+                Part::Memory => memory::run(&computer, false),
+                Part::Oomd => memory::run(&computer, true),
                 Part::Power => power::run(&computer, &self.cuts),
             };
             outcome.with_context(|| {

@@ -89,7 +89,7 @@ impl Checkout {
             self.git.at(&self.root, args)
         };
         // Only the packs outlive the call.
-        let command = command.set("core.fsync", "none,pack,pack-metadata");
+        let command = command.set("core.fsync", "pack,pack-metadata");
         let command = command.private().lfs_storage(&bare.join("lfs"));
         command.env("GIT_OBJECT_DIRECTORY", bare.join("objects"))
     }

@@ -17,7 +17,8 @@ fn reboot() -> Boot {
 #[tokio::test]
 async fn only_the_locks_of_an_earlier_boot_are_cleared() {
     let task = Working::on("").await;
-    let locks = "index.lock refs/heads/main.lock refs/heads/lanes/t.lock worktrees/t/index.lock";
+    let locks =
+        "index.lock objects/maintenance.lock refs/heads/lanes/t.lock worktrees/t/index.lock";
     task.person(&format!("cd .git; touch {locks}"));
     let count = || task.person("find .git -name '*.lock' | wc -l");
     Boot::latest().mend_worktree(&task.scratch.git(), &task.request.tree).await.unwrap();
