@@ -122,8 +122,8 @@ fn diffs(name: &str, task: &Value) -> String {
     let turns = task["turns"].as_array().into_iter().flatten();
     let completed = turns.filter(|turn| turn["state"] == "completed");
     let each =
-        completed.map(|turn| format!("lanes diff {name} --turn {} >/dev/null\n", turn["seq"]));
-    let whole = format!("lanes diff {name} | grep -cx +{name} | diff - <(echo 2)");
+        completed.map(|turn| format!("lanes diff {name} --turn {} &>/dev/null\n", turn["seq"]));
+    let whole = format!("lanes diff {name} 2>/dev/null | grep -cx +{name} | diff - <(echo 2)");
     each.collect::<String>() + if task["landing"]["state"] == "landed" { &whole } else { "true" }
 }
 
