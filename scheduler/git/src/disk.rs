@@ -132,19 +132,34 @@ pub async fn save(file: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
     .await
 }
 
-/// Puts the files at or below these paths in `root` on the disk, as far as they are there.
+/// Puts the files at or below these paths in `root` on the disk, with the folders that name them or
+/// no longer do. The store's next commit need not take a new name along.
 pub fn sync(root: &Path, paths: impl IntoIterator<Item: AsRef<Path>>) -> io::Result<()> {
     /// For more, it is quicker to sync the file system with whatever others have written to it.
     const ONE_BY_ONE: usize = 100;
-    let mut files = Vec::new();
+    let mut all = std::collections::BTreeSet::new();
     for path in paths {
-        files.extend(files_at(root, path.as_ref())?.iter().map(|file| root.join(file)));
+        for file in
+            files_at(root, path.as_ref())?.iter().map(PathBuf::as_path).chain([path.as_ref()])
+        {
+            let file = root.join(file);
+            all.extend(
+                file.ancestors()
+                    .take_while(|it| *it == file || it.starts_with(root))
+                    .map(Path::to_owned),
+            );
+        }
     }
-    files.retain(|file| file.symlink_metadata().is_ok_and(|found| found.is_file()));
-    match &files[..] {
-        [first, ..] if files.len() > ONE_BY_ONE => durable::sync_file_system(first),
-        _ => files.iter().try_for_each(|file| optional(durable::sync_file(file)).map(drop)),
+    all.retain(|it| it.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_dir()));
+    match all.first() {
+        Some(first) if all.len() > ONE_BY_ONE => durable::sync_file_system(first),
+        _ => all.iter().rev().try_for_each(|it| optional(durable::sync_file(it)).map(drop)),
     }
+}
+
+/// Puts it on the disk that `path` has come or gone.
+pub fn sync_name(path: &Path) -> io::Result<()> {
+    optional(durable::sync_file(&path.with_file_name(""))).map(drop)
 }
 
 /// Git judges by the index's own time which files it must read again.

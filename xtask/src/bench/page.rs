@@ -3,12 +3,13 @@
 use std::fs;
 
 use anyhow::{Context, Result};
+use lanes_proto::v1::TurnRequest;
 use lanes_tests::home::Home;
 use lanes_tests::web::{Browser, Gateway};
 
 use super::driver::Driver;
 use super::gauge::sample;
-use super::{Plan, contender, scale};
+use super::{Plan, contender};
 
 const SAMPLES: usize = 7;
 
@@ -16,7 +17,8 @@ const SAMPLES: usize = 7;
 const SHOWN: &str = "async (selector, text) => {
     const frame = () => new Promise(requestAnimationFrame);
     const has = (element) => element.textContent.includes(text);
-    while (![...document.querySelectorAll(selector)].some(has)) await frame();
+    for (const start = performance.now(); ![...document.querySelectorAll(selector)].some(has); await frame())
+        if (performance.now() > start + 30_000) throw new Error('It never showed.');
     await frame();
     await new Promise((resolve) => setTimeout(resolve));
     return performance.now();
@@ -28,7 +30,8 @@ pub async fn run(plan: &Plan) -> Result<()> {
     home.start_hanging("busy", "");
     let mut driver = Driver::new(&home).await;
     for task in 0..tasks {
-        scale::store_cancelled(&mut driver, &format!("old-{task}")).await?;
+        let task = driver.submit(&format!("old-{task}"), contender::NO_OP).await?;
+        driver.client.cancel(TurnRequest { task, turn: 0 }).await?;
     }
     home.ok(&["interrupt", "busy"]);
     home.init_git();
@@ -55,6 +58,7 @@ pub async fn run(plan: &Plan) -> Result<()> {
 
     let gateway = Gateway::start(&home);
     let mut page = Browser::open(&home, &gateway.link);
+    page.see("#list a", "calls");
     println!("| With {tasks} tasks stored | Takes |\n| --- | --- |");
     let mut row = |label: &str, before: &str, action: &str, selector: &str, text: &str| {
         let taken = sample(SAMPLES, |_| {

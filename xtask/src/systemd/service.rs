@@ -97,7 +97,7 @@ fn another_user(alice: &mut Shell, bob: &mut Shell) -> Result<()> {
     let page = |token: &str| {
         format!(
             "curl -s -o /dev/null -w '%{{http_code}}' -H \"Authorization: Bearer {token}\" \
-             -H 'content-type: application/json' -d '{{}}' http://127.0.0.1:7433/api/ListApprovals"
+             -H 'content-type: application/json' -d '{{}}' http://127.0.0.1:7433/view/approvals"
         )
     };
     alice.prints(&page(&format!("$(cat {STATE}/web-token)")), "200")?;

@@ -149,7 +149,8 @@ fn place(staged: &Path, file: &Path, edit: &Edit, umask: u32) -> Result<()> {
         let old = old.filter(|old| old.is_file()).map(|old| old.mode() & 0o777);
         fs::set_permissions(&arriving, Permissions::from_mode(permissions(edit, old, umask)))?;
     }
-    Ok(fs::rename(arriving, file)?)
+    fs::rename(arriving, file)?;
+    Ok(disk::sync_name(file)?)
 }
 
 /// Those on record, or else those of the file that is replaced, as far as git's mode allows.

@@ -83,6 +83,8 @@ pub async fn copy(
         copied
             .with_context(|| format!("cannot copy {} from {}", path.display(), origin.display()))?;
     }
+    let placed = paths.clone();
+    disk::with(&root, move |root| Ok(disk::sync(root, placed)?)).await?;
     Ok(paths)
 }
 

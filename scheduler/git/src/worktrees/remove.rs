@@ -74,6 +74,7 @@ async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
         // Those that stay take up room, and no more.
         let _ = kept::forget(git, &registry.repository, &tree.branch).await;
     }
+    disk::with(path, |path| Ok(disk::sync_name(path)?)).await?;
     if !is_large {
         return discard(aside).await;
     }

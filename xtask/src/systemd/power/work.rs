@@ -133,7 +133,7 @@ impl Work {
             return Ok(None);
         }
         let task = shell.json(&format!("show {name}"))?;
-        ensure!(task["cause"] != "setup_failed", "its set-up failed");
+        ensure!(task["cause"] != "setup_failed", "its set-up failed: {}", task["notes"]);
         ensure!(task["check"]["state"] != "failed", "its check failed");
         if task["held"] == 0 {
             return Ok(Some(task));
