@@ -2,11 +2,18 @@
 
 use lanes_core::{Decision, LaneId, OnLimit, PauseStage, Policy, TaskId};
 
+use super::request::is_large;
 use super::run::{Event, Run};
 use super::setup::{CHECKOUTS, FORGETFUL, HARNESSES, SHELL};
 use super::{Act, MINUTE, NewTask, Request, SECOND, Sim};
 
 impl Run {
+    /// The API refuses a directory that is not there, as that of a large worktree that git refused.
+    fn may_share(&self, host: TaskId) -> bool {
+        let is_made = self.repository.checkouts.contains_key(&format!("/worktrees/{}", host.0));
+        is_made || !is_large(host)
+    }
+
     pub(super) fn new_task(&mut self) -> NewTask {
         let harness = self.pick(&["solo", "solo", "pair", "pair", "pair", SHELL, SHELL, FORGETFUL]);
         let earlier = self.ledger.turns.keys().map(|turn| turn.task).collect::<Vec<_>>();
@@ -15,7 +22,8 @@ impl Run {
             harness,
             checkout: (harness != SHELL && self.chance(40)).then(|| self.pick(&CHECKOUTS)),
             worktree: self.chance(self.setup.worktrees),
-            shares: self.dice.choice(&earlier).copied().filter(|_| self.chance(10)),
+            shares: (self.dice.choice(&earlier).copied())
+                .filter(|&host| self.chance(10) && self.may_share(host)),
             setup: self.chance(self.setup.checks / 2),
             check: self.chance(self.setup.checks),
             policy: self.pick(&[Policy::Ask, Policy::Ask, Policy::Ask, Policy::All, Policy::None]),

@@ -77,6 +77,11 @@ pub enum Request {
     Own(Box<Command>),
 }
 
+/// Whether its worktree, if it has one, is made after it is acknowledged.
+pub(super) fn is_large(task: TaskId) -> bool {
+    task.0 % 2 == 1
+}
+
 impl NewTask {
     pub fn plain(id: TaskId) -> Self {
         Self {
@@ -163,7 +168,7 @@ impl Request {
                 turn: turn(new.ttl, 0),
                 names: Vec::new(),
                 worktree_start: new.worktree.then(String::new),
-                worktree_is_large: new.id.0 % 2 == 1,
+                worktree_is_large: is_large(new.id),
                 base: Base::AsItIs,
                 place_is_default: false,
                 must_not_queue: false,
