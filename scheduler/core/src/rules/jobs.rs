@@ -5,7 +5,7 @@ use lanes_proto::v1::Prompt;
 
 use super::listings::TRIES;
 use crate::rows::*;
-use crate::world::World;
+use crate::world::{Holder, World};
 
 impl World {
     /// Gives a task the job that it needs, and takes away one that it no longer does.
@@ -117,12 +117,24 @@ impl World {
         }
     }
 
+    /// The queued job that a task waits for: its own, or that of the landing that holds its checkout.
+    fn awaited_job(&self, task: &Task) -> Option<TurnKey> {
+        let queued = |id| self.job_of(id).filter(|job| job.is_queued()).map(|job| job.key);
+        queued(task.id).or_else(|| {
+            self.next_prompt(task)?;
+            match self.holds().remove(task.hold()?)? {
+                Holder::Task(holder) => queued(holder),
+                Holder::Guest(_) => None,
+            }
+        })
+    }
+
     /// A lane whose session cannot be reloaded never gives way. If there are no others, and all
     /// their tasks wait for a job, nothing would ever happen. Returns whether it failed one.
     pub(crate) fn fail_job_without_place(&mut self) -> bool {
         let stuck = |lane: &Lane| {
-            let job = self.job_of(lane.task?).filter(|job| job.is_queued())?;
-            (lane.is_irreplaceable() && !self.is_stopping(lane)).then_some(job.key)
+            let stays = lane.is_irreplaceable() && !self.is_stopping(lane);
+            self.awaited_job(&self.tasks[lane.task.filter(|_| stays)?])
         };
         let jobs: Option<Vec<_>> = self.lanes.values().map(stuck).collect();
         let jobs = jobs.filter(|jobs| jobs.len() >= self.settings.cap).unwrap_or_default();
