@@ -9,6 +9,7 @@ use axum::extract::State;
 use axum::response::Response;
 use lanes_client::stream::{self, Event, Outage};
 use lanes_client::{Client, Connection, status_of, text};
+use lanes_proto::Word;
 use lanes_proto::json::to_json;
 use lanes_proto::v1::{
     GetStatusRequest, ListTasksRequest, TaskFilter, WatchRequest, WatchResponse,
@@ -20,7 +21,7 @@ use tokio::time::{sleep, timeout};
 use tokio_stream::{Stream, StreamExt};
 
 use crate::lines::{respond, sparse};
-use crate::rows::{row, rows};
+use crate::rows::{millis, row, rows};
 use crate::views::connection;
 
 /// How often the scheduler is asked for a sign of life, and how long it has to give one.
@@ -85,8 +86,15 @@ async fn to_land(home: &Home) -> Result<WatchResponse> {
 
 fn drawn(mut change: WatchResponse) -> Value {
     let tasks = rows(&std::mem::take(&mut change.tasks));
+    // These are all that a quiet list is sent, so they go without the names of their fields.
+    let activities = Vec::from_iter(std::mem::take(&mut change.activities).iter().map(|it| {
+        let activity = Some(it.activity().word()).filter(|_| it.activity != 0);
+        let footprint = it.footprint.map(|it| (it.memory_bytes, it.cpu_percent));
+        json!([it.id, activity, millis(it.last_activity_time), footprint, it.cost])
+    }));
     let mut change = to_json(&change);
     change["tasks"] = json!(tasks);
+    change["activities"] = json!(activities);
     sparse(change)
 }
 

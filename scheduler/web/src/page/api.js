@@ -1,6 +1,6 @@
 // Calls to the gateway. The types of `lanes.v1` are made from the `.proto` files by the type check.
 
-/** @import { Methods, Plan, Presence, Project, ReadTranscriptRequest, SchedulerStatus, Span, Task, TaskActivity, ToolStatus, Turn, Usage, UsageReport } from "lanes.v1" */
+/** @import { Methods, Plan, Presence, Project, ReadTranscriptRequest, SchedulerStatus, Span, Task, ToolStatus, Turn, Usage, UsageReport } from "lanes.v1" */
 import { signer } from "./token.js";
 
 /**
@@ -19,8 +19,10 @@ import { signer } from "./token.js";
  * }} Views
  *
  * @typedef {Task & { group: "needs" | "failed" | "ready" | "ended" | "working" | "queued", rank: number }} Row
+ * @typedef {[id: string, activity: Task["activity"], millis: number, footprint: [number, number] | null,
+ *   cost: number | null]} Stir
  * @typedef {{ words: string, state: string, directory: string, hours: number }} Search
- * @typedef {{ snapshot?: boolean, tasks?: Partial<Row>[], activities?: TaskActivity[], removed?: string[],
+ * @typedef {{ snapshot?: boolean, tasks?: Partial<Row>[], activities?: Stir[], removed?: string[],
  *   cap?: number, status_changed?: boolean, outage?: "restart" | "crash" | "no_start", why?: string,
  *   frozen?: boolean }} BoardReply
  * @typedef {{ scheduler: SchedulerStatus, usage: UsageReport, guests: Presence[], spans: Span[],

@@ -103,9 +103,13 @@ function apply(reply) {
   if (reply.snapshot || board.outage?.kind === "frozen") board.outage = undefined;
   board.cap = reply.cap ?? board.cap;
   for (const task of (reply.tasks ?? []).map(whole)) board.tasks.set(task.id, task);
-  for (const { cost, ...activity } of reply.activities ?? []) {
-    const task = board.tasks.get(activity.id);
-    if (task) Object.assign(task, activity, { usage: { ...task.usage, cost } });
+  for (const [id, activity, time, footprint, cost] of reply.activities ?? []) {
+    const task = board.tasks.get(id);
+    if (!task) continue;
+    task.activity = activity;
+    task.last_activity_time = time ? new Date(time).toISOString() : null;
+    task.footprint = footprint && { memory_bytes: footprint[0], cpu_percent: footprint[1] };
+    if (task.usage) task.usage.cost = cost;
   }
   for (const id of reply.removed ?? []) {
     board.tasks.delete(id);
