@@ -89,7 +89,6 @@ impl World {
 
     fn drop_lane(&mut self, id: LaneId, sessions: Vec<Session>) {
         self.vitals.entry(id).or_default().dead = true;
-        self.reading.holds = false;
         self.expire_approvals(|approval| approval.lane() == Some(id));
         self.answer_listing(id, sessions);
         if let Some(task) = self.lanes.remove(id).and_then(|lane| lane.task) {

@@ -3,8 +3,7 @@
 use crate::rows::*;
 use crate::world::{Reading, Room, Shortage, Survey, Wait, World};
 
-/// How long a reading serves, and how often one is taken for a turn that waits on it.
-const SHELF_LIFE: u64 = 250;
+/// How often a reading is taken for a turn that waits for room.
 const POLL: u64 = 2000;
 /// After this long, a lane has taken what it is going to for now, and the readings show it.
 const GROWING: u64 = 30_000;
@@ -12,11 +11,11 @@ const GROWING: u64 = 30_000;
 const GUESS: u64 = 256 << 20;
 
 impl World {
-    /// Asks only when a task needs a new lane, so that no other step pays for it.
+    /// Asks in every step that could open a lane, since a tool can fill a disk between two, and in
+    /// no other.
     pub(crate) fn read_room(&mut self, measure: impl FnOnce() -> Room) {
-        let is_fresh = self.reading.holds && self.now.uptime < self.reading.time + SHELF_LIFE;
-        if !is_fresh && self.has_line() {
-            self.reading = Reading { room: measure(), time: self.now.uptime, holds: true };
+        if self.has_line() && self.lanes.len() < self.settings.cap {
+            self.reading = Reading { room: measure(), time: self.now.uptime };
         }
     }
 

@@ -51,8 +51,6 @@ pub enum Shortage {
 pub(crate) struct Reading {
     pub room: Room,
     pub time: Uptime,
-    /// No lane has ended since.
-    pub holds: bool,
 }
 
 /// The peaks of each harness's latest turns.

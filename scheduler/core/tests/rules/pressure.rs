@@ -82,6 +82,16 @@ fn with_no_room_at_all_warm_lanes_give_way_and_turns_run_one_at_a_time() {
 }
 
 #[test]
+fn room_that_was_there_a_moment_ago_opens_no_lane() {
+    let mut bench = Bench::with_lanes(4);
+    bench.room.disk = free(10_000);
+    bench.submit(1, "many", None);
+    bench.room.disk = free(10);
+    bench.submit(2, "many", None);
+    assert_eq!((bench.active(), bench.wait(2)), (vec![1], Wait::Disk));
+}
+
+#[test]
 fn nothing_waits_for_room_behind_a_lane_that_waits_for_a_person() {
     let mut bench = with_memory(0);
     (1..=3).for_each(|id| bench.submit(id, "many", None));
