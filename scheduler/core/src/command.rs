@@ -79,11 +79,11 @@ pub enum Verb {
     },
     Close(TaskId),
     /// Ends the lanes of a task and its descendants, if they could be removed.
-    CloseTree {
+    EndLanes {
         task: TaskId,
         force: bool,
     },
-    /// Removes a closed task and its descendants. `checked` are the worktrees that may go too.
+    /// Removes a task and its descendants, none with a lane. `checked` are the worktrees that may go too.
     Remove {
         task: TaskId,
         force: bool,

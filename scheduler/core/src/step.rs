@@ -38,7 +38,7 @@ pub fn step<'a>(
     };
     let stops_regardless = match &command {
         Command::Call(_, verb) => {
-            matches!(verb, Verb::Interrupt { .. } | Verb::Close(_) | Verb::CloseTree { .. })
+            matches!(verb, Verb::Interrupt { .. } | Verb::Close(_) | Verb::EndLanes { .. })
         }
         _ => true,
     };

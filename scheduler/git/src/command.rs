@@ -1,7 +1,9 @@
 //! Running git as a person's shell would.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +13,9 @@ use lane_shared::durable::GIT_SETTINGS;
 use lanes_proto::v1::Environment;
 use lanes_setup::subprocess::{self, Bounds, Output};
 use nix::sys::stat::{Mode, umask};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::environment::bears_on_status;
 
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(600);
 
@@ -47,6 +52,18 @@ impl Git {
         }
         variables.extend(environment.pairs().map(|(name, value)| (name.into(), value.into())));
         Self { variables: variables.into(), umask: environment.umask.unwrap_or(0o022) }
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.iter().rfind(|(other, _)| other == name).map(|(_, value)| &**value)
+    }
+
+    /// The same for two shells in which git says the same of any checkout.
+    pub(crate) fn stamp(&self) -> u64 {
+        let variables = self.variables.iter().filter(|(name, _)| bears_on_status(name));
+        let mut hasher = Xxh3::new();
+        BTreeMap::from_iter(variables.cloned()).hash(&mut hasher);
+        hasher.finish()
     }
 
     /// A command in the checkout whose top folder is `root`.

@@ -1,19 +1,20 @@
 //! Work on files, off the caller's thread.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, DirEntry, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
-use std::{iter, thread};
 
 use anyhow::{Context, Result};
 use lane_shared::durable;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::walk;
 
 /// Does work that concerns a path on another thread. An error names the path.
 pub async fn with<T: Send + 'static>(
@@ -64,26 +65,28 @@ pub async fn delete(folder: impl AsRef<Path>) -> Result<()> {
     deleted.await.context("cannot delete a folder")
 }
 
-/// As [`delete`], on several threads: most of the time goes to the kernel, a file at a time.
+/// As [`delete`], on several threads.
 pub async fn delete_large(folder: &Path) -> Result<()> {
     const THREADS: usize = 4;
+    // What fails here is met again below.
     let thinned = with(folder, |folder| {
-        let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let is_folder = |path: &PathBuf| is_folder(path);
         let within = |folder: PathBuf| entries(&folder).into_iter().flatten().map(|it| it.path());
-        let level =
-            |folders: Vec<_>| folders.into_iter().filter(is_folder).flat_map(within).collect();
-        let parts = Mutex::new(level(level(vec![folder.to_owned()])));
-        let next = || parts.lock().ok().and_then(|mut parts| Vec::pop(&mut parts));
-        // What fails here is met again below.
-        let work =
-            || iter::from_fn(next).filter(is_folder).for_each(|it| _ = fs::remove_dir_all(it));
-        thread::scope(|scope| {
-            (0..THREADS).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work))
-        });
-        Ok(())
+        let parts = Some(folder.to_owned()).into_iter().filter(is_folder);
+        let parts = parts.flat_map(within).filter(is_folder).flat_map(within).filter(is_folder);
+        let parts = Vec::from_iter(parts);
+        walk::spread(&parts, THREADS.min(parts.len()), |part| {
+            let _ = fs::remove_dir_all(part);
+            Ok(Vec::new())
+        })
     });
     thinned.await?;
     delete(folder).await
+}
+
+/// A link to one is not.
+pub fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
 fn make_writable(folder: &Path) -> io::Result<()> {
@@ -127,7 +130,7 @@ pub async fn save(file: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
         new.write_all(&content)?;
         new.as_file().sync_data()?;
         new.persist(file)?;
-        Ok(fs::File::open(folder)?.sync_all()?)
+        Ok(sync_name(file)?)
     })
     .await
 }
@@ -135,21 +138,32 @@ pub async fn save(file: impl AsRef<Path>, content: Vec<u8>) -> Result<()> {
 /// Puts the files at or below these paths in `root` on the disk, with the folders that name them or
 /// no longer do. The store's next commit need not take a new name along.
 pub fn sync(root: &Path, paths: impl IntoIterator<Item: AsRef<Path>>) -> io::Result<()> {
-    /// For more, it is quicker to sync the file system with whatever others have written to it.
-    const ONE_BY_ONE: usize = 100;
-    let mut all = std::collections::BTreeSet::new();
+    let mut all = BTreeSet::new();
     for path in paths {
-        for file in
-            files_at(root, path.as_ref())?.iter().map(PathBuf::as_path).chain([path.as_ref()])
-        {
+        for file in files_at(root, path.as_ref())?.into_iter().chain([path.as_ref().to_owned()]) {
             let file = root.join(file);
-            all.extend(
-                file.ancestors()
-                    .take_while(|it| *it == file || it.starts_with(root))
-                    .map(Path::to_owned),
-            );
+            all.extend(folders_above(root, &file).chain([file.clone()]));
         }
     }
+    sync_all(all)
+}
+
+/// As [`sync`], for what was synced whole before it was moved to these paths and given its mode.
+pub fn sync_names(root: &Path, paths: impl IntoIterator<Item: AsRef<Path>>) -> io::Result<()> {
+    let mut all = BTreeSet::new();
+    for path in paths.into_iter().map(|path| root.join(path)) {
+        all.extend(folders_above(root, &path).chain(is_folder(&path).then(|| path.clone())));
+    }
+    sync_all(all)
+}
+
+fn folders_above(root: &Path, path: &Path) -> impl Iterator<Item = PathBuf> {
+    path.ancestors().skip(1).take_while(move |it| it.starts_with(root)).map(Path::to_owned)
+}
+
+fn sync_all(mut all: BTreeSet<PathBuf>) -> io::Result<()> {
+    /// For more, it is quicker to sync the file system with whatever others have written to it.
+    const ONE_BY_ONE: usize = 100;
     all.retain(|it| it.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_dir()));
     match all.first() {
         Some(first) if all.len() > ONE_BY_ONE => durable::sync_file_system(first),
@@ -198,6 +212,11 @@ pub fn files_at(root: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
 /// When the file was last written, moved or given a mode. Unlike its `mtime`, no program can set it.
 pub fn changed_at(file: &fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+}
+
+/// The same, or the end of that step of time on a file system that counts only every other second.
+pub fn changed_by(file: &fs::Metadata) -> SystemTime {
+    changed_at(file) + Duration::from_secs(if file.ctime_nsec() == 0 { 2 } else { 0 })
 }
 
 /// As with git, the folders that this empties go too.

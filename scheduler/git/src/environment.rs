@@ -1,5 +1,7 @@
 //! The part of a shell's environment that a task keeps, so that git treats its files alike later.
 
+use std::ffi::OsStr;
+
 use lanes_proto::v1::Environment;
 
 const VARIABLES: [&str; 16] = [
@@ -20,6 +22,14 @@ const VARIABLES: [&str; 16] = [
     "SUDO_UID",
     "XDG_CONFIG_HOME",
 ];
+
+/// Whether a variable has a say in what `git status` reports.
+pub(crate) fn bears_on_status(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let is_for_remotes = name.contains("SSH") || name == "GNUPGHOME";
+    ["GIT_CONFIG", "GIT_ATTR"].iter().any(|start| name.starts_with(start))
+        || VARIABLES.contains(&&*name) && !is_for_remotes
+}
 
 /// The settings that decide how files are read. Others, such as `http.`, may hold credentials.
 const SECTIONS: [&str; 8] = [

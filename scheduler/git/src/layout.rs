@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::command::Git;
+use crate::walk::Entries;
 
 /// The git checkout that a real path is in.
 pub fn checkout_root(directory: &str) -> Option<String> {
@@ -32,6 +33,12 @@ pub(crate) fn git_folder(root: &Path) -> Option<PathBuf> {
 pub(crate) fn shared_folder(git_folder: &Path) -> Option<PathBuf> {
     let shared = pointer(&git_folder.join("commondir"), "");
     shared.as_deref().unwrap_or(git_folder).canonicalize().ok()
+}
+
+/// Whether a folder holds what a checkout or a bare repository does.
+pub(crate) fn may_be_repository(entries: &Entries) -> bool {
+    let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+    has(".git") || has("HEAD") && has("objects") && has("refs")
 }
 
 /// The path that a file of git's holds after `prefix`. It need not exist.

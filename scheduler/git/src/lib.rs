@@ -14,6 +14,7 @@ mod names;
 mod power_cut;
 mod snapshots;
 mod status;
+mod walk;
 pub mod worktrees;
 
 pub use command::Git;

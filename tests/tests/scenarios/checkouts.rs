@@ -165,7 +165,7 @@ fn the_scratch_folder_of_a_killed_scheduler_is_removed() {
     home.start("t", "say Done.");
     home.until("git to be asked", || home.root().join("user/asked").exists());
     home.kill(home.scheduler_pid());
-    let left = home.sh("ls -d ../state/snapshots/*/tasks/*/scratch/.tmp*");
+    let left = home.sh("ls -d ../state/snapshots/*/tasks/*/scratch/*");
     home.ok(&["ls"]);
     home.until("the scratch folder to go", || !home.project.join(&left).exists());
     home.sh("touch $HOME/go");

@@ -122,6 +122,8 @@ fn worktree(plan: &Plan) -> Result<()> {
         anyhow::Ok([answered, made])
     };
     let remove = |flags: &[&str]| {
+        // Nobody types `rm` within the moment in which the turn's last snapshot is still being stamped.
+        std::thread::sleep(std::time::Duration::from_millis(200));
         let answered = time(home.command(&[&["rm", "w"], flags].concat()))?;
         let rest = lasting(|| {
             while !is_deleted() {
@@ -137,7 +139,7 @@ fn worktree(plan: &Plan) -> Result<()> {
         anyhow::Ok([added, git(&[&["worktree", "remove", "../own"], flags].concat())?])
     };
     let mut rounds = Vec::new();
-    for _ in 0..3 {
+    for _ in 0..7 {
         let [made, removed, plain] = [make()?, remove(&[])?, gits(&[])?];
         let [_, forced, with_force] = [make()?, remove(&["--force"])?, gits(&["--force"])?];
         rounds.push([made, removed, forced, plain, with_force, [git(&["status"])?; 2]]);

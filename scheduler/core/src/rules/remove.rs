@@ -1,6 +1,6 @@
 //! Removing a task with its descendants, and the worktrees that only they need.
 
-use lanes_proto::v1::PresenceStatus;
+use lanes_proto::v1::{LaneState, PresenceStatus};
 
 use crate::records::{History, Records};
 use crate::refusal::Refusal;
@@ -18,6 +18,9 @@ pub struct Removal {
     /// Those in which git must find no unsaved work, unless by force. The oldest task in a worktree
     /// answers for it, so that the verdict does not depend on which other tasks have gone before.
     pub answered_for: Vec<(TaskId, Worktree)>,
+    pub has_lanes: bool,
+    /// One of those would not give way at once: something runs in it, or its session would be lost.
+    pub is_in_use: bool,
 }
 
 impl Removal {
@@ -47,6 +50,12 @@ impl Records<'_> {
                 return Err(Refusal::HasHeldTurns(name));
             }
             removal.tasks.insert(0, (task.id, name.clone()));
+            for lane in task.lanes().map(|lane| &self.world.lanes[lane]) {
+                let state = self.world.lane_state(lane);
+                let is_spare = state == LaneState::Warm && !lane.is_irreplaceable();
+                removal.has_lanes = true;
+                removal.is_in_use |= !is_spare && state != LaneState::Stopping;
+            }
             let Some(own) = &task.spec.worktree else { continue };
             let mut sharers = self.history.tasks_under(&own.path)?;
             sharers.retain(|sharer| !gone.contains(sharer));
@@ -69,7 +78,8 @@ impl Records<'_> {
 }
 
 impl World {
-    pub(crate) fn close_tree(
+    /// The tasks are not closed, since git may yet find a reason to keep them.
+    pub(crate) fn end_lanes(
         &mut self,
         history: &dyn History,
         id: TaskId,
@@ -77,7 +87,7 @@ impl World {
     ) -> Result<(), Refusal> {
         for (id, _) in self.records(history).removal(id, force, &[], self.now)?.tasks {
             self.load(history, id)?;
-            self.close(id)?;
+            self.tasks[id].lanes().for_each(|lane| self.retire(lane));
         }
         Ok(())
     }

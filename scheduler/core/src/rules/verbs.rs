@@ -20,7 +20,7 @@ impl Verb {
             | Self::Share(task)
             | Self::MarkSeen { task, .. }
             | Self::Close(task)
-            | Self::CloseTree { task, .. }
+            | Self::EndLanes { task, .. }
             | Self::Remove { task, .. }
             | Self::Answer { task, .. }
             | Self::Check(task, _)
@@ -47,7 +47,7 @@ impl Verb {
             Self::Send(_, turn) if turn.options.keys().any(|key| key != "model") => {
                 caller.must_be_person("change a task's mode or options")
             }
-            Self::CloseTree { force: true, .. } | Self::Remove { force: true, .. } => {
+            Self::EndLanes { force: true, .. } | Self::Remove { force: true, .. } => {
                 caller.must_be_person("discard work by force")
             }
             Self::Check(..) => caller.must_be_person("run a check"),
@@ -131,7 +131,7 @@ impl World {
                 self.close(task)?;
                 self.seen_by(caller, task, None);
             }
-            Verb::CloseTree { task, force } => self.close_tree(history, task, force)?,
+            Verb::EndLanes { task, force } => self.end_lanes(history, task, force)?,
             Verb::Remove { task, force, checked, environment } => {
                 self.remove(history, task, force, &checked, environment)?;
             }

@@ -227,7 +227,7 @@ impl World {
         }
     }
 
-    pub(crate) fn is_stopping(&self, lane: &Lane) -> bool {
+    pub fn is_stopping(&self, lane: &Lane) -> bool {
         let vitals = self.vitals.get(&lane.id);
         lane.stopping
             || vitals.is_some_and(|vitals| vitals.condemned.is_some() || vitals.unstored_retirement)

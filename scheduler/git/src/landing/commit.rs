@@ -9,8 +9,8 @@ use super::staging::{refusal, stage_all};
 use super::{Prepared, hooks, target, unfinished};
 use crate::command::{CURRENT_BRANCH, records, resolve};
 use crate::status::{Change, SUBMODULE};
+use crate::worktrees::Refs;
 use crate::worktrees::site::Site;
-use crate::worktrees::unheld;
 use crate::{disk, names};
 
 /// A hook that formats files leaves more to commit, whether it then refuses or not.
@@ -102,7 +102,8 @@ async fn return_to_branch(site: &Site) -> Result<()> {
     let tip = site.git(&resolve(&own)).answer().await?;
     if let Some(tip) = &tip {
         let left = vec![tip.clone(), format!("^{head}")];
-        if unheld(git, repository, left, slice::from_ref(&tree.branch)).await?.is_some() {
+        let refs = Refs::read(git, repository).await?;
+        if refs.unheld(left, slice::from_ref(&tree.branch)).await?.is_some() {
             // They are not landing, and must outlive the task's branch.
             hold.run(site.git(&["update-ref", &format!("{own}-left-{tip:.7}"), tip])).await?;
         }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Prepared, conflict};
+use crate::names;
 use crate::worktrees::site::Site;
 use crate::worktrees::stage::{is_repository, stage};
-use crate::{disk, names, status};
 
 /// Says what stands in the way, if anything does.
 pub async fn stage_all(site: &Site) -> Result<Option<Prepared>> {
@@ -22,10 +22,7 @@ pub async fn stage_all(site: &Site) -> Result<Option<Prepared>> {
     if let Some(output) = refusal(nested.cloned().collect()) {
         return Ok(Some(Prepared::Rejected { output }));
     }
-    let listing = site.git(status::LIST_INDEX).bytes().await?;
-    if let Some(folder) =
-        disk::with(&site.root, move |root| status::filled_submodule(root, &listing)).await?
-    {
+    if let Some(folder) = status.filled_submodule(&site.root)? {
         let output = format!(
             "The files in {} cannot land: it is a submodule that is not checked out. Move or delete them.",
             folder.display()

@@ -25,6 +25,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub async fn take(workspace: &Workspace, survey: Survey) -> Result<Self> {
+        workspace.furnish().await?;
         let committed = async {
             match &survey.committed {
                 Some(tree) => Ok(tree.clone()),

@@ -18,7 +18,7 @@ pub async fn import(state: &Path, git: &Git, root: &str, task: &str) -> Result<(
     let Some(tree) = git.at(root, &resolve(&reference)).answer().await? else { return Ok(()) };
     let checkout = Checkout::open(git, root, None).await?;
     let store = Store::create(state, &checkout.store_name(), task).await?;
-    let workspace = Workspace::open(&checkout, &store).await?;
+    let workspace = Workspace::new(checkout, store);
     let copied = copy(&workspace, &tree).await;
     workspace.close().await?;
     copied?;
@@ -27,6 +27,7 @@ pub async fn import(state: &Path, git: &Git, root: &str, task: &str) -> Result<(
 }
 
 async fn copy(workspace: &Workspace, tree: &str) -> Result<()> {
+    workspace.furnish().await?;
     let head = workspace.resolve("HEAD").await?;
     let committed = workspace.tree_of(head.as_deref()).await?;
     committed::copy(workspace.checkout.clone(), workspace.store.clone(), committed.clone()).await?;

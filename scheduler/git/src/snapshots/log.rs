@@ -47,9 +47,8 @@ pub struct Seen {
     /// The commit of `HEAD`, and its tree.
     pub head: Option<[String; 2]>,
     pub last_move: Option<String>,
-    /// These two are as in a survey.
+    /// As in a survey.
     pub stamp: Option<u64>,
-    pub plain_index: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -91,8 +91,9 @@ pub struct Undone {
 }
 
 /// What a call needs of the checkout.
+#[derive(Clone, Copy, PartialEq)]
 enum Need {
-    /// Makes a store if the task has none.
+    /// Makes a store if the task has none. If nothing has changed, it does without git.
     Checkout,
     /// Does without the checkout if it is gone.
     Store,
@@ -297,7 +298,7 @@ impl Snapshots {
     async fn open(&self, git: &Git, root: &str, task: &str, need: Need) -> Result<Task> {
         let found = Store::find(&self.state, task).await?;
         let checkout = Checkout::open(git, root, found.as_ref()).await;
-        let (store, checkout) = match (found, &need) {
+        let (store, checkout) = match (found, need) {
             (Some(store), _) => (store, checkout),
             (None, Need::Store) => bail!(MISSING),
             (None, Need::Checkout) => {
@@ -317,7 +318,10 @@ impl Snapshots {
         if baseline.is_some() {
             unrecorded = Arc::new(store.unrecorded().await?);
         }
-        let workspace = Workspace::open(&checkout, &store).await?;
+        let workspace = Workspace::new(checkout, store);
+        if need == Need::Store {
+            workspace.furnish().await?;
+        }
         Ok(Task { state: self.state.clone(), workspace, log, baseline, unrecorded })
     }
 }

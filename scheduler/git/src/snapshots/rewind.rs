@@ -9,7 +9,7 @@ use super::workspace::{Checkout, Workspace};
 use crate::command::{CURRENT_BRANCH, resolve};
 use crate::disk;
 use crate::status::Change;
-use crate::worktrees::{holders, kept};
+use crate::worktrees::{Refs, kept};
 
 const STAY: &str = "so the undo is an uncommitted edit on top of them";
 
@@ -56,7 +56,7 @@ pub async fn plan(
                 &["rev-list", "--first-parent", &from, &format!("^{to}"), "--stdin"],
             )
         };
-        let holders = holders(git, repository, &[branch.to_owned()]).await?;
+        let holders = Refs::read(git, repository).await?.holders(&[branch.to_owned()]);
         let (all, unheld) = tokio::try_join!(walk().text(), walk().input_lines(holders).text())?;
         if let Some(published) = all.lines().nth(unheld.lines().count()) {
             remarks.push(format!("Commits up to {published:.7} are on another branch, a tag or a remote, and stay, {STAY}."));

@@ -223,11 +223,12 @@ impl Task {
 
     async fn take_baseline(&mut self, survey: Survey, unrecorded: &[PathBuf]) -> Result<Seen> {
         let workspace = &self.workspace;
+        workspace.furnish().await?;
         let (now, last_move) =
             tokio::try_join!(Snapshot::take(workspace, survey), upstream::last_move(workspace))?;
         trees::keep(workspace, &now.committed, &now.tree).await?;
         workspace.keep_index().await?;
-        let Survey { time, head, stamp, plain_index, .. } = &now.survey;
+        let Survey { time, head, stamp, .. } = &now.survey;
         let baseline = Baseline {
             tree: now.tree.clone(),
             committed: now.committed.clone(),
@@ -246,7 +247,6 @@ impl Task {
             head: now.head(),
             last_move,
             stamp: *stamp,
-            plain_index: *plain_index,
         })
     }
 
@@ -266,16 +266,7 @@ impl Task {
         let followed: Vec<_> = followed.into_iter().map(Name).collect();
         let is_covered = followed == last.map_or(&[][..], |last| &last.followed);
         let stamp = now.survey.stamp.filter(|_| is_covered);
-        Ok(Seen {
-            tree,
-            identity,
-            totals: None,
-            followed,
-            head: now.head(),
-            last_move,
-            stamp,
-            plain_index: now.survey.plain_index,
-        })
+        Ok(Seen { tree, identity, totals: None, followed, head: now.head(), last_move, stamp })
     }
 
     async fn totals(&self, now: &Snapshot) -> Result<Totals> {

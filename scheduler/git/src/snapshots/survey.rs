@@ -14,10 +14,9 @@ use super::files::Files;
 use super::log::Log;
 use super::unrecorded::may_be_newer;
 use super::workspace::Workspace;
-use crate::command::records;
-use crate::disk;
+use crate::disk::{self, is_folder};
 use crate::names::{Name, covers};
-use crate::status::{self, Status, Tracked};
+use crate::status::{self, Status, Submodules, Tracked};
 use crate::worktrees::notes::Notes;
 
 pub struct Survey {
@@ -42,8 +41,6 @@ pub struct Survey {
     pub state: BTreeSet<PathBuf>,
     /// Of those `files` whose permissions git would not bring back.
     pub permissions: BTreeMap<Name, u32>,
-    /// The stamp of the index, if it tells git to overlook no file.
-    pub plain_index: Option<u64>,
     /// `None` if a file is so new that a further edit might not change its times.
     pub stamp: Option<u64>,
 }
@@ -64,22 +61,19 @@ impl Survey {
         let time = SystemTime::now();
         let root = &workspace.checkout.root;
         let git_folder = workspace.checkout.git_folder.clone();
-        let index = stamp_of(&git_folder.join("index"));
-        let is_plain = last.is_some_and(|last| last.plain_index == Some(index));
-        let listing = async {
-            if is_plain { Ok(Vec::new()) } else { workspace.git(status::LIST_INDEX).bytes().await }
+        let commands = async {
+            workspace.furnish().await?;
+            Ok(|args: &[&str]| workspace.git(args))
         };
-        let (output, listing) = tokio::try_join!(
-            workspace.git(Status::COMMAND).args(["--ignore-submodules=dirty"]).bytes(),
-            listing,
-        )?;
+        let git = &workspace.checkout.git;
+        let status = status::read_with(git, root, Submodules::Commits, commands).await?;
         let state: BTreeSet<_> = state.strip_prefix(root).into_iter().map(Path::to_owned).collect();
         let followed = last.map(|last| last.followed.clone()).unwrap_or_default();
         let known = last.and_then(|last| last.head.clone());
         let umask = workspace.checkout.git.umask;
         disk::with(root, move |root| {
-            let Status { head, changed, mut untracked, mut ignored, .. } = Status::parse(&output)?;
-            let mut tracked = status::overlooked(root, &listing)?;
+            let mut tracked = status.overlooked(root)?;
+            let Status { head, changed, mut untracked, mut ignored, .. } = status;
             tracked.extend(changed);
             tracked.retain(|file| !covers(&state, &file.path));
             untracked.retain(|path| !covers(&state, path));
@@ -139,7 +133,6 @@ impl Survey {
                 passed_over,
                 state,
                 permissions,
-                plain_index: (!records(&listing).any(status::is_flagged)).then_some(index),
                 stamp: (stamp.is_settled && !has_submodule).then(|| stamp.hasher.finish()),
             })
         })
@@ -197,8 +190,4 @@ fn stamp_of(file: &Path) -> u64 {
     let mut stamp = Stamp::new(SystemTime::UNIX_EPOCH);
     stamp.add(file);
     stamp.hasher.finish()
-}
-
-fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

@@ -4,7 +4,6 @@
 //! when reversed.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -56,7 +55,5 @@ pub fn is_touched_since(file: &Path, time: SystemTime) -> bool {
 }
 
 pub fn may_be_newer(file: &fs::Metadata, time: SystemTime) -> bool {
-    // Some file systems count only every other second.
-    let step = if file.ctime_nsec() == 0 { Duration::from_secs(2) } else { CLOCK_STEP };
-    disk::changed_at(file) + step >= time
+    disk::changed_by(file) + CLOCK_STEP >= time
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::store::Store;
@@ -105,35 +106,37 @@ impl Checkout {
 pub struct Workspace {
     pub checkout: Checkout,
     pub store: Store,
+    /// It is not there before [`Self::furnish`].
     pub scratch: PathBuf,
+    furnished: OnceCell<()>,
     /// The pairs of trees that git has compared during this call.
     pub compared: Mutex<HashMap<[String; 2], Vec<Change>>>,
 }
 
 impl Workspace {
-    pub async fn open(checkout: &Checkout, store: &Store) -> Result<Self> {
-        // What a call that was killed left behind.
-        disk::delete(store.task.join("scratch")).await?;
-        let index = store.index();
-        let scratch = disk::with(store.task.join("scratch"), move |folder| {
-            disk::make_private(folder)?;
-            let scratch = tempfile::tempdir_in(folder)?.keep();
-            disk::copy_index(&index, &scratch.join("index"))?;
-            Ok(scratch)
-        });
-        let scratch = scratch.await?;
-        let alternates = vec![
-            checkout.repository.join("objects"),
-            store.objects(),
-            store.committed().join("objects"),
-        ];
-        checkout.make_bare(&scratch, alternates).await?;
-        Ok(Self {
-            checkout: checkout.clone(),
-            store: store.clone(),
-            scratch,
-            compared: Mutex::default(),
-        })
+    pub fn new(checkout: Checkout, store: Store) -> Self {
+        // Each call has its own, since a filter of one that was killed may still be writing.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let scratch = store.task.join(format!("scratch/{now:x}"));
+        Self { checkout, store, scratch, furnished: OnceCell::new(), compared: Mutex::default() }
+    }
+
+    /// Makes the scratch folder, which every command needs.
+    pub async fn furnish(&self) -> Result<()> {
+        let Self { checkout, store, scratch, .. } = self;
+        let furnish = || async {
+            // What a call that was killed left behind.
+            disk::delete(store.task.join("scratch")).await?;
+            let alternates = vec![
+                checkout.repository.join("objects"),
+                store.objects(),
+                store.committed().join("objects"),
+            ];
+            checkout.make_bare(scratch, alternates).await?;
+            let index = store.index();
+            disk::with(scratch.join("index"), move |copy| Ok(disk::copy_index(&index, copy)?)).await
+        };
+        self.furnished.get_or_try_init(furnish).await.copied()
     }
 
     pub async fn close(self) -> Result<()> {

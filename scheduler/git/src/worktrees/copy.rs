@@ -83,8 +83,9 @@ pub async fn copy(
         copied
             .with_context(|| format!("cannot copy {} from {}", path.display(), origin.display()))?;
     }
+    // The files were synced as they arrived.
     let placed = paths.clone();
-    disk::with(&root, move |root| Ok(disk::sync(root, placed)?)).await?;
+    disk::with(&root, move |root| Ok(disk::sync_names(root, placed)?)).await?;
     Ok(paths)
 }
 

@@ -8,9 +8,9 @@ use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::{disk, layout};
+use crate::{disk, layout, walk};
 
 /// How far a file system's clock may lag.
 const TICK: Duration = Duration::from_millis(20);
@@ -33,24 +33,19 @@ pub async fn vouch_for(root: &Path) -> Result<()> {
     let left = (next_second + TICK).duration_since(SystemTime::now());
     tokio::time::sleep(left.unwrap_or_default()).await;
     disk::with(root, move |root| {
-        if !has_changed_since(root, written)? {
-            index.set_modified(next_second)?;
-        }
-        Ok(())
+        walk::folders(root, |_, entries| {
+            let mut inner = Vec::new();
+            for (_, entry) in entries {
+                let found = entry.metadata()?;
+                ensure!(
+                    disk::changed_at(&found) <= written,
+                    "a file has changed since its checkout"
+                );
+                inner.extend(found.is_dir().then(|| entry.path()));
+            }
+            Ok(inner)
+        })?;
+        Ok(index.set_modified(next_second)?)
     })
     .await
-}
-
-fn has_changed_since(root: &Path, time: SystemTime) -> Result<bool> {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        for entry in disk::entries(&folder)? {
-            let found = entry.metadata()?;
-            if disk::changed_at(&found) > time {
-                return Ok(true);
-            }
-            folders.extend(found.is_dir().then(|| entry.path()));
-        }
-    }
-    Ok(false)
 }

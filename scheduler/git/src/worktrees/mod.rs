@@ -8,6 +8,7 @@ pub(crate) mod lineage;
 pub(crate) mod notes;
 mod plan;
 mod prepare;
+mod refs;
 pub(crate) mod registry;
 mod released;
 mod remove;
@@ -19,10 +20,11 @@ mod unsaved;
 pub use self::create::create;
 pub use self::plan::{Plan, plan};
 pub use self::prepare::{Base, Prepared, prepare};
+pub(crate) use self::refs::Refs;
 pub(crate) use self::remove::remove_landed;
-pub use self::remove::{finish_removals, remove};
-pub use self::unsaved::unsaved;
-pub(crate) use self::unsaved::{holders, unheld, unsaved_beyond};
+pub use self::remove::{Care, finish_removals, remove};
+pub(crate) use self::unsaved::unsaved_beyond;
+pub use self::unsaved::{seems_saved, unsaved};
 
 /// How each [`Tree::mark`] starts.
 pub(crate) const MAKING: &str = "lanes: making worktree";

@@ -8,13 +8,12 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 use super::lineage;
-use super::notes::Notes;
-use super::notes::{Loan, Shift};
+use super::notes::{Loan, Notes, Shift};
 use super::plan::Start;
 use super::shift::{enter, shift};
 use super::site::{Site, status_of};
 use super::stage::stage;
-use super::{Tree, copy, create, fresh, unheld};
+use super::{Refs, Tree, copy, create, fresh};
 use crate::command::{CURRENT_BRANCH, Git};
 use crate::{disk, layout, names};
 
@@ -85,7 +84,7 @@ async fn is_untouched(site: &Site) -> Result<bool> {
     }
     let own = slice::from_ref(&tree.branch);
     Ok(head.starts_with(tree.start().1)
-        || unheld(git, repository, vec![head], own).await?.is_none())
+        || Refs::read(git, repository).await?.unheld(vec![head], own).await?.is_none())
 }
 
 async fn move_to(site: &mut Site, base: &Base) -> Result<()> {

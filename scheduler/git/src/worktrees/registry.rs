@@ -82,19 +82,18 @@ impl Registry {
         Ok(log.lines().last().unwrap_or_default().to_owned())
     }
 
-    /// Whether the branch is there, and is to go with the worktree.
-    pub async fn branch_goes(&self, git: &Git, tree: &Tree) -> Result<bool> {
-        if self.tip(git, tree).await?.is_none() {
-            return Ok(false);
+    /// Whether the branch, which must exist, is the worktree's. With no worktree on record, a branch of
+    /// that name may be somebody else's.
+    pub async fn owns_branch(&self, git: &Git, tree: &Tree) -> Result<bool> {
+        if self.own.is_some() {
+            return Ok(true);
         }
-        // With no worktree on record, a branch of that name may be somebody else's.
-        let (_, start) = tree.start();
-        if self.own.is_none() {
-            let origin = self.branch_origin(git, tree).await?;
-            if !origin.starts_with(&tree.mark_start()) && !origin.ends_with(start) {
-                return Ok(false);
-            }
-        }
+        let origin = self.branch_origin(git, tree).await?;
+        Ok(origin.starts_with(&tree.mark_start()) || origin.ends_with(tree.start().1))
+    }
+
+    /// Whether a checkout outside the worktree stands on its branch, which then outlives it.
+    pub async fn is_branch_in_use(&self, git: &Git, tree: &Tree) -> Result<bool> {
         let list =
             git.inside(&self.repository, &["worktree", "list", "--porcelain"]).text().await?;
         let on_branch = format!("branch {}", tree.reference());
@@ -103,7 +102,7 @@ impl Registry {
             let is_elsewhere = path.is_some_and(|path| !Path::new(path).starts_with(&tree.path));
             is_elsewhere && entry.lines().any(|line| line == on_branch)
         };
-        Ok(!list.split("\n\n").any(stands_on_it))
+        Ok(list.split("\n\n").any(stands_on_it))
     }
 
     /// Takes the worktree, and those inside it, off the record.

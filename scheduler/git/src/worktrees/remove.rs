@@ -3,27 +3,43 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::slice;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::registry::Registry;
-use super::unsaved::{unheld, unsaved, unsaved_beyond};
-use super::{Tree, kept, released};
+use super::unsaved::{unsaved, unsaved_beyond};
+use super::{Refs, Tree, kept, released};
 use crate::command::Git;
 use crate::{disk, layout, locks};
 
 /// Ends the name of a worktree that is being deleted. No other's has a dot.
 const ASIDE: &str = "removed";
+/// How long the files of a large worktree lie aside, so that deleting them does not slow the answer.
+const HEAD_START: Duration = Duration::from_millis(30);
 
-/// Without `force`, fails and changes nothing if there is unsaved work. A branch that another checkout
-/// stands on stays. The files of a large worktree are out of the way on return, and are deleted behind it.
-pub async fn remove(git: &Git, tree: &Tree, force: bool) -> Result<()> {
+/// What a removal does about unsaved work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    /// It fails and changes nothing if there is any.
+    Examine,
+    /// [`unsaved`] has just found none, with nothing at work in the worktree.
+    Examined,
+    Discard,
+}
+
+/// A branch that another checkout stands on stays. The files of a large worktree are out of the way on
+/// return, and are deleted behind it.
+pub async fn remove(git: &Git, tree: &Tree, care: Care) -> Result<()> {
     locks::holding(&tree.path, async {
-        if !force && let Some(work) = unsaved(git, tree, &[]).await? {
+        if care == Care::Examine
+            && let Some(work) = unsaved(git, tree, &[]).await?
+        {
             bail!("it has {work}");
         }
         if !released::is_released(tree).await? {
-            delete(git, tree, if force { Spare::Nothing } else { Spare::AllBut(None) }).await?;
+            let spare = if care == Care::Discard { Spare::Nothing } else { Spare::AllBut(None) };
+            delete(git, tree, spare).await?;
         }
         released::forget(tree).await
     })
@@ -64,21 +80,24 @@ async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
         disk::with(path, move |path| Ok(fs::rename(path, to)?)).await?;
     }
     if let Some(registry) = registry {
-        // A repository too damaged to say keeps its branch.
-        let branch_goes = registry.branch_goes(git, tree).await.unwrap_or(false);
         let _lock = locks::lock(&registry.repository).await;
-        registry.erase().await?;
-        if branch_goes {
-            delete_branch(git, &registry.repository, tree, spare).await?;
+        let (erased, refs) = tokio::join!(registry.erase(), Refs::read(git, &registry.repository));
+        erased?;
+        // A repository too damaged to say keeps its branch.
+        if let Ok(refs) = refs {
+            delete_branch(git, &registry, &refs, tree, spare).await?;
+            // Those that stay take up room, and no more.
+            let _ = kept::forget(git, &registry.repository, &refs, &tree.branch).await;
         }
-        // Those that stay take up room, and no more.
-        let _ = kept::forget(git, &registry.repository, &tree.branch).await;
     }
     disk::with(path, |path| Ok(disk::sync_name(path)?)).await?;
     if !is_large {
         return discard(aside).await;
     }
-    tokio::spawn(discard_unattended(aside));
+    tokio::spawn(async {
+        tokio::time::sleep(HEAD_START).await;
+        discard_unattended(aside).await;
+    });
     Ok(())
 }
 
@@ -106,16 +125,27 @@ async fn discard_unattended(aside: PathBuf) {
     }
 }
 
-async fn delete_branch(git: &Git, repository: &Path, tree: &Tree, spare: Spare<'_>) -> Result<()> {
-    let mut spared = None;
-    if let Spare::AllBut(landed) = spare {
-        let tips = landed.map(|commit| format!("^{commit}")).into_iter().chain([tree.reference()]);
-        spared = unheld(git, repository, tips.collect(), slice::from_ref(&tree.branch)).await?;
+async fn delete_branch(
+    git: &Git,
+    registry: &Registry,
+    refs: &Refs,
+    tree: &Tree,
+    spare: Spare<'_>,
+) -> Result<()> {
+    let Some(tip) = refs.tip(&tree.reference()) else { return Ok(()) };
+    let mut goes = registry.owns_branch(git, tree).await.unwrap_or(false);
+    let own = slice::from_ref(&tree.branch);
+    if let Spare::AllBut(landed) = spare
+        && goes
+        && !refs.holders(own).contains(&format!("^{tip}"))
+    {
+        let tips = landed.map(|commit| format!("^{commit}")).into_iter().chain([tip]);
+        goes = refs.unheld(tips.collect(), own).await?.is_none();
     }
-    if spared.is_none() {
-        // Git refuses if the branch is being rebased or bisected elsewhere, and then it stays.
-        let delete = git.inside(repository, &["branch", "--delete", "--force", &tree.branch]);
-        let _ = delete.run_to_end().await;
+    if goes {
+        // Git refuses if another checkout stands on it, or is rebasing or bisecting it.
+        let delete = ["branch", "--delete", "--force", &tree.branch];
+        let _ = git.inside(&registry.repository, &delete).run_to_end().await;
     }
     Ok(())
 }

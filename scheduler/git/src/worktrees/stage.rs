@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::command::Git;
 use crate::disk;
 use crate::hold::Hold;
-use crate::status::{self, Status};
+use crate::status::Status;
 
 /// Fills `index`, which is the checkout's own or a copy of it. Untracked repositories are passed over.
 pub async fn stage(
@@ -21,8 +21,7 @@ pub async fn stage(
 ) -> Result<()> {
     let command = |args: &[&str]| git.at(root, args).env("GIT_INDEX_FILE", index);
     // A diff holds the edits that git is told to overlook, and a check has seen them.
-    let listing = command(status::LIST_INDEX).bytes().await?;
-    let overlooked = disk::with(root, move |root| status::overlooked(root, &listing)).await?;
+    let overlooked = status.overlooked(root)?;
     if !overlooked.is_empty() {
         let paths = disk::path_list(overlooked.iter().map(|file| &file.path));
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {

@@ -1,14 +1,17 @@
 //! The work that would be lost with a worktree.
 
 use std::path::{Path, PathBuf};
+use std::slice;
+use std::sync::mpsc;
 
 use anyhow::{Context, Result, ensure};
 
 use super::notes::Notes;
 use super::registry::{self, Record, Registry};
-use super::{Tree, released};
-use crate::command::{Git, resolve};
-use crate::{disk, layout, status};
+use super::{Refs, Tree, released};
+use crate::command::Git;
+use crate::status::{self, Status};
+use crate::{disk, layout, walk};
 
 /// What may lie in a worktree's own git folder, and goes with it.
 const SIGNS: [(&str, &str); 5] = [
@@ -40,71 +43,75 @@ pub async fn unsaved_beyond(
     // No task has worked in one that is half made.
     let is_half_made = own.is_some_and(|record| record.lock == Some(tree.mark()));
     let is_empty = disk::with(&tree.path, |path| Ok(disk::entries(path)?.is_empty())).await?;
-    let mut work = None;
-    if !is_empty && !is_half_made {
+    let files = async {
+        if is_empty || is_half_made {
+            return Ok(None);
+        }
         let linked = disk::with(&tree.path, |path| Ok(layout::git_folder(path))).await?;
         let is_sound = own.is_some_and(|record| Some(&record.folder) == linked.as_ref());
         ensure!(is_sound, "{} is no longer a worktree of {}", tree.path, tree.origin);
-        work = in_files(git, tree, registry.as_ref().map(|registry| &*registry.repository)).await?;
-    }
-    let Some(registry) = registry.filter(|_| work.is_none()) else { return Ok(work) };
+        in_files(git, tree, registry.as_ref().map(|registry| &*registry.repository)).await
+    };
+    let commits = async {
+        let Some(registry) = &registry else { return Ok(None) };
+        let records = registry.all().filter(|_| !is_half_made).collect();
+        on_record(git, tree, registry, records, doomed_branches, landed).await
+    };
+    let (files, commits) = tokio::join!(files, commits);
+    files?.map_or(commits, |work| Ok(Some(work)))
+}
+
+/// A guess at whether [`unsaved`] will find nothing. It looks at no file, and goes by the last look.
+pub async fn seems_saved(git: &Git, tree: &Tree, doomed_branches: &[String]) -> bool {
+    let root = Path::new(&tree.path);
+    let guess = async {
+        let (status, registry) = (status::last(root)?, Registry::read(tree).await.ok()??);
+        let edits = edits_in(root, status).await.ok()?;
+        let records = registry.all().collect();
+        let commits = on_record(git, tree, &registry, records, doomed_branches, None).await.ok()?;
+        Some(edits.or(commits).is_none())
+    };
+    guess.await.unwrap_or(false)
+}
+
+/// The work in the git folders of these worktrees, and the commits that only they or the branch hold.
+async fn on_record(
+    git: &Git,
+    tree: &Tree,
+    registry: &Registry,
+    records: Vec<&Record>,
+    doomed_branches: &[String],
+    landed: Option<&str>,
+) -> Result<Option<String>> {
     let mut tips = Vec::from_iter(landed.map(|commit| format!("^{commit}")));
-    for record in registry.all().filter(|_| !is_half_made) {
+    let mut refs = None;
+    for record in records {
         if let Some(sign) = sign_in(record).await? {
             return Ok(Some(sign));
         }
-        tips.extend(own_tips(git, &record.folder).await?);
+        tips.extend(refs.insert(Refs::read(git, &record.folder).await?).own_tips().await?);
     }
+    let refs = match refs {
+        Some(refs) => refs,
+        None => Refs::read(git, &registry.repository).await?,
+    };
     let mut doomed = doomed_branches.to_vec();
     doomed.retain(|branch| *branch != tree.branch);
-    if registry.branch_goes(git, tree).await? {
-        tips.push(tree.reference());
-        doomed.push(tree.branch.clone());
+    let mut lost = None;
+    if let Some(tip) = refs.tip(&tree.reference())
+        && registry.owns_branch(git, tree).await?
+    {
+        let with_branch = [&doomed[..], slice::from_ref(&tree.branch)].concat();
+        lost = refs.unheld([&tips[..], &[tip]].concat(), &with_branch).await?;
+        if lost.is_none() {
+            return Ok(None);
+        }
     }
-    let tip = unheld(git, &registry.repository, tips, &doomed).await?;
-    Ok(tip
-        .map(|tip| format!("unmerged commits, up to {tip:.7}, in its worktree of {}", tree.branch)))
-}
-
-/// The newest commit of `tips` that no branch, tag or remote-tracking branch would hold without the
-/// `doomed` branches. A detached `HEAD` holds nothing: it moves on without a word.
-pub async fn unheld(
-    git: &Git,
-    repository: &Path,
-    tips: Vec<String>,
-    doomed: &[String],
-) -> Result<Option<String>> {
-    let input = tips.into_iter().chain(holders(git, repository, doomed).await?);
-    let walk = git.inside(repository, &["rev-list", "--max-count=1", "--stdin"]).input_lines(input);
-    Ok(Some(walk.text().await?).filter(|tip| !tip.is_empty()))
-}
-
-/// The refs that hold commits without the `doomed` branches, as `rev-list` is told to stop at them.
-pub async fn holders(git: &Git, repository: &Path, doomed: &[String]) -> Result<Vec<String>> {
-    let list = [
-        "for-each-ref",
-        "--format=%(refname) %(symref)",
-        "refs/heads",
-        "refs/tags",
-        "refs/remotes",
-    ];
-    let refs = git.inside(repository, &list).text().await?;
-    let is_doomed =
-        |name: &str| doomed.iter().any(|branch| name.strip_prefix("refs/heads/") == Some(branch));
-    // A symbolic ref holds only as long as the ref that it names.
-    let holders =
-        refs.lines().filter_map(|line| line.strip_suffix(' ')).filter(|name| !is_doomed(name));
-    Ok(holders.map(|name| format!("^{name}")).collect())
-}
-
-/// The commits of a worktree's `HEAD` and of the refs that only it has.
-async fn own_tips(git: &Git, git_folder: &Path) -> Result<Vec<String>> {
-    let list = ["for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/bisect"];
-    let (head, refs) = tokio::try_join!(
-        git.inside(git_folder, &resolve("HEAD")).answer(),
-        git.inside(git_folder, &list).text()
-    )?;
-    Ok(refs.lines().map(str::to_owned).chain(head).collect())
+    if lost.is_none() || registry.is_branch_in_use(git, tree).await? {
+        lost = refs.unheld(tips, &doomed).await?;
+    }
+    let branch = &tree.branch;
+    Ok(lost.map(|tip| format!("unmerged commits, up to {tip:.7}, in its worktree of {branch}")))
 }
 
 async fn sign_in(record: &Record) -> Result<Option<String>> {
@@ -120,11 +127,15 @@ async fn sign_in(record: &Record) -> Result<Option<String>> {
 /// Edits in the worktree, and work in the repositories and worktrees that are anywhere inside it.
 async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<Option<String>> {
     let root = Path::new(&tree.path);
-    let (nested, edits) = tokio::join!(disk::with(root, nested_in), edits_in(git, root));
-    let nested = nested?;
-    if let Some(edits) = edits? {
+    let status = status::read(git, root).await?;
+    let mut places = vec![root.to_owned()];
+    if status.is_flat {
+        places = status.ignored.iter().map(|path| root.join(path).components().collect()).collect();
+    }
+    if let Some(edits) = edits_in(root, status).await? {
         return Ok(Some(edits));
     }
+    let nested = disk::with(root, |root| nested_in(root, places)).await?;
     for Nested { folder, git_folder, shared } in nested {
         if folder == git_folder {
             // A bare repository that is committed, as test data is, is safe with its commit.
@@ -132,7 +143,7 @@ async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<O
             if !tracked.args([folder.join("HEAD")]).bytes().await?.is_empty() {
                 continue;
             }
-        } else if let Some(edits) = edits_in(git, &folder).await? {
+        } else if let Some(edits) = edits_in(&folder, status::read(git, &folder).await?).await? {
             return Ok(Some(edits));
         }
         if shared.starts_with(root)
@@ -147,7 +158,8 @@ async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<O
             // Those of the same repository are on its record, and are judged with the worktree's.
             false
         } else {
-            unheld(git, &shared, own_tips(git, &git_folder).await?, &[]).await?.is_some()
+            let refs = Refs::read(git, &git_folder).await?;
+            refs.unheld(refs.own_tips().await?, &[]).await?.is_some()
         };
         if has_commits {
             return Ok(Some(format!("commits that are only in {}", folder.display())));
@@ -170,15 +182,12 @@ async fn dependent(root: &Path, repository: &Path) -> Result<Option<PathBuf>> {
     .await
 }
 
-async fn edits_in(git: &Git, root: &Path) -> Result<Option<String>> {
-    let (index, status) =
-        tokio::join!(git.at(root, status::LIST_INDEX).bytes(), status::read(git, root));
-    let (index, status) = (index?, status?);
+async fn edits_in(root: &Path, status: Status) -> Result<Option<String>> {
     let found = disk::with(root, move |root| {
         let notes = Notes::of_checkout(root)?;
         let extras = notes.extras(root, &status);
         let is_edited = status.paths().any(|path| !extras.contains(path));
-        Ok((is_edited, status::overlooked(root, &index)?, status::filled_submodule(root, &index)?))
+        Ok((is_edited, status.overlooked(root)?, status.filled_submodule(root)?))
     });
     let (is_edited, overlooked, filled) = found.await?;
     if let Some(folder) = filled {
@@ -202,36 +211,38 @@ struct Nested {
     shared: PathBuf,
 }
 
-/// Git does not look into ignored folders, so this does.
-fn nested_in(root: &Path) -> Result<Vec<Nested>> {
-    let mut nested = Vec::new();
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let entries =
-            disk::entries(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
-        let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
-        let mut git_folder = None;
-        if folder != root && has(".git") {
-            git_folder = layout::git_folder(&folder);
-            let is_link = layout::pointer(&folder.join(".git"), "gitdir: ").is_some();
-            ensure!(
-                git_folder.is_some() || !is_link,
-                "the repository of {} is gone",
-                folder.display()
-            );
-        } else if has("HEAD") && has("objects") && has("refs") {
-            git_folder = Some(folder.clone());
-        }
-        for entry in &entries {
-            if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
-                folders.push(entry.path());
+/// Those at or below `places`. Git does not look into ignored folders, so this does.
+fn nested_in(root: &Path, places: Vec<PathBuf>) -> Result<Vec<Nested>> {
+    let (found, folders) = mpsc::channel();
+    for place in places.iter().filter(|place| disk::is_folder(place)) {
+        walk::folders(place, |folder, entries| {
+            if folder != root && layout::may_be_repository(entries) {
+                found.send(folder.to_owned())?;
             }
-        }
-        if let Some(git_folder) = git_folder {
-            let shared =
-                layout::shared_folder(&git_folder).context("a nested repository is damaged")?;
-            nested.push(Nested { folder, git_folder, shared });
-        }
+            let mut inner = Vec::new();
+            for (_, entry) in entries.iter().filter(|(name, _)| name != ".git") {
+                inner.extend(entry.file_type()?.is_dir().then(|| entry.path()));
+            }
+            Ok(inner)
+        })?;
     }
-    Ok(nested)
+    let mut folders = Vec::from_iter(folders.try_iter());
+    folders.sort();
+    folders.into_iter().filter_map(|folder| Nested::at(folder).transpose()).collect()
+}
+
+impl Nested {
+    fn at(folder: PathBuf) -> Result<Option<Self>> {
+        let dot_git = folder.join(".git");
+        let is_bare = dot_git.symlink_metadata().is_err();
+        let git_folder = if is_bare { Some(folder.clone()) } else { layout::git_folder(&folder) };
+        let Some(git_folder) = git_folder else {
+            let is_link = layout::pointer(&dot_git, "gitdir: ").is_some();
+            ensure!(!is_link, "the repository of {} is gone", folder.display());
+            return Ok(None);
+        };
+        let shared =
+            layout::shared_folder(&git_folder).context("a nested repository is damaged")?;
+        Ok(Some(Self { folder, git_folder, shared }))
+    }
 }

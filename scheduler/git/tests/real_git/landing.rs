@@ -269,6 +269,6 @@ async fn a_worktree_is_released_only_with_nothing_unsaved_and_its_names_then_har
     task.person(&format!("git branch lanes/t {}", tree.base.rsplit(' ').next().unwrap()));
     task.release(&commits[1]).await.unwrap();
     assert_eq!(worktrees::unsaved(&git, tree, &[]).await.unwrap(), None);
-    worktrees::remove(&git, tree, true).await.unwrap();
+    worktrees::remove(&git, tree, worktrees::Care::Discard).await.unwrap();
     assert_eq!(task.person("git rev-parse -q lanes/t > /dev/null; ls -A ~/state/worktrees"), "t-2");
 }

@@ -62,7 +62,7 @@ async fn a_look_differs_just_if_a_file_that_is_not_ignored_does_and_stores_nothi
 }
 
 #[tokio::test]
-async fn a_step_in_a_checkout_at_rest_runs_git_once_and_still_sees_the_next_edit() {
+async fn a_step_in_a_checkout_at_rest_runs_no_git_and_still_sees_the_next_edit() {
     let mut scratch = Scratch::with("");
     scratch.sh(r#"mkdir ~/bin; printf '#!/bin/sh\necho >> ~/calls; exec %s "$@"\n' "$(command -v git)" > ~/bin/git
         chmod +x ~/bin/git"#);
@@ -72,7 +72,7 @@ async fn a_step_in_a_checkout_at_rest_runs_git_once_and_still_sees_the_next_edit
     let first = scratch.step(1, "echo 1 > new; echo >> notes; sleep 0.02").await;
     scratch.sh(": > ~/calls");
     assert_eq!(scratch.step(2, "true").await, first);
-    assert_eq!(scratch.sh("wc -l < ~/calls"), "2");
+    assert_eq!(scratch.sh("wc -l < ~/calls"), "0");
     scratch.step(3, "touch -r new ~/time; echo 2 > new; touch -r ~/time new").await;
     assert_eq!(files_of(&scratch, 3).unwrap(), "new");
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use lanes_git::worktrees::{self, Plan, Tree};
+use lanes_git::worktrees::{self, Care, Plan, Tree};
 
 use crate::scratch::Scratch;
 
@@ -74,9 +74,9 @@ async fn work_in_any_layout_keeps_a_worktree_until_it_is_forced() {
         let work = worktrees::unsaved(&git, &tree, &[]).await.unwrap();
         assert!(work.as_ref().is_some_and(|work| work.contains(expected)), "{script}: {work:?}");
         let before = traces(&scratch);
-        worktrees::remove(&git, &tree, false).await.unwrap_err();
+        worktrees::remove(&git, &tree, Care::Examine).await.unwrap_err();
         assert_eq!(traces(&scratch), before);
-        worktrees::remove(&git, &tree, true).await.unwrap();
+        worktrees::remove(&git, &tree, Care::Discard).await.unwrap();
         assert_eq!(traces(&scratch).replace("other", ""), "", "{script}");
     }
 }
@@ -106,10 +106,21 @@ async fn what_is_safe_elsewhere_does_not_keep_a_worktree() {
         let tree = made(&scratch).await;
         scratch.sh_in(&tree.path, script);
         for _again in 0..2 {
-            worktrees::remove(&scratch.git(), &tree, false).await.expect(script);
+            worktrees::remove(&scratch.git(), &tree, Care::Examine).await.expect(script);
             assert_eq!(traces(&scratch), left, "{script}");
         }
         scratch.sh(check);
+    }
+}
+
+#[tokio::test]
+async fn a_branch_that_another_checkout_stands_on_outlives_even_force() {
+    for other in ["checkout -q --ignore-other-worktrees", "worktree add -qf ~/other"] {
+        let scratch = Scratch::with("");
+        let tree = made(&scratch).await;
+        scratch.sh(&format!("git {other} lanes/t"));
+        worktrees::remove(&scratch.git(), &tree, Care::Discard).await.unwrap();
+        assert_eq!(traces(&scratch).replace(" other", ""), "lanes/t", "{other}");
     }
 }
 
@@ -138,7 +149,7 @@ async fn a_failure_leaves_only_the_name_and_takes_nothing_from_others() {
     let Plan { tree, start, .. } = plan(&scratch).await;
     scratch.sh("git branch lanes/t");
     worktrees::create(&git, &tree, &start).await.unwrap_err();
-    worktrees::remove(&git, &tree, true).await.unwrap();
+    worktrees::remove(&git, &tree, Care::Discard).await.unwrap();
     assert_eq!(traces(&scratch), "lanes/t");
 
     scratch.sh("git branch -d lanes/t");

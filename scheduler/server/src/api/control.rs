@@ -73,10 +73,11 @@ impl Api {
         self.view_task(caller.agent().ok_or(Refusal::ReportFromOutside)?).await
     }
 
-    /// Resolves when each closed task's lane is gone, or the task has been opened again.
+    /// Resolves when each task's lanes that were told to stop are gone.
     pub(super) async fn until_laneless(&self, tasks: Vec<TaskId>) -> Result<()> {
         let gone = self.engine.until_each(tasks, |world, id| {
-            world.tasks.get(&id).is_none_or(|task| !task.has_lane() || !task.closed)
+            let mut lanes = world.tasks.get(&id).into_iter().flat_map(|task| task.lanes());
+            lanes.all(|lane| !world.is_stopping(&world.lanes[lane]))
         });
         self.while_serving(gone).await
     }

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use lanes_core::{Caller, ChoreKind, Event, Millis, Removal, TaskId, Verb};
-use lanes_git::worktrees;
+use lanes_git::Git;
+use lanes_git::worktrees::{self, Tree};
 use lanes_proto::v1::{Environment, PruneRequest, RemoveRequest, RemoveResponse};
 
 use super::{Api, Call, request};
+use crate::chores::clearance::Clearance;
 use crate::chores::git;
 use crate::engine::Reader;
 use crate::error::{Error, Result, reject};
@@ -93,22 +95,23 @@ impl Remover<'_> {
     /// Returns the names of the task and its descendants.
     async fn remove(&mut self, task: TaskId) -> Result<Vec<String>> {
         let Self { api, caller, force, .. } = *self;
-        let mut removal = self.examine(task).await?;
+        let mut removal = self.removal(task).await?;
+        if removal.has_lanes && !self.dry_run {
+            // A refusal must leave work running, and had better leave a lane warm.
+            if removal.is_in_use || !self.seems_saved(&removal).await? {
+                self.examine(&removal).await?;
+            }
+            api.engine.call(caller, Verb::EndLanes { task, force }).await?;
+            api.until_laneless(removal.tasks.iter().map(|&(id, _)| id).collect()).await?;
+            removal = self.removal(task).await?;
+        }
+        // This is the look that counts, since what ran in the lanes may have written until its end.
+        let _clearances = self.examine(&removal).await?;
         let (ids, names): (Vec<_>, Vec<_>) = removal.tasks.iter().cloned().unzip();
         if self.dry_run {
             self.pretended.tasks.extend(removal.tasks);
             self.pretended.worktrees.extend(removal.worktrees);
             return Ok(names);
-        }
-        let open = ids.clone();
-        let has_lane = move |reader: &Reader| {
-            Ok(open.iter().any(|id| reader.world.tasks.get(id).is_some_and(|it| it.has_lane())))
-        };
-        if api.engine.read(has_lane).await? {
-            api.engine.call(caller, Verb::CloseTree { task, force }).await?;
-            api.until_laneless(ids.clone()).await?;
-            // What ran in the lanes may have written more since the first look.
-            removal = self.examine(task).await?;
         }
 
         let erased = api.engine.listen(erasure(ids)).await?;
@@ -124,21 +127,48 @@ impl Remover<'_> {
         }
     }
 
-    /// What would go, if the core allows it and git finds no unsaved work in it.
-    async fn examine(&self, task: TaskId) -> Result<Removal> {
+    /// What would go, if the core allows it.
+    async fn removal(&self, task: TaskId) -> Result<Removal> {
         let force = self.force;
         let gone: Vec<_> = self.pretended.tasks.iter().map(|&(id, _)| id).collect();
         let removal = self
             .api
             .engine
             .read(move |reader| Ok(reader.records().removal(task, force, &gone, clock::now())?));
-        let removal = removal.await?;
-        let leaving = removal.worktrees.iter().chain(&self.pretended.worktrees);
-        let doomed: Vec<_> = leaving.map(|(_, tree)| tree.branch.clone()).collect();
-        for (owner, tree) in removal.answered_for.iter().filter(|_| !force) {
-            let name = removal.name_of(*owner);
+        removal.await
+    }
+
+    /// The worktrees in which there must be no unsaved work, each with its task and that task's git.
+    fn guarded(&self, removal: &Removal) -> Result<Vec<(TaskId, Tree, Git)>> {
+        let guarded = removal.answered_for.iter().filter(|_| !self.force).map(|(owner, tree)| {
             let git = git::for_task(&self.api.home, *owner, self.environment.clone())?;
-            let tree = git::tree(tree.clone());
+            Ok((*owner, git::tree(tree.clone()), git))
+        });
+        guarded.collect()
+    }
+
+    fn doomed_branches(&self, removal: &Removal) -> Vec<String> {
+        let leaving = removal.worktrees.iter().chain(&self.pretended.worktrees);
+        leaving.map(|(_, tree)| tree.branch.clone()).collect()
+    }
+
+    async fn seems_saved(&self, removal: &Removal) -> Result<bool> {
+        let doomed = self.doomed_branches(removal);
+        for (_, tree, git) in self.guarded(removal)? {
+            let guess = async { Ok(worktrees::seems_saved(&git, &tree, &doomed).await) };
+            if !self.api.while_serving(guess).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Fails if git finds unsaved work.
+    async fn examine(&self, removal: &Removal) -> Result<Vec<Clearance>> {
+        let doomed = self.doomed_branches(removal);
+        let mut clearances = Vec::new();
+        for (owner, tree, git) in self.guarded(removal)? {
+            let name = removal.name_of(owner);
             let unsaved = async {
                 git::mend(&git, &tree).await;
                 Ok(worktrees::unsaved(&git, &tree, &doomed).await)
@@ -156,8 +186,12 @@ impl Remover<'_> {
                     "cannot tell whether the worktree of {name} holds unsaved work, so only --force removes it: {error:#}"
                 ),
             }
+            let is_leaving = removal.worktrees.iter().any(|(other, _)| *other == owner);
+            if is_leaving && !removal.has_lanes && !self.dry_run {
+                clearances.push(Clearance::grant(tree.path));
+            }
         }
-        Ok(removal)
+        Ok(clearances)
     }
 }
 

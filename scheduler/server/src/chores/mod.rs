@@ -1,5 +1,6 @@
 //! Slow work, done off the loop: git, digests and deleting. Each piece reports back as a command.
 
+pub mod clearance;
 mod digest;
 pub mod git;
 mod landing;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use lanes_core::{Chore, Command, Product, TaskId, Work, Worktree};
+use lanes_git::worktrees::Care;
 use lanes_git::{Git, Snapshots, worktrees};
 use lanes_proto::v1::Environment;
 use lanes_setup::home::Home;
@@ -201,7 +203,7 @@ impl Tools {
             move || fs::create_dir_all(&directory).context(format!("cannot make {directory}"));
         let made = off_loop(move || Ok(make()?)).await;
         if made.is_err() {
-            worktrees::remove(git, &tree, true).await?;
+            worktrees::remove(git, &tree, Care::Discard).await?;
         }
         made
     }
@@ -225,7 +227,8 @@ impl Tools {
             let removal = async {
                 let git = git?;
                 git::mend(&git, &tree).await;
-                worktrees::remove(&git, &tree, force).await
+                let care = if force { Care::Discard } else { clearance::care_for(&tree.path) };
+                worktrees::remove(&git, &tree, care).await
             };
             let removal = removal.await;
             removed = removal.with_context(|| format!("its worktree {} stays", tree.path));

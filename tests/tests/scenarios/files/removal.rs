@@ -76,3 +76,30 @@ fn a_branch_named_lanes_does_not_stand_in_the_way() {
     home.sh("git branch -d lanes");
     assert_no_trace(&home);
 }
+
+#[test]
+fn a_refusal_ends_no_running_work_and_closes_no_task() {
+    let home = checkout();
+    home.ok(&["run", "-n", "edited", "--worktree", "append new work; say Done."]);
+    home.ok(&["run", "-n", "serving", "--worktree", "tool t; spawn setsid; tool-end t"]);
+    home.ok(&["run", "-n", "idle", "--worktree", "say Done."]);
+    let workers = ["edited", "serving"].map(|task| home.worker_pid(task));
+    for task in ["edited", "serving", "idle"] {
+        home.sh_in(home.paths.worktrees().join(task), "echo mine >> notes.txt");
+        home.run(&["rm", task]).exits(1).says("uncommitted work");
+        assert_ne!(home.show(task)["closed"], true, "{task}");
+    }
+    assert!(workers.iter().all(|&worker| home.is_alive(worker)));
+    home.ok(&["send", "idle", "say Again."]);
+}
+
+#[test]
+fn what_a_lane_writes_as_it_ends_keeps_its_worktree() {
+    let home = checkout();
+    let farewell = r#"trap "echo > last; exit" TERM; touch ~/ready; while :; do sleep 0.05; done"#;
+    std::fs::write(home.root().join("user/farewell"), farewell).unwrap();
+    let start = "sh 'sh ~/farewell > /dev/null 2>&1 & until test -e ~/ready; do sleep 0.01; done'";
+    home.ok(&["run", "-n", "t", "--worktree", start]);
+    home.run(&["rm", "t"]).exits(1).says("uncommitted work");
+    assert!(home.paths.worktrees().join("t/last").exists());
+}

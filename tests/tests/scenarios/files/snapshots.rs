@@ -30,3 +30,20 @@ fn a_baseline_survives_a_history_that_is_rewritten_and_collected() {
     assert_eq!(changed(&home, "t"), ["notes.txt"]);
     assert!(home.ok(&["diff", "t"]).ends_with("-one\n+two"));
 }
+
+#[test]
+fn a_turn_that_changes_nothing_comes_to_need_no_git() {
+    let home = checkout();
+    let real = std::fs::canonicalize(home.bin.join("git")).unwrap();
+    home.stand_in("git", &format!(r#"touch ~/gits; exec {} "$@""#, real.display()));
+    home.ok(&["run", "-n", "t", "append new work; say Done."]);
+    let gits = home.root().join("user/gits");
+    assert!(gits.exists());
+    home.until("a turn without git", || {
+        let _ = std::fs::remove_file(&gits);
+        home.ok(&["send", "t", "say Again."]);
+        !gits.exists()
+    });
+    home.ok(&["send", "t", "append notes.txt more; say Done."]);
+    assert!(home.ok(&["diff", "t"]).contains("+more"));
+}

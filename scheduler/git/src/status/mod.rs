@@ -1,5 +1,11 @@
 //! How a checkout's files differ from its `HEAD`.
 
+mod memo;
+mod sources;
+mod stamp;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
@@ -10,6 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+pub use self::memo::{last, read as read_with};
 use crate::command::{Git, records};
 use crate::disk;
 
@@ -91,13 +98,14 @@ pub fn index_info<'a>(
 }
 
 /// A file that git tracks, and that may differ from `HEAD`.
+#[derive(Debug, PartialEq)]
 pub struct Tracked {
     pub path: PathBuf,
     /// Its mode as git sees it now, with its last known content. `None` if it is deleted.
     pub entry: Option<Entry>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Status {
     /// `None` before the first commit.
     pub head: Option<String>,
@@ -108,10 +116,30 @@ pub struct Status {
     pub untracked: Vec<PathBuf>,
     /// Files, and folders that are ignored whole.
     pub ignored: Vec<PathBuf>,
+    /// It is known to have no repository within it, outside its ignored folders.
+    pub is_flat: bool,
+    /// As in [`marked`].
+    marked: Vec<u8>,
+}
+
+/// What makes a submodule count as changed.
+#[derive(Clone, Copy)]
+pub enum Submodules {
+    Commits,
+    Edits,
+}
+
+impl Submodules {
+    fn flag(self) -> &'static str {
+        match self {
+            Self::Commits => "--ignore-submodules=dirty",
+            Self::Edits => "--ignore-submodules=none",
+        }
+    }
 }
 
 impl Status {
-    pub const COMMAND: &[&str] = &[
+    const COMMAND: &[&str] = &[
         "status",
         "--porcelain=v2",
         "-z",
@@ -122,8 +150,8 @@ impl Status {
         "--ignored=matching",
     ];
 
-    pub fn parse(output: &[u8]) -> Result<Self> {
-        let mut status = Self::default();
+    fn parse(output: &[u8], marked: &[u8]) -> Result<Self> {
+        let mut status = Self { marked: marked.to_vec(), ..Self::default() };
         for record in records(output) {
             match record {
                 [b'?', b' ', path @ ..] => status.untracked.push(disk::path(path)),
@@ -156,40 +184,48 @@ impl Status {
     pub fn is_clean(&self) -> bool {
         self.changed.is_empty() && self.untracked.is_empty()
     }
+
+    /// The files whose edits git is told to overlook, by `assume-unchanged` or `skip-worktree`.
+    pub fn overlooked(&self, root: &Path) -> Result<Vec<Tracked>> {
+        let mut overlooked = Vec::new();
+        for record in records(&self.marked).filter(|record| is_flagged(record)) {
+            let ([tag, mode, id, _], path) = fields(record)?;
+            // A sparse checkout marks what it leaves out in the same way.
+            if tag == "h" || root.join(&path).symlink_metadata().is_ok() {
+                overlooked.push(Tracked { path, entry: Entry::parse(mode, id)? });
+            }
+        }
+        Ok(overlooked)
+    }
+
+    /// A submodule's folder that has files and no repository. Git reports nothing of them.
+    pub fn filled_submodule(&self, root: &Path) -> Result<Option<PathBuf>> {
+        for record in records(&self.marked).filter(|record| is_submodule(record)) {
+            let ([_, _, _, _], path) = fields(record)?;
+            let folder = root.join(&path);
+            let is_filled = !folder.is_symlink() && !disk::entries(&folder)?.is_empty();
+            if is_filled && crate::layout::git_folder(&folder).is_none() {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
 }
 
-/// Lists the index, for [`overlooked`].
-pub const LIST_INDEX: &[&str] = &["ls-files", "-z", "-v", "--stage"];
+const LIST_INDEX: &[&str] = &["ls-files", "-z", "-v", "--stage"];
 
-/// Whether a record of [`LIST_INDEX`] is marked `assume-unchanged` or `skip-worktree`.
-pub fn is_flagged(record: &[u8]) -> bool {
+/// The records of [`LIST_INDEX`] that `git status` does not say all about.
+fn marked(listing: &[u8]) -> Vec<u8> {
+    let marked = records(listing).filter(|record| is_flagged(record) || is_submodule(record));
+    marked.flat_map(|record| [record, b"\0"].concat()).collect()
+}
+
+fn is_flagged(record: &[u8]) -> bool {
     matches!(record[0], b'h' | b's' | b'S')
 }
 
-/// The files whose edits git is told to overlook, by `assume-unchanged` or `skip-worktree`.
-pub fn overlooked(root: &Path, listing: &[u8]) -> Result<Vec<Tracked>> {
-    let mut overlooked = Vec::new();
-    for record in records(listing).filter(|record| is_flagged(record)) {
-        let ([tag, mode, id, _], path) = fields(record)?;
-        // A sparse checkout marks what it leaves out in the same way.
-        if tag == "h" || root.join(&path).symlink_metadata().is_ok() {
-            overlooked.push(Tracked { path, entry: Entry::parse(mode, id)? });
-        }
-    }
-    Ok(overlooked)
-}
-
-/// A submodule's folder that has files and no repository. Git reports nothing of them.
-pub fn filled_submodule(root: &Path, listing: &[u8]) -> Result<Option<PathBuf>> {
-    for record in records(listing).filter(|record| record[1..].starts_with(b" 160000 ")) {
-        let ([_, _, _, _], path) = fields(record)?;
-        let folder = root.join(&path);
-        let is_filled = !folder.is_symlink() && !disk::entries(&folder)?.is_empty();
-        if is_filled && crate::layout::git_folder(&folder).is_none() {
-            return Ok(Some(path));
-        }
-    }
-    Ok(None)
+fn is_submodule(record: &[u8]) -> bool {
+    record[1..].starts_with(b" 160000 ")
 }
 
 /// The words at the start of a record, and the path that follows them.
@@ -205,18 +241,21 @@ pub fn fields<const N: usize>(record: &[u8]) -> Result<([&str; N], PathBuf)> {
 
 /// A checkout's status, with edits inside its submodules.
 pub async fn read(git: &Git, root: &Path) -> Result<Status> {
-    let lfs = disk::with(env::temp_dir(), |folder| {
-        let owner_only = Permissions::from_mode(0o700);
-        Ok(tempfile::Builder::new()
-            .prefix("lanes-lfs-")
-            .permissions(owner_only)
-            .tempdir_in(folder)?)
-    });
-    let lfs = lfs.await?;
-    let command = git.at(root, Status::COMMAND).args(["--ignore-submodules=none"]);
-    let output = command.lfs_storage(lfs.path()).bytes().await;
-    disk::delete(lfs.keep()).await?;
-    Status::parse(&output?)
+    let mut lfs = None;
+    let commands = async {
+        let made = disk::with(env::temp_dir(), |folder| {
+            let mut builder = tempfile::Builder::new();
+            let private = builder.prefix("lanes-lfs-").permissions(Permissions::from_mode(0o700));
+            Ok(private.tempdir_in(folder)?)
+        });
+        let folder = lfs.insert(made.await?).path().to_owned();
+        Ok(move |args: &[&str]| git.at(root, args).lfs_storage(&folder))
+    };
+    let status = read_with(git, root, Submodules::Edits, commands).await;
+    if let Some(lfs) = lfs {
+        disk::delete(lfs.keep()).await?;
+    }
+    status
 }
 
 /// The files of a tree or a commit that a checkout of it, which failed, had not begun to write.

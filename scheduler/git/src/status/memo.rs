@@ -1,0 +1,149 @@
+//! What git last said of each checkout, which stands for as long as nothing that it read has changed.
+//!
+//! It is kept in memory only, so a new scheduler begins by asking git.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::Result;
+
+use super::sources::Sources;
+use super::stamp::Moment;
+use super::{LIST_INDEX, Status, Submodules, marked};
+use crate::command::{Command, Git};
+use crate::disk;
+
+/// How many checkouts are remembered, and how many bytes of git's output for each.
+const CHECKOUTS: usize = 32;
+const OUTPUT_LIMIT: usize = 128 << 10;
+
+/// The latest is last.
+static MEMOS: Mutex<VecDeque<Arc<Memo>>> = Mutex::new(VecDeque::new());
+
+struct Memo {
+    root: PathBuf,
+    /// Before git was asked.
+    asked: Moment,
+    sources: Sources,
+    output: Vec<u8>,
+    marked: Vec<u8>,
+    /// Their stamp, if none has changed since `asked`. It is taken after git has answered, since only
+    /// git knows which folders to leave out.
+    files: OnceLock<Option<u64>>,
+}
+
+/// `commands` is awaited only if git is needed, and then makes its commands in `root`.
+pub async fn read<C: Fn(&[&str]) -> Command>(
+    git: &Git,
+    root: &Path,
+    submodules: Submodules,
+    commands: impl Future<Output = Result<C>>,
+) -> Result<Status> {
+    let asked = Moment::now();
+    let shell = git.stamp();
+    let (mut sources, mut marks) = (None, None);
+    if let Some(last) = memo_of(root) {
+        let recalled = disk::with(root, move |_| Ok(last.recall(shell, asked))).await?;
+        match recalled {
+            Recalled::All(status) => return Ok(status),
+            Recalled::Sources(now, known) => (sources, marks) = (Some(now), known),
+            Recalled::Nothing => {}
+        }
+    }
+    if sources.is_none() {
+        sources = Sources::find(git, root, asked).await;
+    }
+
+    let command = commands.await?;
+    let status = command(Status::COMMAND).args([submodules.flag()]);
+    let list = command(LIST_INDEX);
+    let marks = async {
+        match marks {
+            Some(marks) => Ok(marks),
+            None => list.bytes().await.map(|listing| marked(&listing)),
+        }
+    };
+    let (output, marked) = tokio::try_join!(status.bytes(), marks)?;
+    let root = root.to_owned();
+    disk::with(root.clone(), move |_| {
+        let status = Status::parse(&output, &marked)?;
+        if let Some(sources) = sources.filter(|_| output.len() + marked.len() <= OUTPUT_LIMIT) {
+            Memo { root, asked, sources, output, marked, files: OnceLock::new() }.keep();
+        }
+        Ok(status)
+    })
+    .await
+}
+
+/// What git last said of a checkout, which may be out of date.
+pub fn last(root: &Path) -> Option<Status> {
+    memo_of(root)?.status()
+}
+
+fn memo_of(root: &Path) -> Option<Arc<Memo>> {
+    memos().iter().find(|memo| memo.root == root).cloned()
+}
+
+fn memos() -> MutexGuard<'static, VecDeque<Arc<Memo>>> {
+    MEMOS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+enum Recalled {
+    All(Status),
+    /// The settings are the same. With the index's marked entries, if it is too.
+    Sources(Sources, Option<Vec<u8>>),
+    Nothing,
+}
+
+impl Memo {
+    fn keep(self) {
+        let memo = Arc::new(self);
+        let mut memos = memos();
+        memos.retain(|other| other.root != memo.root);
+        if memos.len() == CHECKOUTS {
+            memos.pop_front();
+        }
+        memos.push_back(memo.clone());
+        if memo.sources.state.is_some() {
+            // Nobody waits for this but the next look.
+            tokio::task::spawn_blocking(move || memo.files());
+        }
+    }
+
+    fn status(&self) -> Option<Status> {
+        Status::parse(&self.output, &self.marked).ok()
+    }
+
+    fn files(&self) -> Option<u64> {
+        *self.files.get_or_init(|| self.stamp_files(&self.status()?))
+    }
+
+    fn stamp_files(&self, status: &Status) -> Option<u64> {
+        // Git does not say that a folder is ignored if it has the name of a tracked file.
+        let mut deleted = status.changed.iter().filter(|file| file.entry.is_none());
+        if deleted.any(|file| self.root.join(&file.path).is_dir()) {
+            return None;
+        }
+        let ignored: BTreeSet<_> = status.ignored.iter().map(|path| self.root.join(path)).collect();
+        self.asked.stamp_tree(&self.root, &ignored)
+    }
+
+    fn recall(&self, shell: u64, now: Moment) -> Recalled {
+        let settings = &self.sources.settings;
+        if !settings.hold(&self.root, shell) {
+            return Recalled::Nothing;
+        }
+        let sources = Sources::at(settings.clone(), now);
+        if sources.state.is_none() || sources.state != self.sources.state {
+            return Recalled::Sources(sources, None);
+        }
+        let unchanged = self.files().and_then(|files| {
+            self.status().filter(|status| self.stamp_files(status) == Some(files))
+        });
+        match unchanged {
+            Some(status) => Recalled::All(Status { is_flat: true, ..status }),
+            None => Recalled::Sources(sources, Some(self.marked.clone())),
+        }
+    }
+}
