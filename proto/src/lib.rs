@@ -4,6 +4,7 @@ mod environment;
 mod form;
 pub mod json;
 pub mod naming;
+pub mod patch;
 mod socket;
 mod timeout;
 mod words;
@@ -54,6 +55,13 @@ impl v1::State {
     pub fn is_final(self) -> bool {
         use v1::State::*;
         matches!(self, Completed | Failed | Interrupted | SessionLost | Cancelled)
+    }
+}
+
+impl v1::Policy {
+    /// Whether it needs the agent to ask before it acts.
+    pub fn needs_asking(self) -> bool {
+        matches!(self, Self::Ask | Self::Reads | Self::None)
     }
 }
 

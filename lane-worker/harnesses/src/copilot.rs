@@ -14,7 +14,7 @@ use crate::provider::Fault;
 use crate::records::Records;
 use crate::spending::Spend;
 use crate::tail::Tail;
-use crate::wire::{spell_out_documents, text};
+use crate::wire::{notice, spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
     name: "copilot",
@@ -191,7 +191,7 @@ impl Dialect for Copilot {
 
     fn update(&mut self, update: &mut Value) {
         if let Some(words) = said(update).filter(|words| self.is_remark(words)) {
-            *update = json!({"sessionUpdate": "notice", "title": words});
+            *update = notice(words);
         }
         drop_serial_number(update, "<shellId: ");
     }

@@ -4,18 +4,17 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Hindsight, Interjection, Setting, Start};
-use crate::failure::{loop_error, looping, model_error, said};
+use crate::failure::{loop_error, model_error, said};
 use crate::provider::{Fault, Retry};
 use crate::records::Records;
 use crate::spending::Spend;
 use crate::steers::Sent;
 use crate::tail::Tail;
-use crate::wire::{INVALID_PARAMS, STEERING, slash_command, text};
+use crate::wire::{INVALID_PARAMS, STEERING, notice, slash_command, text};
 
 pub const FACTS: Facts = Facts {
     name: "kimi",
@@ -115,9 +114,9 @@ impl Kimi {
         agents.map(|agent| agent.join("wire.jsonl")).collect()
     }
 
-    /// `notice` is like `in 14400s · rate_limit · 429 · Slow down`.
-    fn retries(&mut self, notice: &str) -> Option<()> {
-        let (seconds, rest) = notice.strip_prefix("in ")?.split_once("s · ")?;
+    /// `account` is like `in 14400s · rate_limit · 429 · Slow down`.
+    fn retries(&mut self, account: &str) -> Option<()> {
+        let (seconds, rest) = account.strip_prefix("in ")?.split_once("s · ")?;
         let (_kind, reason) = rest.split_once(" · ")?;
         let error = model_error(&reason.replacen(" · ", " ", 1));
         self.turn.retry.waits(error, Duration::from_secs(seconds.parse().ok()?));
@@ -208,7 +207,7 @@ impl Dialect for Kimi {
         } else if self.turn.has_slash && !words.contains("; retrying (attempt ") {
             return;
         }
-        *update = json!({"sessionUpdate": "notice", "title": words.trim()});
+        *update = notice(words.trim());
     }
 
     fn response(&mut self, method: &str, frame: &mut Value) {
@@ -258,9 +257,5 @@ impl Dialect for Kimi {
             id if id.contains("_opt_") => Effect::by_name("Gives this answer to the question."),
             _ => return None,
         })
-    }
-
-    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
-        looping(error)
     }
 }

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
-use crate::failure::{drop_serial_number, loop_error, looping, model_error, said, stop_with};
+use crate::failure::{drop_serial_number, loop_error, model_error, said, stop_with};
 use crate::provider::{Retry, http_status};
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{INTERNAL_ERROR, drop_links, text};
+use crate::wire::{INTERNAL_ERROR, drop_links, notice, text};
 
 pub const FACTS: Facts = Facts {
     name: "qwen",
@@ -166,7 +165,7 @@ impl Dialect for Qwen {
                 self.blocked = Some(format!("A hook blocked the prompt: {reason}"));
                 *update = Value::Null;
             } else if words.starts_with(COMPRESSED) && words.contains("compressed context") {
-                *update = json!({"sessionUpdate": "notice", "title": words.trim()});
+                *update = notice(words.trim());
             }
         }
     }
@@ -232,9 +231,5 @@ impl Dialect for Qwen {
             ),
             _ => return None,
         })
-    }
-
-    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
-        looping(error)
     }
 }

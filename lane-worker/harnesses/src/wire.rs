@@ -53,6 +53,11 @@ pub fn explain(error: &Value) -> String {
     format!("{}.", cut(whole.trim().trim_end_matches('.'), MESSAGE_BYTES))
 }
 
+/// The update for a harness's own remark, which is no part of the agent's answer.
+pub fn notice(words: &str) -> Value {
+    json!({"sessionUpdate": "notice", "title": words})
+}
+
 /// The word after the `/` with which the text of a `session/prompt` begins.
 pub fn slash_command(params: &Value) -> Option<&str> {
     text(&params["prompt"][0]["text"]).split_whitespace().next()?.strip_prefix('/')

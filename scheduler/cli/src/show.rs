@@ -37,7 +37,7 @@ impl Show {
         };
         let mut task = cx.scheduler.call(Client::get_task, request).await?;
         if cx.json {
-            cx.scheduler.add_earlier_turns(&mut task).await?;
+            cx.scheduler.add_earlier_turns(&mut task, 1).await?;
         }
         cx.opened_task(&task).await;
         let relatives = if cx.json { Vec::new() } else { relatives(cx, &task).await };

@@ -175,15 +175,16 @@ impl Connection {
     /// The task with all its turns.
     pub async fn whole_task(&mut self, task: &str) -> Result<Task> {
         let mut task = self.task_with_turns(task, TURN_PAGE).await?;
-        self.add_earlier_turns(&mut task).await?;
+        self.add_earlier_turns(&mut task, 1).await?;
         Ok(task)
     }
 
-    pub async fn add_earlier_turns(&mut self, task: &mut Task) -> Result<()> {
-        while let Some(oldest) = task.turns.first().filter(|turn| turn.seq > 1) {
+    /// Adds those that the task lacks, down to the turn numbered `lowest`.
+    pub async fn add_earlier_turns(&mut self, task: &mut Task, lowest: u32) -> Result<()> {
+        while let Some(oldest) = task.turns.first().filter(|turn| turn.seq > lowest) {
             let request = GetTaskRequest {
                 task: task.id.clone(),
-                turn_limit: TURN_PAGE,
+                turn_limit: TURN_PAGE.min(oldest.seq - lowest),
                 before_turn: oldest.seq,
                 look_afresh: false,
             };

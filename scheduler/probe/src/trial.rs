@@ -134,7 +134,7 @@ impl<'a> Trial<'a> {
         self.begin(Check::Approval);
         let harness = self.probe.harness;
         let policy =
-            if harness.asking == Asking::Never { Policy::Unspecified } else { Policy::Ask };
+            if harness.asking() == Asking::Never { Policy::Unspecified } else { Policy::Ask };
         let session = |name| Session::new(self.scratch, &harness.name, name, policy);
         approval::check(self.scratch, [&session("e")?, &session("f")?], self.patience).await
     }

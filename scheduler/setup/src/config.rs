@@ -6,8 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use lanes_proto::Timeout;
-use lanes_proto::v1::McpServer;
-use lanes_proto::v1::{Budget, Environment};
+use lanes_proto::v1::{Budget, Environment, McpServer};
 use lanes_proto::worker::Limits;
 use serde::Deserialize;
 
@@ -241,7 +240,7 @@ impl Config {
         }
     }
 
-    /// One that is the same for every harness.
+    /// As `[timeouts]` has it, or else the default.
     pub fn timeout(&self, name: Timeout) -> u64 {
         self.timeouts.get(&name).map_or(name.default_millis(), |span| span.0)
     }
@@ -249,15 +248,8 @@ impl Config {
     /// A task's own limits, then its harness's, then the config's, then the defaults.
     pub fn limits(&self, harness: &Harness, own: &BTreeMap<Timeout, u64>) -> Limits {
         let limit = |name: Timeout| {
-            let configured = harness
-                .table
-                .as_ref()
-                .and_then(|table| table.timeouts.get(&name))
-                .or(self.timeouts.get(&name));
-            own.get(&name)
-                .copied()
-                .or(configured.map(|span| span.0))
-                .unwrap_or(name.default_millis())
+            let of_harness = || Some(harness.table.as_ref()?.timeouts.get(&name)?.0);
+            own.get(&name).copied().or_else(of_harness).unwrap_or_else(|| self.timeout(name))
         };
         Limits {
             memory: harness.memory().or(self.memory).unwrap_or(0),

@@ -9,6 +9,7 @@ use diffy::binary::{BinaryBlockKind, BinaryPatch};
 use diffy::patch_set::{FileMode, FileOperation, FilePatch, ParseOptions, PatchKind, PatchSet};
 use diffy::{Hunk, Line};
 use lanes_client::{Client, text};
+use lanes_proto::patch::{header, sections};
 use lanes_proto::v1::{Diff, Environment, TaskRequest};
 use lanes_setup::home::Home;
 use serde::{Deserialize, Serialize};
@@ -91,20 +92,11 @@ fn stamp(bytes: &[u8]) -> String {
 }
 
 /// Each file is parsed by itself, so that one that was cut hides no other.
-fn sections(mut patch: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let mut lines = patch.split_inclusive(|&byte| byte == b'\n');
-        let first = lines.next()?.len();
-        let rest = lines.take_while(|line| !line.starts_with(b"diff --git "));
-        patch.split_off(..first + rest.map(<[u8]>::len).sum::<usize>())
-    })
-}
-
 fn file(section: &[u8]) -> File {
     let file = match PatchSet::parse_bytes(section, ParseOptions::gitdiff()).next() {
         Some(Ok(patch)) => parsed(&patch),
         _ => File {
-            path: shown(section.split(|&byte| byte == b'\n').next().unwrap_or_default()),
+            path: shown(header(section)),
             status: "modified",
             facts: vec!["its part of the patch cannot be read".into()],
             ..File::default()

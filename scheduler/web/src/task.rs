@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::response::Response;
 use lanes_client::{Client, text};
 use lanes_proto::json::to_json;
-use lanes_proto::v1::{GetTaskRequest, Turn};
+use lanes_proto::v1::GetTaskRequest;
 use lanes_setup::home::Home;
 use serde::Deserialize;
 use serde_json::json;
@@ -17,9 +17,8 @@ use crate::lines::respond;
 use crate::rows::{millis, row, rows};
 use crate::views::connection;
 
-/// The turns of a first look, and of each further call.
+/// The turns of a first look.
 const FIRST_TURNS: u32 = 30;
-const MORE_TURNS: u32 = 1000;
 
 #[derive(Deserialize)]
 pub struct Open {
@@ -33,23 +32,13 @@ pub async fn task(State(home): State<Home>, Json(open): Json<Open>) -> Response 
     respond(try_stream! {
         let Open { task, from, look_afresh } = open;
         let mut connection = connection(&home).await?;
-        let mut request = GetTaskRequest { task, turn_limit: FIRST_TURNS, before_turn: 0, look_afresh };
-        let mut task = connection.call(Client::get_task, request.clone()).await?;
-        let mut turns = take(&mut task.turns);
-        let lowest = |turns: &[Turn]| turns.first().map_or(1, |turn| turn.seq);
+        let request = GetTaskRequest { task, turn_limit: FIRST_TURNS, before_turn: 0, look_afresh };
+        let mut task = connection.call(Client::get_task, request).await?;
         let wanted = task.queue.iter().copied().chain([from, task.turn]).filter(|&seq| seq > 0);
-        let from = wanted.fold(lowest(&turns), u32::min);
-        while lowest(&turns) > from {
-            request.before_turn = lowest(&turns);
-            request.turn_limit = MORE_TURNS.min(request.before_turn - from);
-            request.look_afresh = false;
-            let earlier = connection.call(Client::get_task, request.clone()).await?.turns;
-            if earlier.is_empty() {
-                break;
-            }
-            turns.splice(..0, earlier);
-        }
+        let from = wanted.fold(task.turns.first().map_or(1, |turn| turn.seq), u32::min);
+        connection.add_earlier_turns(&mut task, from).await?;
 
+        let mut turns = take(&mut task.turns);
         let began = turns.first().filter(|_| from > 1).map_or(0, |turn| millis(turn.create_time));
         turns.extend(take(&mut task.jobs).into_iter().filter(|job| millis(job.create_time) >= began));
         turns.sort_by_key(|turn| match turn.start_time.or(turn.end_time) {

@@ -25,7 +25,7 @@ pub const FACTS: Facts = Facts {
     command: &["claude-agent-acp"],
     open: &["claude-agent-acp", "--cli", "--resume", "{session}"],
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
-    login: Some(LOGIN),
+    login: Some("run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY"),
     verified: true,
     replays_first: true,
     asking: Asking::With {
@@ -56,8 +56,6 @@ pub const FACTS: Facts = Facts {
     dialect: |setting| Box::new(Claude::new(setting)),
     ..Facts::PLAIN
 };
-
-const LOGIN: &str = "run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY";
 
 struct Claude {
     records: Rc<dyn Records>,

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use lanes_proto::v1::Policy;
-use lanes_proto::worker::Outcome;
 use serde_json::Value;
 
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{loop_error, looping, model_error, stop_with};
+use crate::failure::{loop_error, model_error, stop_with};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
 use crate::spending::Spend;
@@ -142,9 +141,5 @@ impl Dialect for Cline {
             }
             _ => None,
         }
-    }
-
-    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
-        looping(error)
     }
 }

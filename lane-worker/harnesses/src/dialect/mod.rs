@@ -5,12 +5,13 @@ mod facts;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use lanes_proto::v1::{Environment, Policy};
+use lanes_proto::v1::Environment;
 use lanes_proto::worker::{Launch, Outcome};
 use serde_json::Value;
 
 pub use facts::{Asking, Facts};
 
+use crate::failure::looping;
 use crate::records::Records;
 use crate::spending::Spend;
 
@@ -61,7 +62,7 @@ impl Setting<'_> {
 
     /// Whether the task's policy needs the agent to ask.
     pub fn must_ask(&self) -> bool {
-        matches!(self.launch.policy(), Policy::Ask | Policy::Reads | Policy::None)
+        self.launch.policy().needs_asking()
     }
 }
 
@@ -200,8 +201,8 @@ pub trait Dialect {
     }
 
     /// The outcome of a JSON-RPC error, where the usual reading would be wrong.
-    fn error(&mut self, _method: &str, _error: &Value) -> Option<Outcome> {
-        None
+    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
+        looping(error)
     }
 }
 

@@ -6,17 +6,16 @@ mod usage;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use lanes_proto::worker::Outcome;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
-use crate::failure::{loop_error, looping, model_error, own_error, said, stop_with};
+use crate::failure::{loop_error, model_error, own_error, said, stop_with};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{drop_links, list, spell_out_documents, text};
+use crate::wire::{drop_links, list, notice, spell_out_documents, text};
 
 pub const FACTS: Facts = Facts {
     name: "gemini",
@@ -226,7 +225,7 @@ impl Dialect for Gemini {
                 let reason = reason.split(". Retrying").next().unwrap_or(reason);
                 self.turn.retry = Some(reason.to_owned());
                 self.turn.is_mid_reply = false;
-                *update = json!({"sessionUpdate": "notice", "title": words});
+                *update = notice(words);
             }
             "usage_update" if !self.turn.is_mid_reply => {}
             "usage_update" | "tool_call" => {
@@ -272,9 +271,5 @@ impl Dialect for Gemini {
             ),
             _ => return None,
         })
-    }
-
-    fn error(&mut self, _method: &str, error: &Value) -> Option<Outcome> {
-        looping(error)
     }
 }

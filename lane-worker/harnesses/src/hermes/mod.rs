@@ -25,7 +25,7 @@ pub const FACTS: Facts = Facts {
     command: &["hermes-acp"],
     open: &["hermes", "--resume", "{session}"],
     install: "pipx install 'hermes-agent[acp,mcp]'",
-    login: Some(LOGIN),
+    login: Some("run `hermes-acp --setup`"),
     verified: true,
     replays_first: true,
     asking: Asking::With {
@@ -49,7 +49,6 @@ pub const FACTS: Facts = Facts {
     ..Facts::PLAIN
 };
 
-const LOGIN: &str = "run `hermes-acp --setup`";
 /// It answers these itself, with no model and so no usage.
 const COMMANDS: [&str; 9] =
     ["help", "model", "tools", "context", "reset", "compact", "version", "queue", "steer"];
@@ -65,6 +64,7 @@ const RETRYING: &str = "[WARNING] agent.conversation_loop: Retrying API call in 
 /// It cuts a longer `Retry-After` to this, and keeps the true one nowhere.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
+const CUT: &str = "the model's stream closed before its reply ended";
 const EMPTY: &str = "The model's replies were empty, and Hermes gave the turn up.";
 
 struct Hermes {
@@ -147,7 +147,7 @@ impl Hermes {
             (None, Some(Flaw::Filtered)) => {
                 return stop_filtered(frame);
             }
-            (None, Some(Flaw::Cut)) => "the model's stream closed before its reply ended".into(),
+            (None, Some(Flaw::Cut)) => CUT.into(),
             (None, Some(Flaw::Overflow)) => "the request does not fit the model's context".into(),
             (None, None) if self.turn.last_words.is_empty() => "Hermes gave the turn up".into(),
             (None, None) => {
@@ -170,7 +170,7 @@ impl Hermes {
                 frame["error"] = model_error(EMPTY);
             }
             "partial_stream_recovery" => {
-                frame["error"] = model_error("the model's stream closed before its reply ended");
+                frame["error"] = model_error(CUT);
             }
             word if cap.is_some()
                 || word == "max_iterations_reached"

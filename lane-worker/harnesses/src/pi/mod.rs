@@ -13,7 +13,7 @@ use crate::failure::{model_error, said, stop_with};
 use crate::provider::{Fault, only_for};
 use crate::spending::Spend;
 use crate::wire::{
-    AUTH_REQUIRED, INVALID_PARAMS, MESSAGE_BYTES, cut, explain, list, slash_command, text,
+    AUTH_REQUIRED, INVALID_PARAMS, MESSAGE_BYTES, cut, explain, list, notice, slash_command, text,
 };
 
 pub const FACTS: Facts = Facts {
@@ -21,7 +21,7 @@ pub const FACTS: Facts = Facts {
     command: &["pi-acp"],
     open: &["pi", "--session", "{session}"],
     install: "npm install -g pi-acp @earendil-works/pi-coding-agent",
-    login: Some(LOGIN),
+    login: Some("run `pi` and enter /login, or set your provider's API key"),
     verified: true,
     replays_first: true,
     asking: Asking::Never,
@@ -42,7 +42,6 @@ pub const FACTS: Facts = Facts {
     ..Facts::PLAIN
 };
 
-const LOGIN: &str = "run `pi` and enter /login, or set your provider's API key";
 /// How the adapter's own remarks start, which it sends as the agent's words.
 const REMARKS: [&str; 6] = [
     "Retrying (attempt ",
@@ -92,7 +91,7 @@ impl Pi {
         let is_first = self.turn.notice.is_empty();
         self.turn.notice = cut(words, MESSAGE_BYTES);
         if !self.runs_extension_command() {
-            return json!({"sessionUpdate": "notice", "title": words});
+            return notice(words);
         }
         if level == "error" {
             self.turn.error = Some(self.turn.notice.clone());
@@ -182,7 +181,7 @@ impl Dialect for Pi {
         } else if self.banner.take_if(|banner| banner == words).is_some() {
             *update = Value::Null;
         } else if REMARKS.iter().any(|remark| words.starts_with(remark)) {
-            *update = json!({"sessionUpdate": "notice", "title": words});
+            *update = notice(words);
         }
     }
 

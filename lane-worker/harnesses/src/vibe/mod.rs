@@ -13,7 +13,7 @@ use crate::dialect::{Asking, Dialect, Effect, Facts, FieldTraits, Other, Setting
 use crate::failure::said;
 use crate::records::Records;
 use crate::spending::Spend;
-use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, ask_in_message, text};
+use crate::wire::{AUTH_REQUIRED, QUOTA_EXCEEDED, ask_in_message, notice, text};
 
 pub const FACTS: Facts = Facts {
     name: "vibe",
@@ -114,7 +114,7 @@ impl Dialect for Vibe {
         if frame["method"] == "_session/retrying" {
             let params = &frame["params"];
             let title = format!("Retrying the model: {}", text(&params["detail"]));
-            let update = json!({"sessionUpdate": "notice", "title": title});
+            let update = notice(&title);
             frame["params"] = json!({"sessionId": params["sessionId"], "update": update});
             frame["method"] = "session/update".into();
         }

@@ -40,7 +40,7 @@ impl Session {
     pub(super) async fn read_task(&mut self) -> Result<()> {
         self.task = self.scheduler.task_with_turns(&self.task.id, TURNS_READ).await?;
         if self.task.turns.first().is_some_and(|oldest| !self.told.contains(&oldest.seq)) {
-            self.scheduler.add_earlier_turns(&mut self.task).await?;
+            self.scheduler.add_earlier_turns(&mut self.task, 1).await?;
         }
         self.options.standing = self.task.options.clone();
         Ok(())

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
+use lanes_proto::patch::{header, sections};
 use lanes_proto::v1::FileChange;
 use tokio::task::spawn_blocking;
 
@@ -33,7 +34,8 @@ pub async fn write(workspace: &Workspace, comparison: Comparison) -> Result<Diff
     }
 
     if raw.len() <= PATCH_LIMIT {
-        let mut files = spawn_blocking(move || sections(&raw)).await?;
+        let split = move || Vec::from_iter(sections(&raw).map(<[u8]>::to_vec));
+        let mut files = spawn_blocking(split).await?;
         remarks.extend(lfs::guard(workspace, &mut files, &changes).await?);
         raw = files.concat();
     }
@@ -95,31 +97,12 @@ fn assemble(mut raw: Vec<u8>, binary: Option<Vec<u8>>) -> Diff {
 
 /// Takes from `binary` the files that are not UTF-8 in `raw`.
 fn splice(raw: &[u8], binary: &[u8]) -> Vec<u8> {
-    let raw_files = sections(raw);
-    let binary_files = sections(binary);
     // Git may pair renamed files differently when it takes them for binary.
     let is_whole = binary.len() <= PATCH_LIMIT;
-    if !is_whole || !raw_files.iter().map(first_line).eq(binary_files.iter().map(first_line)) {
+    if !is_whole || !sections(raw).map(header).eq(sections(binary).map(header)) {
         return binary.to_vec();
     }
-    let pairs = raw_files.into_iter().zip(binary_files);
-    pairs
-        .flat_map(|(raw, binary)| if str::from_utf8(&raw).is_ok() { raw } else { binary })
-        .collect()
-}
-
-/// The part of a patch for each file.
-fn sections(patch: &[u8]) -> Vec<Vec<u8>> {
-    let mut sections: Vec<Vec<u8>> = Vec::new();
-    for line in patch.split_inclusive(|&byte| byte == b'\n') {
-        match sections.last_mut() {
-            Some(section) if !line.starts_with(b"diff --git ") => section.extend(line),
-            _ => sections.push(line.to_vec()),
-        }
-    }
-    sections
-}
-
-fn first_line(section: &impl AsRef<[u8]>) -> Option<&[u8]> {
-    section.as_ref().split(|&byte| byte == b'\n').next()
+    let pairs = sections(raw).zip(sections(binary));
+    let files = pairs.map(|(raw, binary)| if str::from_utf8(raw).is_ok() { raw } else { binary });
+    Vec::from_iter(files).concat()
 }

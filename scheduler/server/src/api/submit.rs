@@ -10,7 +10,7 @@ use lanes_core::{
 use lanes_proto::Word;
 use lanes_proto::v1::{self, Environment, Policy, SubmitRequest, SubmitResponse};
 use lanes_setup::config::{self, Config, Sharing};
-use lanes_setup::harness::{Asking, needs_asking};
+use lanes_setup::harness::Asking;
 use lanes_setup::project::Project;
 
 use super::project::Overrides;
@@ -227,9 +227,9 @@ fn complete(
         (Questions::Unspecified, config::Questions::Skip) => Questions::Skip,
         (chosen, _) => chosen,
     };
-    spec.unrestrained = harness.asking == Asking::Never;
+    spec.unrestrained = harness.asking() == Asking::Never;
     spec.never_asks = harness.never_asks(spec.policy.wire(), &spec.options)?;
-    if spec.never_asks && needs_asking(chosen_policy) {
+    if spec.never_asks && chosen_policy.needs_asking() {
         reject!(
             InvalidArgument,
             "{} has no mode in which it asks before it acts, so `--approve {}` cannot be kept",

@@ -9,7 +9,7 @@ use lanes_proto::WORKER_PROTOCOL;
 use lanes_proto::v1::McpServer;
 use lanes_proto::worker::{Assignment, Fork, Launch, Orders};
 use lanes_setup::config::Config;
-use lanes_setup::harness::{Asking, Harness, needs_asking};
+use lanes_setup::harness::{Asking, Harness};
 use lanes_setup::home::Home;
 use lanes_setup::programs;
 
@@ -132,11 +132,12 @@ fn for_task(
 ) -> Launch {
     let spec = &task.spec;
     adapter.options.extend(spec.options.clone());
-    if let Asking::With { options, env, .. } = &harness.asking
-        && needs_asking(spec.policy.wire())
+    if let Asking::With { options, env, .. } = harness.asking()
+        && spec.policy.wire().needs_asking()
     {
-        adapter.options.extend(options.clone());
-        adapter.env.extend(env.clone());
+        let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
+        adapter.options.extend(options.iter().map(owned));
+        adapter.env.extend(env.iter().map(owned));
     }
     let in_family = spec.delegate || spec.parent.is_some();
     if !harness.runs_commands {

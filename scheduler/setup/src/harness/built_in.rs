@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lane_harnesses::{BUILT_IN, Facts, VERDICTS};
 
-use super::{Asking, Harness, Probed};
+use super::{Harness, Probed};
 use crate::programs;
 
 pub fn built_in() -> BTreeMap<String, Harness> {
@@ -15,7 +15,6 @@ pub fn built_in() -> BTreeMap<String, Harness> {
         open: facts.open.iter().map(|&word| word.to_owned()).collect(),
         install: facts.install.to_owned(),
         dialect: facts.name.to_owned(),
-        asking: asking(facts),
         trust_load: facts.trust_load,
         runs_commands: facts.runs_commands,
         probed: verdicts.remove(facts.name),
@@ -27,17 +26,4 @@ pub fn built_in() -> BTreeMap<String, Harness> {
 fn command(facts: &Facts) -> Vec<String> {
     let worker = facts.runs_commands.then(|| programs::worker().to_string_lossy().into_owned());
     worker.into_iter().chain(facts.command.iter().map(|&word| word.to_owned())).collect()
-}
-
-fn asking(facts: &Facts) -> Asking {
-    let map = |pairs: &[(&str, &str)]| {
-        pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
-    };
-    match facts.asking {
-        lane_harnesses::Asking::Unknown => Asking::Unknown,
-        lane_harnesses::Asking::Never => Asking::Never,
-        lane_harnesses::Asking::With { options, env, by_default, .. } => {
-            Asking::With { options: map(options), env: map(env), by_default }
-        }
-    }
 }

@@ -6,10 +6,12 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use lane_harnesses::Facts;
 use lanes_proto::v1::{Budget, Environment, Policy, Verdict};
 use serde::{Deserialize, Serialize};
 
 pub use built_in::built_in;
+pub use lane_harnesses::Asking;
 pub use table::{Figure, HarnessTable};
 
 pub const SHELL: &str = "shell";
@@ -26,7 +28,6 @@ pub struct Harness {
     pub install: String,
     /// The worker's module for its oddities.
     pub dialect: String,
-    pub asking: Asking,
     pub trust_load: bool,
     /// Its prompts are commands. It has no login, MCP server, probe or limit.
     pub runs_commands: bool,
@@ -57,33 +58,12 @@ impl From<Unusable> for tonic::Status {
     }
 }
 
-/// When a harness asks before it acts.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Asking {
-    /// As it sees fit: Lanes knows no way to change that.
-    #[default]
-    Unknown,
-    Never,
-    /// Only with these session options and variables.
-    With {
-        options: BTreeMap<String, String>,
-        env: BTreeMap<String, String>,
-        /// They are what it starts with.
-        by_default: bool,
-    },
-}
-
 /// What a probe found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probed {
     pub verdict: Verdict,
     pub version: String,
     pub limit: usize,
-}
-
-/// Whether a policy needs the agent to ask.
-pub fn needs_asking(policy: Policy) -> bool {
-    matches!(policy, Policy::Ask | Policy::Reads | Policy::None)
 }
 
 /// Whether this variable has a say in whose account the harness uses.
@@ -101,6 +81,14 @@ impl Harness {
         Self { name: name.to_owned(), ..Self::default() }
     }
 
+    fn facts(&self) -> &'static Facts {
+        lane_harnesses::facts(&self.dialect)
+    }
+
+    pub fn asking(&self) -> Asking {
+        self.facts().asking
+    }
+
     pub fn configure(&mut self, table: HarnessTable) {
         if let Some(command) = &table.command {
             self.command.clone_from(command);
@@ -116,7 +104,7 @@ impl Harness {
     /// What to tell a person who starts a task on it, if the project has not verified it.
     pub fn caveat(&self) -> Option<String> {
         let name = &self.name;
-        (!lane_harnesses::facts(&self.dialect).verified).then(|| {
+        (!self.facts().verified).then(|| {
             format!("Lanes has not been tested with {name}, and may not see its failures: check the result.")
         })
     }
@@ -128,7 +116,7 @@ impl Harness {
     }
 
     pub fn reports(&self, figure: Figure) -> bool {
-        let facts = lane_harnesses::facts(&self.dialect);
+        let facts = self.facts();
         match (self.table.as_ref().and_then(|table| table.reports.as_ref()), figure) {
             (Some(figures), _) => figures.contains(&figure),
             (None, Figure::Cost) => facts.reports_cost,
@@ -197,23 +185,23 @@ impl Harness {
         options: &BTreeMap<String, String>,
     ) -> Result<bool, Unusable> {
         let name = &self.name;
-        match &self.asking {
+        match self.asking() {
             Asking::Unknown => Ok(false),
             Asking::Never => Ok(true),
             Asking::With { options: needed, by_default, .. } => {
                 let differs = needed
                     .iter()
-                    .find(|(key, value)| options.get(*key).is_some_and(|chosen| chosen != *value));
-                if let Some((key, value)) = differs.filter(|_| needs_asking(policy)) {
+                    .find(|(key, value)| options.get(*key).is_some_and(|chosen| chosen != value));
+                if let Some((key, value)) = differs.filter(|_| policy.needs_asking()) {
                     return Err(Unusable::BadChoice(format!(
                         "{name} asks only with {key} `{value}`, so this --approve policy rules out another {key}"
                     )));
                 }
                 let chosen = !needed.is_empty()
                     && needed.iter().all(|(key, value)| {
-                        options.get(key).map_or(*by_default, |chosen| chosen == value)
+                        options.get(*key).map_or(by_default, |chosen| chosen == value)
                     });
-                Ok(!needs_asking(policy) && !chosen)
+                Ok(!policy.needs_asking() && !chosen)
             }
         }
     }
