@@ -52,11 +52,6 @@ fn changes(home: Home, start: bool) -> impl Stream<Item = Result<Value>> {
             let mut changes = stream::watch_with(&connection, request);
             let error = loop {
                 let news = match changes.next().await {
-                    Ok(Some(Event::Message(change))) if change.snapshot => {
-                        yield drawn(change);
-                        // If the scheduler has gone meanwhile, the watch tells how, and starts anew.
-                        drawn(to_land(&home).await.unwrap_or_default())
-                    }
                     Ok(Some(Event::Message(change))) => drawn(change),
                     Ok(Some(Event::Lost(Outage::Restart))) => json!({ "outage": "restart" }),
                     Ok(Some(Event::Lost(Outage::Crash)) | None) => json!({ "outage": "crash" }),
@@ -73,15 +68,6 @@ fn changes(home: Home, start: bool) -> impl Stream<Item = Result<Value>> {
             sleep(START_PAUSE).await;
         }
     }
-}
-
-/// A snapshot has only the latest of the settled tasks, and work waits to land however old it is.
-async fn to_land(home: &Home) -> Result<WatchResponse> {
-    let filter = Some(TaskFilter { states: vec!["to_land".into()], ..Default::default() });
-    let request =
-        ListTasksRequest { page_size: 1000, filter, last_words: true, ..Default::default() };
-    let tasks = connection(home).await?.call(Client::list_tasks, request).await?.tasks;
-    Ok(WatchResponse { tasks, ..Default::default() })
 }
 
 fn drawn(mut change: WatchResponse) -> Value {

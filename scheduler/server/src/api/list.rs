@@ -90,6 +90,14 @@ impl Api {
         Ok(ListTasksResponse { tasks, next_page_token, queued_left_out })
     }
 
+    /// Every task whose work waits to be landed, however old it is.
+    pub(super) async fn all_to_land(&self) -> Result<impl Iterator<Item = Task> + use<>> {
+        let filter = TaskFilter { states: vec!["to_land".into()], ..TaskFilter::default() };
+        let page = self.filtered_page(self.filter(filter).await?, Caller::Person, None, u32::MAX);
+        let Page { first, rest, .. } = page.await?;
+        Ok(first.into_iter().chain(rest).map(|found| found.task))
+    }
+
     async fn filter(&self, filter: TaskFilter) -> Result<Arc<Filter>> {
         let TaskFilter { directory, since, states, words: text, touched } = filter;
         let since = request::duration(since, "since")?;

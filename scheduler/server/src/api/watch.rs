@@ -19,7 +19,7 @@ use crate::{clock, view};
 const ACTIVITY_GAP: u64 = 10_000;
 const TIME_GAP: u64 = 60_000;
 
-/// How many settled tasks that need no attention a snapshot holds.
+/// How many settled tasks that need no attention a snapshot holds, beside those that are to land.
 const RECENT: u32 = 50;
 
 /// A watcher with more tasks than this unsent is cut off, and starts again from a snapshot.
@@ -82,7 +82,13 @@ impl Api {
             None => lock(&feed.0).publish(reader, events),
         };
         self.engine.observe(observer).await?;
-        let (watcher, snapshot) = joined.await.map_err(|_| Leaving::Restart)??;
+        let (watcher, mut snapshot) = joined.await.map_err(|_| Leaving::Restart)??;
+        if watcher.only.is_none() {
+            // Finding these would hold the loop up. The watcher hears of any that change meanwhile.
+            let known: BTreeSet<_> = snapshot.tasks.iter().map(|task| task.id.clone()).collect();
+            let to_land = self.while_serving(self.all_to_land()).await?;
+            snapshot.tasks.extend(to_land.filter(|task| !known.contains(&task.id)));
+        }
         let api = self.clone();
         Ok(self.stream(async_stream::try_stream! {
             let mut response = snapshot;
