@@ -1,6 +1,7 @@
 // What the page knows of all tasks: one snapshot, then changes, for as long as it is connected.
 
 /** @import { BoardReply, Row } from "./api.js" */
+/** @import { Groups } from "./groups.js" */
 import { CallError, follow, post } from "./api.js";
 import { forgetTask } from "./storage.js";
 
@@ -19,6 +20,8 @@ import { forgetTask } from "./storage.js";
 export const board = {
   /** @type {Map<string, Row>} */
   tasks: new Map(),
+  /** @type {Groups} The same tasks, as of the last change. */
+  groups: {},
   /** 0 until the first snapshot. */
   cap: 0,
   /** Where `lanes web` runs, and its user's home folder, and the harnesses that write no Markdown. */

@@ -53,18 +53,21 @@ export function trees(tasks) {
  */
 export const tasksOf = ({ task, children }) => [task, ...children.flatMap(tasksOf)];
 
-/** @type {{ root: string, group: Group, rank: number } | undefined} */
-let pinned;
+/**
+ * @typedef {Tree & { group: Group, rank: number, hasLeft?: boolean }} Placed
+ * @typedef {Partial<Record<Group, Placed[]>>} Groups
+ */
+
+/** @type {(a: Placed, b: Placed) => number} */
+const byRank = (a, b) => a.rank - b.rank;
 
 /**
  * A tree goes by the attention that any of its tasks needs, and otherwise by its root.
  * @param {Row[]} tasks
- * @param {string} [open] This task's tree moves up but not down, so that the next row stays the next.
- * @returns {Partial<Record<Group, (Tree & { hasLeft: boolean })[]>>}
+ * @returns {Groups}
  */
-export function grouped(tasks, open) {
+export function grouped(tasks) {
   const seen = new Set(recall("seen"));
-  if (open === "") pinned = undefined;
   const placed = trees(tasks).map((tree) => {
     const members = tasksOf(tree);
     /** @param {Group} group */
@@ -73,14 +76,28 @@ export function grouped(tasks, open) {
     const isNews = taskTone(speaker) === "good" && !seen.has(stamp(speaker));
     /** @type {Group} */
     const group = speaker.group !== "ended" ? speaker.group : isNews ? "finished" : "earlier";
-    if (!open || !members.some((task) => task.id === open))
-      return { ...tree, group, rank: speaker.rank, hasLeft: false };
-    if (pinned?.root !== tree.task.id || ORDER.indexOf(group) < ORDER.indexOf(pinned.group))
-      pinned = { root: tree.task.id, group, rank: speaker.rank };
-    return { ...tree, ...pinned, hasLeft: group !== pinned.group };
+    return { ...tree, group, rank: speaker.rank };
   });
-  return Object.groupBy(
-    placed.sort((a, b) => a.rank - b.rank),
-    (tree) => tree.group,
-  );
+  return Object.groupBy(placed.sort(byRank), (tree) => tree.group);
+}
+
+/** @type {Placed | undefined} Where the open task's tree has stood at its highest. */
+let pinned;
+
+/**
+ * The open task's tree moves up but not down, so that the next row stays the next.
+ * @param {Groups} groups
+ * @param {string} open The task's id, if there is one.
+ * @returns {Groups}
+ */
+export function pin(groups, open) {
+  if (!open) pinned = undefined;
+  const all = open ? Object.values(groups).flat() : [];
+  const tree = all.find((tree) => tasksOf(tree).some((task) => task.id === open));
+  if (!tree) return groups;
+  if (pinned?.task.id !== tree.task.id || ORDER.indexOf(tree.group) < ORDER.indexOf(pinned.group))
+    pinned = tree;
+  const { group, rank } = pinned;
+  const held = { ...tree, group, rank, hasLeft: group !== tree.group };
+  return Object.groupBy(all.with(all.indexOf(tree), held).sort(byRank), (tree) => tree.group);
 }

@@ -2,13 +2,13 @@
 
 /** @import { Row } from "./api.js" */
 /** @import { Change } from "./board.js" */
-/** @import { Group, Tree } from "./groups.js" */
+/** @import { Group, Placed, Tree } from "./groups.js" */
 import { land } from "./actions.js";
 import { call } from "./api.js";
 import { board } from "./board.js";
 import { button } from "./controls.js";
 import { byId, h, show } from "./dom.js";
-import { GROUPS, grouped, rememberSeen, tasksOf } from "./groups.js";
+import { GROUPS, grouped, pin, rememberSeen, tasksOf } from "./groups.js";
 import { search } from "./search.js";
 import { account, complaint } from "./sentences.js";
 import { recall, remember } from "./storage.js";
@@ -35,8 +35,8 @@ export function list() {
   const finder = search(draw);
 
   function draw() {
-    const tasks = finder.tasks();
-    const groups = grouped(tasks, open);
+    const found = finder.tasks();
+    const groups = pin(found ? grouped(found) : board.groups, open);
     const keys = /** @type {Group[]} */ (Object.keys(GROUPS));
     const problem = finder.problem();
     const isCut = (groups.earlier?.length ?? 0) > (limits.earlier ?? ROWS);
@@ -52,13 +52,13 @@ export function list() {
       Boolean(finder.hasMore()) && !isCut && button("Show older tasks", older, "quiet"),
       problem
         ? h("p", "empty problem", ...complaint(problem))
-        : board.cap > 0 && !tasks.length && h("p", "empty", empty),
+        : board.cap > 0 && !Object.keys(groups).length && h("p", "empty", empty),
     );
   }
 
   /**
    * @param {Group} key
-   * @param {(Tree & { hasLeft: boolean })[]} trees
+   * @param {Placed[]} trees
    */
   function section(key, trees) {
     const members = trees.filter((tree) => !tree.hasLeft);

@@ -21,7 +21,8 @@ let open = "";
 const updateList = list();
 
 board.changed = (change) => {
-  const { needs, failed, ready, finished } = grouped([...board.tasks.values()]);
+  board.groups = grouped([...board.tasks.values()]);
+  const { needs, failed, ready, finished } = board.groups;
   const news = [needs, failed, ready, finished].flatMap((group) => group ?? []).length;
   document.title =
     (news ? `(${news}) ` : "") + dotted(board.outage && "Out of date", board.tasks.get(open)?.name, "Lanes");

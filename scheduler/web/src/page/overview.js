@@ -4,13 +4,13 @@
 /** @import { Overview, Row } from "./api.js" */
 /** @import { View } from "./board.js" */
 /** @import { Child } from "./dom.js" */
+/** @import { Groups } from "./groups.js" */
 import { controls, resumeHarness } from "./actions.js";
 import { latest, view } from "./api.js";
 import { approvals } from "./approvals.js";
 import { board } from "./board.js";
 import { complain } from "./controls.js";
 import { h, own, show } from "./dom.js";
-import { grouped } from "./groups.js";
 import { sentence } from "./sentences.js";
 import { timeline } from "./timeline.js";
 import { usage } from "./usage.js";
@@ -86,7 +86,7 @@ export function overview(closed) {
     );
     show(
       element,
-      h("h1", "glance", ...glance(grouped(tasks))),
+      h("h1", "glance", ...glance(board.groups)),
       storage_error && h("p", "callout bad", `Nothing can be stored: ${storage_error}`),
       start_error && h("p", "callout bad", `No lane can start: ${start_error}`),
       asking.element,
@@ -131,7 +131,7 @@ function inLine(a, b) {
 
 /**
  * The one line to read on coming back.
- * @param {ReturnType<typeof grouped>} groups
+ * @param {Groups} groups
  */
 function glance({ needs = [], failed = [], ready = [], finished = [], working = [], queued = [] }) {
   const parts = [

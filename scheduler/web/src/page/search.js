@@ -8,7 +8,7 @@ import { LITERAL, options } from "./controls.js";
 import { h, own, show } from "./dom.js";
 import { lastName, place, project } from "./words.js";
 
-/** How many settled tasks a snapshot holds at most. */
+/** A snapshot with fewer settled tasks has them all. */
 const SNAPSHOT = 50;
 
 /** @type {[string, string][]} */
@@ -104,7 +104,9 @@ export function search(changed) {
     element: own("search", { oninput, onkeydown }, words, state, directory, hours),
     isFiltered,
     problem: () => problem,
+    /** Nothing while the list holds just the board's. */
     tasks() {
+      if (!isFiltered() && !found.size) return undefined;
       const watched = [...board.tasks.values()];
       const { words: part, ...others } = applied;
       const byName = Object.values(others).some(Boolean)
