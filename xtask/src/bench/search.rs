@@ -36,8 +36,8 @@ struct Prose {
 impl Prose {
     fn new() -> Result<Self> {
         let mut words = Vec::new();
-        for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs"))? {
-            let text = fs::read_to_string(entry?.path()).unwrap_or_default();
+        for page in glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/**/*.md"))? {
+            let text = fs::read_to_string(page?)?;
             let others = text.split_whitespace().filter(|word| !word.contains(RARE_WORD));
             words.extend(others.map(str::to_owned));
         }

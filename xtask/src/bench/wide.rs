@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use lanes_proto::v1::*;
 use lanes_tests::agent::Event;
 use lanes_tests::editor::Editor;
-use lanes_tests::home::Home;
+use lanes_tests::home::{Home, Setup};
 use serde_json::json;
 
-use super::contender::{self, NO_OP};
+use super::contender::NO_OP;
 use super::driver::Driver;
 use super::gauge::{lasting, median, millis, sample, time};
 use super::targets::figure;
@@ -60,6 +60,7 @@ const COMMANDS: &str = "
     run -n @ --worktree 'append @ new; say ok'; land @
     run -n @ --worktree 'say ok'; rm @
     run -n @ 'say ok'; close @
+    run -n @ 'say ok'; open @
     fork long -n @ 'say ok'
     handoff long -n @ 'say ok'
     run -d --after busy -n @ 'say ok'; cancel @
@@ -69,6 +70,7 @@ const COMMANDS: &str = "
     run -d -C ../user -n @ 'note @; hang'; interrupt @; retry @
     run -d -C ../user -n @ 'note @; hang'; send -d @ 'say ok'; interrupt @; resume @
     run -d -C ../user -n @ 'bg ask it; note @; join'; deny @
+    run -d -C ../user -n @ 'bg ask it; note @; join'; approve @ 1
     run -d -C ../user -n @ 'bg question it; note @; join'; answer @ yes
     harness pause pi; harness resume pi
     checkin -a @
@@ -77,22 +79,31 @@ const COMMANDS: &str = "
     restart";
 
 /// `@` is as above. Each call starts the server, as the scripted agent keeps none.
-const TOOLS: [(&str, &str); 5] = [
+const PARENT_TOOLS: &[(&str, &str)] = &[
     ("spawn", r#"{"prompt": "say ok", "name": "@"}"#),
     ("list", "{}"),
     ("read", r#"{"task": "child-0"}"#),
     ("message", r#"{"task": "@", "prompt": "say ok"}"#),
     ("interrupt", r#"{"task": "@"}"#),
 ];
+const CHILD_TOOLS: &[(&str, &str)] = &[("report", r#"{"text": "@"}"#)];
 
 type Rows = Vec<(String, f64)>;
 
 pub async fn run(plan: &Plan) -> Result<()> {
     let mut sizes = Vec::new();
     for size in [1, if plan.brief { 2 } else { 10 }] {
-        let home = contender::home(&plan.binaries, 64);
+        let home = Home::with(Setup {
+            binaries: Some(plan.binaries.clone()),
+            lanes: Some(64),
+            harness_config: "open = ['true', '{session}']".into(),
+            ..Setup::default()
+        });
         fill(&home, size).await?;
-        sizes.push([calls(&home).await?, tools(&home)?, editor(&home)?, commands(&home)?].concat());
+        let mut rows = calls(&home).await?;
+        rows.extend(tools(&home, "parent", PARENT_TOOLS)?);
+        rows.extend(tools(&home, "child-0", CHILD_TOOLS)?);
+        sizes.push([rows, editor(&home)?, commands(&home)?].concat());
     }
     println!("| Through | Usual | Ten times | Grows |\n| --- | --- | --- | --- |");
     for ((what, usual), (_, large)) in sizes[0].iter().zip(&sizes[1]) {
@@ -195,26 +206,26 @@ async fn calls(home: &Home) -> Result<Rows> {
 }
 
 /// By the agent's own clock.
-fn tools(home: &Home) -> Result<Rows> {
+fn tools(home: &Home, caller: &str, tools: &[(&str, &str)]) -> Result<Rows> {
     let mut script = String::new();
     for round in 0..SAMPLES {
-        for (tool, input) in TOOLS {
+        for (tool, input) in tools {
             let input = input.replace('@', &format!("spawned-{round}"));
             script += &format!("note {tool}; mcp {tool} '{input}'; note {tool};");
         }
     }
-    let result = home.json(&["send", "parent", &script]);
+    let result = home.json(&["send", caller, &script]);
     let calls = result["tool_calls"].as_array().context("no tool was called")?;
     ensure!(calls.iter().all(|call| call["status"] == "completed"), "a tool failed: {result}");
     home.run(&["wait", "parent"]);
     let entries = home.ledger().entries;
-    let row = |(tool, _)| {
+    let row = |&(tool, _): &(&str, &str)| {
         let is_its = |event: &Event| matches!(event, Event::Note { text } if text == tool);
         let notes: Vec<_> = entries.iter().filter(|entry| is_its(&entry.event)).collect();
         let times = notes.chunks_exact(2).map(|pair| millis(pair[1].at - pair[0].at));
         (format!("MCP's `{tool}`"), median(times.collect()))
     };
-    Ok(TOOLS.map(row).into())
+    Ok(tools.iter().map(row).collect())
 }
 
 fn editor(home: &Home) -> Result<Rows> {
