@@ -70,7 +70,7 @@ impl Recorder {
     pub fn note(&mut self, effect: &Effect) {
         let Some(turn) = &mut self.turn else { return };
         match effect {
-            Effect::Spawn(_) => turn.begin(Work::StartUp, "start-up"),
+            Effect::Spawn(_) | Effect::Open { .. } => turn.begin(Work::StartUp, "start-up"),
             Effect::Journal(Fact::Opened(_)) => turn.end(Work::StartUp, "completed", false),
             Effect::Prompt(_) => turn.begin(Work::Prompt, "prompt"),
             Effect::Record { item: Item::Tool(change), .. } => turn.track(change),

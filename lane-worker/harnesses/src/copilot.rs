@@ -23,6 +23,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @github/copilot",
     login: Some("run `copilot login`, or set COPILOT_PROVIDER_API_KEY for your own provider"),
     verified: true,
+    reads_at_start: Some(&[".git/HEAD", ".git/config"]),
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "agent"), ("allow_all", "off")],

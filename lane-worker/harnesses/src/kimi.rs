@@ -26,6 +26,7 @@ pub const FACTS: Facts = Facts {
     verified: true,
     // A fork's tools go on working in its source's directory.
     cannot_fork: true,
+    reads_at_start: Some(&[]),
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "default")],

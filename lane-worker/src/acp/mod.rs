@@ -119,7 +119,7 @@ enum Purpose {
 }
 
 impl Session {
-    /// Starts to open the session that `launch` describes.
+    /// Initializes the adapter. The session that `launch` describes waits for [`Self::open`].
     pub fn new(launch: Launch, dialect: Box<dyn Dialect>) -> Self {
         let mut session = Self {
             outbox: Outbox::default(),

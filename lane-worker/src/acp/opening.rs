@@ -25,6 +25,8 @@ const SESSIONS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Progress {
+    is_initialized: bool,
+    is_wanted: bool,
     pub replay_deadline: Option<u64>,
     replayed: bool,
     /// How each option stands.
@@ -56,6 +58,15 @@ impl Session {
             .client_capabilities(capabilities)
             .client_info(schema::Implementation::new("lanes", env!("CARGO_PKG_VERSION")));
         self.request("initialize", request, Purpose::Opening);
+    }
+
+    pub fn open(&mut self, set_by_turn: &[String]) {
+        for option in set_by_turn {
+            self.launch.options.remove(option);
+            self.launch.changed_options.remove(option);
+        }
+        self.opening.is_wanted = true;
+        self.authenticate();
     }
 
     /// Takes the result of a request that opens the session.
@@ -121,6 +132,14 @@ impl Session {
         if let Some(version) = self.agent["protocolVersion"].as_u64().filter(|&v| v != 1) {
             let detail = format!("The agent speaks ACP version {version}, and Lanes 1.");
             return self.fail(Outcome::failed(Cause::StartupFailed, detail));
+        }
+        self.opening.is_initialized = true;
+        self.authenticate();
+    }
+
+    fn authenticate(&mut self) {
+        if !(self.opening.is_initialized && self.opening.is_wanted) {
+            return;
         }
         let chosen = self.launch.authenticate.clone();
         let method = list(&self.agent["authMethods"]).iter().find(|method| method["id"] == *chosen);

@@ -16,6 +16,7 @@ use lanes_proto::v1::{Cause, Environment};
 use lanes_proto::worker::{Launch, Outcome};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
+use super::premises::Premises;
 use super::store::write_private;
 use super::{environment, yielding};
 use crate::acp::{Session, cause_in};
@@ -40,6 +41,7 @@ pub struct Adapter {
     stderr_buffer: Vec<u8>,
     search_path: String,
     has_exited: bool,
+    premises: Premises,
 }
 
 impl Adapter {
@@ -57,6 +59,7 @@ impl Adapter {
         if !Path::new(&launch.directory).is_dir() {
             return Err(format!("The directory {} does not exist.", launch.directory));
         }
+        let premises = Premises::of(&launch);
         let dialect = lane_harnesses::dialect(&launch, &environment, Rc::new(Disk));
         let start = dialect.start();
         for (path, content) in &start.files {
@@ -95,8 +98,19 @@ impl Adapter {
             stderr_buffer: vec![0; FIRST_READ_BYTES],
             search_path,
             has_exited: false,
+            premises,
             session: Session::new(launch, dialect),
         })
+    }
+
+    /// Opens the session, unless the adapter has started from files that are no longer so.
+    pub fn open(&mut self, set_by_turn: &[String], inputs: &mut VecDeque<Input>) {
+        if let Some(file) = std::mem::take(&mut self.premises).changed() {
+            let detail = format!("{} changed after the adapter had started.", file.display());
+            return inputs.push_back(Input::AdapterExited { detail, retry: true });
+        }
+        self.session.open(set_by_turn);
+        inputs.extend(self.session.take_events().into_iter().map(Input::Agent));
     }
 
     /// Waits until a pipe has work. Stdout counts only while `reading`.

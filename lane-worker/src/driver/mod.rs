@@ -6,6 +6,7 @@ mod enclosure;
 mod environment;
 mod gauge;
 mod pace;
+mod premises;
 mod service;
 mod store;
 mod yielding;
@@ -303,6 +304,9 @@ impl Driver {
             (Effect::Kill(pids), _) => self.gauge.kill(&pids),
             (Effect::Exit, _) => self.exiting = true,
             (_, None) => {}
+            (Effect::Open { set_by_turn }, Some(adapter)) => {
+                adapter.open(&set_by_turn, &mut self.inputs);
+            }
             (Effect::KeepFiles(files), Some(adapter)) => {
                 self.store.keep(adapter.session.copies_to_keep(files));
             }

@@ -78,10 +78,12 @@ impl Machine {
         }
     }
 
-    /// Cancels a request that comes before any turn, or while the lane stops.
+    /// Cancels a request that comes while the lane stops. One that comes before any turn also ends
+    /// the lane, so that the turn's own adapter asks again, where a person can answer.
     pub(super) fn takes_request(&mut self, asked: &Asked) -> bool {
         if self.last_seq == 0 {
             self.effects.push(Effect::Answer { ask: AskId(asked.ask), choice: None });
+            self.tear_down();
             return false;
         }
         if !matches!(self.stage, Stage::Opening | Stage::Open) {

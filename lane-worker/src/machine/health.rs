@@ -110,7 +110,7 @@ impl Machine {
             Stage::Unlaunched | Stage::Opening => Phase::Opening,
             Stage::Open if self.turn.is_some() => Phase::Running,
             Stage::Open if self.work.going_on.is_some() => Phase::AfterTurn,
-            Stage::Open => Phase::Idle,
+            Stage::Started | Stage::Open => Phase::Idle,
             Stage::Stopping(_) | Stage::Gone => Phase::Stopping,
         };
         if self.phase != phase {

@@ -155,7 +155,12 @@ pub enum Effect {
         after_turn: bool,
         item: Item,
     },
+    /// Start the adapter, and initialize it.
     Spawn(Launch),
+    /// Open the session, without the options that the turn sets itself, and fails if it cannot.
+    Open {
+        set_by_turn: Vec<String>,
+    },
     /// Keep those that the prompt will link to. They reach the disk before any later `Journal`.
     KeepFiles(Vec<File>),
     SetOptions(BTreeMap<String, String>),

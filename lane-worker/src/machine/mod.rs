@@ -222,7 +222,7 @@ impl Machine {
     }
 
     fn obey(&mut self, orders: Orders) {
-        let Orders { protocol: _, launch, turn, halt, retire, answers, steers } = orders;
+        let Orders { protocol: _, start, launch, turn, halt, retire, answers, steers } = orders;
         if let Some(assignment) = turn {
             self.assign(assignment);
         }
@@ -237,31 +237,39 @@ impl Machine {
         }
         // After a halt, so that no words go into a turn that is about to be cut off.
         steers.into_iter().for_each(|steer| self.steer(steer));
-        if let Some(launch) = launch {
-            self.launch(launch);
+        let opens = launch.is_some();
+        if let Some(launch) = launch.or(start) {
+            self.start(launch);
+        }
+        if opens {
+            self.open();
         }
     }
 
-    fn launch(&mut self, mut launch: Launch) {
+    fn start(&mut self, launch: Launch) {
         if self.stage == Stage::Unlaunched {
             self.limits = launch.limits.unwrap_or_default();
             self.policy = launch.policy();
             self.skips_questions = launch.skip_questions;
             self.is_fork = launch.fork.is_some() && launch.session.is_empty();
-            if let Some(Step::Waiting(assignment)) = self.step() {
-                // The turn sets these itself, and fails if it cannot.
-                for option in assignment.options.keys() {
-                    launch.options.remove(option);
-                    launch.changed_options.remove(option);
-                }
-            }
             self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
-            self.stage = Stage::Opening;
+            self.stage = Stage::Started;
             self.adapter_alive = true;
-            self.launched_at = self.now;
             self.memory.look_soon(self.now);
-            self.restart_clocks();
             self.effects.push(Effect::Spawn(launch));
+        }
+    }
+
+    fn open(&mut self) {
+        if self.stage == Stage::Started {
+            let set_by_turn = match self.step() {
+                Some(Step::Waiting(assignment)) => assignment.options.keys().cloned().collect(),
+                _ => Vec::new(),
+            };
+            self.stage = Stage::Opening;
+            self.launched_at = self.now;
+            self.restart_clocks();
+            self.effects.push(Effect::Open { set_by_turn });
         }
     }
 

@@ -14,6 +14,8 @@ use super::steers::Steers;
 pub enum Stage {
     #[default]
     Unlaunched,
+    /// The adapter runs, and no session has been asked for.
+    Started,
     Opening,
     Open,
     Stopping(Ladder),

@@ -157,7 +157,7 @@ impl Machine {
             }
             Some(Step::Sent) => self.decide(Outcome::failed(Cause::AgentCrashed, detail)),
             Some(Step::Lingering { .. }) => self.decide(self.work.no_output()),
-            None if self.stage == Stage::Open => {
+            None if self.stage == Stage::Open && self.last_seq > 0 => {
                 self.journal(Fact::Note(format!("The lane ended between turns. {detail}")));
             }
             _ => {}

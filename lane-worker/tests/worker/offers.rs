@@ -99,9 +99,7 @@ fn a_turns_options_are_set_before_it_is_delivered_and_a_wrong_one_fails_it() {
     };
     let delivered = |story: &Story| story.did(Effect::Journal(Fact::Delivering(1)));
     let story = choosing();
-    assert!(
-        matches!(&story.effects[0], Effect::Spawn(launch) if launch.changed_options.is_empty())
-    );
+    assert!(story.did(Effect::Open { set_by_turn: vec!["model".into()] }));
     assert!(!delivered(&story));
     assert!(delivered(&story.then([Input::Agent(Event::OptionsSet(Ok(())))])));
 

@@ -48,7 +48,8 @@ impl Seen {
                 self.asks += 1;
                 question(self.asks)
             }
-            0..20 => Input::Orders(Orders { launch, turn: turn(seq, ""), ..Orders::default() }),
+            0..2 => Input::Orders(Orders { start: launch, ..Orders::default() }),
+            2..20 => Input::Orders(Orders { launch, turn: turn(seq, ""), ..Orders::default() }),
             20..30 => opened(random.bool()),
             30..45 => Input::Stored,
             45..55 => say(),

@@ -17,7 +17,9 @@ pub struct Agent {
 impl Agent {
     pub fn new(launch: Launch, environment: &Environment) -> Self {
         let dialect = lane_harnesses::dialect(&launch, environment, Rc::new(Disk));
-        Self { session: Session::new(launch, dialect), now: 0 }
+        let mut session = Session::new(launch, dialect);
+        session.open(&[]);
+        Self { session, now: 0 }
     }
 
     pub fn initialized(launch: Launch, capabilities: Value) -> Self {

@@ -1,6 +1,6 @@
 //! All that can change the world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lanes_proto::v1::{self, Prompt, Session};
 use lanes_proto::worker::{Health, Record};
@@ -221,6 +221,8 @@ pub struct Settings {
     pub cap: usize,
     /// A harness that is not here may have one adapter.
     pub harness_limits: BTreeMap<String, HarnessLimit>,
+    /// The harnesses whose adapters may start while their directory is not theirs yet.
+    pub early_starters: BTreeSet<String>,
     /// How long a guest may go without a heartbeat; 0 for ever.
     pub stale: u64,
     /// The first pause after a limit or an outage whose end is not known.

@@ -23,7 +23,7 @@ pub struct Step<'a> {
     interrupt: Option<(TaskId, Option<u32>)>,
 }
 
-/// `measure` is called only if a task needs a new lane.
+/// `measure` is called only if a task could get a new lane.
 pub fn step<'a>(
     world: &'a mut World,
     history: &dyn History,
@@ -140,8 +140,7 @@ impl World {
         while self.advance_landings() || self.fail_job_without_place() || self.fail_over_budget() {
             self.settle();
         }
-        self.read_room(measure);
-        self.plan();
+        self.plan(measure);
         self.drop_idle_trials();
         self.update_attention();
     }

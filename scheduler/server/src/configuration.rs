@@ -50,9 +50,11 @@ impl Configuration {
             _ => HarnessLimit::Fixed(harness.limit(None)),
         };
         let limits = config.harnesses.iter().map(|(name, harness)| (name.clone(), limit(harness)));
+        let early = config.harnesses.iter().filter(|(_, it)| it.reads_at_start.is_some());
         Settings {
             cap: config.lanes,
             harness_limits: limits.collect(),
+            early_starters: early.map(|(name, _)| name.clone()).collect(),
             stale: config.timeout(Timeout::Stale),
             backoff: config.timeout(Timeout::Backoff),
             daily: Budget::default().changed_by(config.daily_budget),

@@ -33,6 +33,8 @@ pub struct Agent {
     launch: Launch,
     pub session: String,
     pub alive: bool,
+    /// It has been asked for a session, and has not answered. Its hooks may be writing.
+    pub is_opening: bool,
     /// What the worker has yet to read.
     pub pipe: VecDeque<Input>,
     script: VecDeque<(u64, Act)>,
@@ -54,12 +56,12 @@ pub struct Agent {
 impl Agent {
     pub fn new(lane: &Lane, world: &World) -> Self {
         let task = &world.tasks[lane.task.expect("a lane for a task")];
-        let kind = world.turns[task.id.turn(lane.first_turn)].kind.clone();
+        let kind = || world.turns[task.id.turn(lane.first_turn)].kind.clone();
         Self {
             lane: lane.id,
             runs_job: lane.runs_job(),
             root: task.spec.place().to_owned(),
-            job: lane.runs_job().then(|| (kind, Tree::new())),
+            job: lane.runs_job().then(|| (kind(), Tree::new())),
             needs_setup: task.spec.sets_up,
             task: task.id,
             harness: HARNESSES.iter().take_while(|(name, _)| *name != lane.harness).count(),
@@ -68,6 +70,7 @@ impl Agent {
             launch: Launch::default(),
             session: String::new(),
             alive: false,
+            is_opening: false,
             pipe: VecDeque::new(),
             script: VecDeque::new(),
             due: None,
@@ -90,6 +93,17 @@ impl Agent {
         require!(run, !self.alive, "promise 2: lane {} starts a second adapter", self.lane);
         (self.alive, self.launch) = (true, launch);
         run.ledger.lane(self.lane).task = Some(self.task);
+        if run.misbehaves() && run.chance(30) {
+            let pause = run.span(3 * SECOND);
+            self.follow([(pause, Act::Crash)], run);
+        }
+    }
+
+    pub fn begin_to_open(&mut self, run: &mut Run) {
+        if !self.alive || self.due.is_some() {
+            return;
+        }
+        self.is_opening = true;
         let pause = run.span(3 * SECOND);
         let first = match run.misbehaves().then(|| run.dice.u8(..4)) {
             Some(0) => (FOR_EVER, Act::OpenSession),
@@ -233,7 +247,7 @@ impl Agent {
             let exited = Input::AdapterExited { detail: String::new(), retry: true };
             self.pipe.extend([Input::OutputClosed, exited]);
         }
-        (self.prompt, self.asking) = (None, None);
+        (self.prompt, self.asking, self.is_opening) = (None, None, false);
         self.follow([], run);
     }
 
@@ -306,6 +320,7 @@ impl Agent {
     }
 
     fn open_session(&mut self, run: &mut Run) {
+        self.is_opening = false;
         let reloadable = HARNESSES[self.harness].0 != FORGETFUL;
         let loads = !self.launch.session.is_empty() && reloadable && !run.misbehaves();
         if !loads && self.launch.has_history {

@@ -146,6 +146,7 @@ impl Run {
     pub(super) fn judge_commit(&mut self, world: &World, disk: &Disk, workers: &Workers) {
         self.note_retries(world, disk);
         self.judge_admissions(world, disk);
+        self.judge_lanes_ahead(world, disk);
         self.judge_talk(world, disk);
         self.judge_limits(world, disk);
         self.judge_family(world, disk);

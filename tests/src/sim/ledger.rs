@@ -34,6 +34,8 @@ pub struct Ledger {
     pub set_up: BTreeSet<TaskId>,
     /// How many repairs each task has had since it was given work, or began to land.
     pub repairs: BTreeMap<TaskId, u32>,
+    /// Each turn for which a lane was opened ahead, and whether that was after it.
+    pub anticipated: BTreeSet<(TaskId, Option<u32>, bool)>,
     pub settlements: Vec<TaskId>,
     parents: BTreeMap<TaskId, TaskId>,
     /// The tasks whose held turns a retry may have released, and whose news it may have put back.

@@ -44,7 +44,7 @@ impl Sim {
         let Self { scheduler: Some(scheduler), run, disk, .. } = self else { return };
         let Some(link) = scheduler.links.get_mut(&id) else { return };
         say!(run, "lane {id} is to {directions:?}");
-        let Directions { launch, turn, halt, retire, answers, steers, kill } = directions;
+        let Directions { start, launch, turn, halt, retire, answers, steers, kill } = directions;
         if kill {
             run.tally.count("lanes.condemned");
             let harmed = run.ledger.lane(id).harmed;
@@ -56,19 +56,31 @@ impl Sim {
         if let Some(seq) = turn {
             run.judge_surroundings(&scheduler.world.turns[task.id.turn(seq)], task, lane, disk);
         }
-        let launch = launch.then(|| Launch {
+        if start || launch {
+            run.judge_launch(lane, task, launch, disk);
+        }
+        let launching = || Launch {
             session: task.session.clone().filter(|_| !lane.runs_job()).unwrap_or_default(),
             has_history: task.has_history && !lane.runs_job(),
             policy: task.spec.policy.into(),
             limits: Some(lane.limits.wire()),
             ..Launch::default()
-        });
+        };
+        let (start, launch) = (start.then(launching), launch.then(launching));
         let turn = turn.map(|seq| {
             let allowances = task.allowances(&scheduler.world.turns[task.id.turn(seq)]);
             Assignment { seq, allowances, ..Assignment::default() }
         });
-        link.orders =
-            Orders { protocol: WORKER_PROTOCOL, launch, turn, halt, retire, answers, steers };
+        link.orders = Orders {
+            protocol: WORKER_PROTOCOL,
+            start,
+            launch,
+            turn,
+            halt,
+            retire,
+            answers,
+            steers,
+        };
         link.send(id, run);
     }
 

@@ -21,6 +21,7 @@ macro_rules! require {
 }
 
 mod agent;
+mod ahead;
 mod chores;
 mod disk;
 mod faults;

@@ -74,6 +74,8 @@ impl Run {
         if room.free >= RESERVE && memory.free >= RESERVE + opened * ADAPTER {
             return;
         }
+        let is_ahead = world.lanes.values().filter(is_new).any(|lane| lane.ahead.is_some());
+        require!(self, !is_ahead, "a lane that does not fit is opened ahead of its prompt");
         self.tally.count("lanes.opened_alone");
         require!(self, opened == 1, "{opened} lanes are opened at once, and do not fit");
         for lane in world.lanes.values().filter(|lane| !is_new(lane)) {

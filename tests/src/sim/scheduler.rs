@@ -127,7 +127,10 @@ impl Sim {
                 self.workers.remove(&lane);
                 self.scheduler.iter_mut().for_each(|scheduler| _ = scheduler.links.remove(&lane));
             }
-            Effect::Begin(chore) => self.begin_chore(chore),
+            Effect::Begin(chore) => {
+                self.judge_chore(&chore);
+                self.begin_chore(chore);
+            }
             Effect::DeleteEnvironment(id) => _ = self.disk.environments.remove(&id),
             Effect::Announce(lanes_core::Event::Removed(task)) => {
                 let lives = self.disk.tasks.contains_key(&task);

@@ -114,6 +114,7 @@ impl Setup {
         Settings {
             cap: self.cap,
             harness_limits,
+            early_starters: ["pair", FORGETFUL].map(str::to_owned).into(),
             stale: self.stale,
             backoff: self.backoff,
             daily,

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 /// A few hundred seeds show each of these.
 const EXPECTED: &str = "
+    ahead.adapter ahead.beside_snapshot ahead.gave_way ahead.session ahead.used
     agent.after_turn agent.answered agent.background agent.cancelled agent.ignored_cancel
     agent.killed agent.prompted agent.refused agent.reloaded agent.withdrew
     check.failed check.passed check.repair check.stale

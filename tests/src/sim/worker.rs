@@ -200,6 +200,7 @@ impl Worker {
             Effect::Journal(fact) => self.journal.unwritten.push(fact),
             Effect::Record { .. } | Effect::KeepFiles(_) => {}
             Effect::Spawn(launch) => self.agent.start(launch, run),
+            Effect::Open { .. } => self.agent.begin_to_open(run),
             Effect::Prompt(assignment) => self.agent.take_prompt(assignment, run),
             Effect::SetOptions(_) => self.agent.take_options(),
             Effect::Steer { id, text } => self.agent.take_steer(id, &text, run),

@@ -3,6 +3,7 @@
 mod after;
 mod after_turn;
 mod agents;
+mod ahead;
 mod api;
 mod approvals;
 mod built_in;

@@ -10,7 +10,7 @@ use lanes_tests::agent::Ledger;
 use lanes_tests::real::{Harness, Rig};
 use serde_json::json;
 
-use super::gauge::{median, millis, time};
+use super::gauge::{millis, time};
 use super::tap::{self, Call};
 use super::targets::{self, Target, row};
 use super::{Plan, waits};
@@ -21,7 +21,7 @@ const PROMPT: &str = "session/prompt";
 /// What any client must ask.
 const NEEDED: [&str; 4] = ["initialize", "session/new", "session/load", PROMPT];
 const ALLOWED: f64 = 20.0;
-/// A person's time to write the next prompt.
+/// A person's time to write the next prompt, and the length of a turn that another waits for.
 const TYPING: Duration = Duration::from_secs(5);
 
 /// Where a turn's milliseconds went.
@@ -43,6 +43,21 @@ impl Split {
     }
 }
 
+/// The milliseconds until a prompt was with its adapter, and those that this adapter took to start
+/// and to open its session, whenever it did.
+struct Wait {
+    waited: f64,
+    cold: f64,
+}
+
+impl Wait {
+    fn since(start: Duration, calls: &[Call]) -> Result<Self> {
+        let began = calls.iter().rposition(|call| call.method == NEEDED[0]);
+        let cold = time_in(&calls[began.context("no adapter was started")?..], &NEEDED[..3]);
+        Ok(Self { waited: millis(last_prompt(calls)?.asked - start), cold })
+    }
+}
+
 struct Tapped {
     rig: Rig,
     log: PathBuf,
@@ -60,10 +75,12 @@ impl Tapped {
             json!("--"),
         ];
         command.extend(harness.facts().command.iter().map(|word| json!(word)));
+        let reads = harness.facts().reads_at_start.map(|it| format!("reads_at_start = {it:?}"));
         rig.write_config(&format!(
-            "{config}\n[harness.{}]\ncommand = {}",
+            "{config}\n[harness.{}]\ncommand = {}\n{}",
             harness.name(),
-            json!(command)
+            json!(command),
+            reads.unwrap_or_default()
         ));
         rig.ok(&["ls"]);
         Ok(Self { rig, log })
@@ -85,17 +102,26 @@ impl Tapped {
         Ok(Split { taken, adapter, before, after })
     }
 
-    /// Milliseconds from a command's start until its prompt is with the adapter.
-    fn until_prompted(&self, args: &[&str]) -> Result<f64> {
+    /// From a command's start.
+    fn after_command(&self, args: &[&str]) -> Result<Wait> {
         let start = Ledger::now();
-        Ok(millis(last_prompt(&self.during(args)?.0)?.asked - start))
+        time(self.rig.command(args))?;
+        Wait::since(start, &tap::calls(&self.log)?)
     }
 
-    fn hang(&self, task: &str, number: usize) {
-        let script = format!("script: say hanging-{number}; gate never");
-        self.rig.ok(&["send", "-d", task, &script]);
-        let is_asked = || self.rig.model.request_for(&format!("hanging-{number}")).is_some();
-        self.rig.until("the model to be asked", is_asked);
+    /// From the end of a turn of `a`, which the command's turn has to wait for.
+    fn after_turn(&self, args: &[&str]) -> Result<Wait> {
+        self.begin(&format!("sleep {}s; say ok", TYPING.as_secs()));
+        let (calls, _) = self.during(args)?;
+        let ahead = calls.iter().find(|call| call.method == PROMPT).context("no turn ahead")?;
+        Wait::since(ahead.answered, &calls)
+    }
+
+    /// Brings a turn of `a` as far as the model.
+    fn begin(&self, steps: &str) {
+        let mark = format!("at-{}", Ledger::now().as_micros());
+        self.rig.ok(&["send", "-d", "a", &format!("script: say {mark}; {steps}")]);
+        self.rig.until("the model to be asked", || self.rig.model.request_for(&mark).is_some());
     }
 }
 
@@ -124,7 +150,7 @@ pub fn run(plan: &Plan, harnesses: &[Harness]) -> Result<()> {
     }
     println!();
     targets::heading("A cold adapter");
-    hidden(&Tapped::new(plan, harness, "lanes = 1")?)?;
+    harnesses.iter().try_for_each(|&harness| hidden(plan, harness))?;
     println!();
     Ok(())
 }
@@ -152,38 +178,48 @@ fn first_and_reloaded(tapped: &Tapped, place: &str) -> Result<()> {
     Ok(())
 }
 
-/// With one lane, so that a second task waits for the place of the first.
-fn hidden(tapped: &Tapped) -> Result<()> {
-    let (rig, harness) = (&tapped.rig, tapped.rig.harness.name());
-    for task in ["a", "b"] {
-        rig.ok(&["run", "-a", harness, "-n", task, SAY]);
-    }
-    let mut samples = [const { Vec::new() }; 4];
-    for round in 0..SAMPLES {
-        let cold = time_in(&tapped.during(&["send", "a", SAY])?.0, &["initialize", "session/load"]);
-        tapped.hang("a", 2 * round);
-        rig.ok(&["interrupt", "a"]);
-        sleep(TYPING);
-        let after_interrupt = tapped.until_prompted(&["send", "a", SAY])?;
-        tapped.hang("a", 2 * round + 1);
-        let at_once = tapped.until_prompted(&["send", "--now", "a", SAY])?;
-        rig.ok(&["send", "-d", "a", "script: sleep 2s; say ok"]);
-        let (calls, _) = tapped.during(&["send", "b", SAY])?;
-        let ahead = calls.iter().find(|call| call.method == PROMPT).context("no turn ahead")?;
-        let queued = millis(last_prompt(&calls)?.asked - ahead.answered);
-        for (samples, value) in samples.iter_mut().zip([cold, after_interrupt, at_once, queued]) {
-            samples.push(value);
+fn hidden(plan: &Plan, harness: Harness) -> Result<()> {
+    let name = harness.name();
+    let report = |what: &str, sample: &dyn Fn() -> Result<Wait>| -> Result<()> {
+        let mut samples = (0..SAMPLES).map(|_| sample()).collect::<Result<Vec<_>>>()?;
+        samples
+            .sort_by(|one, other| (one.waited / one.cold).total_cmp(&(other.waited / other.cold)));
+        let Wait { waited, cold } = samples[SAMPLES / 2];
+        row(&format!("{name}, {what}"), "ms", waited, Some(cold), Some(Target("half", cold / 2.0)));
+        Ok(())
+    };
+    let with_two_tasks = |config| -> Result<Tapped> {
+        let tapped = Tapped::new(plan, harness, config)?;
+        tapped.rig.init_git();
+        for task in ["a", "b"] {
+            tapped.rig.ok(&["run", "-a", name, "-n", task, SAY]);
         }
-    }
-    let [cold, after_interrupt, at_once, queued] = samples.map(median);
-    let waits = [
-        ("from a `send` 5 s after an interrupt", after_interrupt),
-        ("from a `send --now`", at_once),
-        ("from the end of the turn that had the only place", queued),
-    ];
-    for (what, wait) in waits {
-        let work = format!("{harness}: to the prompt, {what}");
-        row(&work, "ms", wait, Some(cold), Some(Target("half", cold / 2.0)));
-    }
-    Ok(())
+        Ok(tapped)
+    };
+
+    let tapped = with_two_tasks("")?;
+    report("a `send` 5 s after an interrupt", &|| {
+        tapped.begin("gate never");
+        tapped.rig.ok(&["interrupt", "a"]);
+        sleep(TYPING);
+        tapped.after_command(&["send", "a", SAY])
+    })?;
+    report("a `send --now`", &|| {
+        tapped.begin("gate never");
+        tapped.after_command(&["send", "--now", "a", SAY])
+    })?;
+    report("next for the checkout", &|| {
+        tapped.rig.ok(&["close", "b"]);
+        tapped.after_turn(&["send", "b", SAY])
+    })?;
+    tapped.rig.ok(&["close", "b"]);
+    report("`--after` another task", &|| {
+        let wait = tapped.after_turn(&["run", "-a", name, "-n", "c", "--after", "a", SAY]);
+        tapped.rig.ok(&["rm", "c"]);
+        wait
+    })?;
+    drop(tapped);
+
+    let tapped = with_two_tasks("lanes = 1")?;
+    report("next for the only place", &|| tapped.after_turn(&["send", "b", SAY]))
 }

@@ -27,6 +27,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     login: Some("run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY"),
     verified: true,
+    reads_at_start: Some(&[".claude/settings.json", ".claude/settings.local.json"]),
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "default")],

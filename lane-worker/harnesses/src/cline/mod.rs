@@ -23,6 +23,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g cline",
     login: Some("run `cline auth`, or set CLINE_PROVIDER and CLINE_API_KEY"),
     verified: true,
+    reads_at_start: Some(&[]),
     replays_first: true,
     ignores_mcp: true,
     // It asks about its tools as it comes, so there is no mode to select.

@@ -28,6 +28,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @agentclientprotocol/codex-acp",
     login: Some(LOGIN),
     verified: true,
+    reads_at_start: Some(&[".codex/config.toml"]),
     replays_first: true,
     // `workspace-write` edits files unasked, and the default asks a reviewer model.
     asking: Asking::With {

@@ -20,6 +20,9 @@ pub struct Facts {
     pub verified: bool,
     /// Its prompts are commands. It has no login, MCP server, probe or limit.
     pub runs_commands: bool,
+    /// The files of its directory that its adapter reads before a session is asked for. With `None`
+    /// it may read any, or write, so it is never started ahead of that.
+    pub reads_at_start: Option<&'static [&'static str]>,
     /// All history comes before the answer to `session/load`, so none is waited for.
     pub replays_first: bool,
     /// It loads a session without replaying the history.
@@ -72,6 +75,7 @@ impl Facts {
         nested_variables: &[],
         verified: false,
         runs_commands: false,
+        reads_at_start: None,
         replays_first: false,
         trust_load: false,
         forgets_failed_turns: false,

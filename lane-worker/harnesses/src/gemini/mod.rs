@@ -24,6 +24,8 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @google/gemini-cli",
     login: Some("run `gemini` and enter /auth, or set GEMINI_API_KEY"),
     verified: true,
+    // It lists the directory, and reads its instructions and skills.
+    reads_at_start: None,
     replays_first: true,
     forgets_failed_turns: true,
     asking: Asking::With {

@@ -27,6 +27,7 @@ pub const FACTS: Facts = Facts {
     install: "pipx install 'hermes-agent[acp,mcp]'",
     login: Some("run `hermes-acp --setup`"),
     verified: true,
+    reads_at_start: Some(&[]),
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "default")],

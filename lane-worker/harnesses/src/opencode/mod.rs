@@ -23,6 +23,8 @@ pub const FACTS: Facts = Facts {
     verified: true,
     // A fork's tools go on working in its source's directory.
     cannot_fork: true,
+    // It rewrites `opencode.json`, and fills `.opencode`.
+    reads_at_start: None,
     replays_first: true,
     // The plugin makes it ask.
     asking: Asking::With { options: &[], env: &[], by_default: false, as_strict: &[] },

@@ -23,6 +23,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g pi-acp @earendil-works/pi-coding-agent",
     login: Some("run `pi` and enter /login, or set your provider's API key"),
     verified: true,
+    reads_at_start: Some(&[]),
     replays_first: true,
     asking: Asking::Never,
     nested_variables: &["PI_CODING_AGENT"],

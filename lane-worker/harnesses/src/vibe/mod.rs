@@ -24,6 +24,7 @@ pub const FACTS: Facts = Facts {
     verified: true,
     // It forks only a session that the same adapter has open.
     cannot_fork: true,
+    reads_at_start: Some(&[".vibe/config.toml"]),
     replays_first: true,
     asking: Asking::With {
         options: &[("mode", "ask")],

@@ -15,8 +15,11 @@ pub struct Lane {
     /// With none, it only lists its harness's sessions.
     pub task: Option<TaskId>,
     pub harness: String,
-    /// The turn that it was started for.
+    /// The turn that it was started for, or 0 if it was opened ahead of one.
     pub first_turn: u32,
+    /// Set until such a lane is given a turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<Ahead>,
     pub limits: Limits,
     pub environment: EnvironmentRef,
     /// The protocol that its journal is written in, and what its worker can do beyond that.
@@ -26,6 +29,16 @@ pub struct Lane {
     pub cursor: u64,
     pub agent: Option<Agent>,
     pub stopping: bool,
+}
+
+/// How far a lane goes ahead of its prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ahead {
+    /// It starts its adapter.
+    Adapter,
+    /// It also loads its task's session.
+    Session,
 }
 
 /// What is known once the session is open.
@@ -52,6 +65,11 @@ pub struct Limits {
 impl Lane {
     pub fn runs_job(&self) -> bool {
         self.first_turn >= FIRST_JOB
+    }
+
+    /// Its harness's hooks may be writing files, with no turn that they would belong to.
+    pub fn loads_ahead(&self) -> bool {
+        self.ahead == Some(Ahead::Session) && self.agent.is_none()
     }
 
     /// Whether it is known to have another environment. Format 1 made its fingerprints otherwise,

@@ -115,6 +115,10 @@ pub struct Task {
     pub tree_usage: Usage,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steers: Vec<Steer>,
+    /// A person has interrupted it, so its session is to be loaded again, with this environment, once
+    /// its lane is gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reload: Option<EnvironmentRef>,
 }
 
 /// The record of a checkout that a task's diff starts from.
@@ -287,6 +291,7 @@ impl Task {
             is_unrecorded: false,
             notices: Vec::from_iter(spec.fork.as_ref().map(|_| Notice::Forked)),
             steers: Vec::new(),
+            reload: None,
             landing: None,
             landed_turns: 0,
             usage: Usage::default(),

@@ -25,6 +25,9 @@ pub struct Turn {
     pub origin: Origin,
     /// Starts that failed before the prompt was sent.
     pub tries: u32,
+    /// It has had its one chance of a lane that is opened ahead of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_anticipated: bool,
     pub lane: Option<LaneId>,
     pub created: Millis,
     pub expires: Option<Millis>,

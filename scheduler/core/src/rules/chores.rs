@@ -12,16 +12,20 @@ impl World {
         self.chores.insert(chore.key(), chore);
     }
 
-    /// The first chore of each task, unless that is under way.
+    /// The first chore of each task, unless that is under way or must wait for a load to end.
     pub(crate) fn begin_chores(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
         let finished = self.finished_chore.as_ref().map(|(key, _)| *key);
-        for task in self.touched_tasks() {
+        let waiting = self.waiting_for_loads();
+        let mut tasks = std::mem::replace(&mut self.put_off, waiting);
+        tasks.extend(self.touched_tasks());
+        for task in tasks {
             let running = self.running_chores.remove(&task).map(|kind| task.chore(kind));
             let Some(first) = self.chores_of(task).next().cloned() else { continue };
-            self.running_chores.insert(task, first.key().kind);
-            if running != Some(first.key()) || running == finished {
-                effects.push(Effect::Begin(first));
+            let is_under_way = running == Some(first.key()) && running != finished;
+            if is_under_way || !self.put_off.contains(&task) {
+                self.running_chores.insert(task, first.key().kind);
+                effects.extend((!is_under_way).then_some(Effect::Begin(first)));
             }
         }
         effects

@@ -50,10 +50,14 @@ impl World {
         });
         let is_orphan = lane.task.is_none() && self.lane_listing(lane.id).is_none();
         let retire = self.closing || is_orphan || (self.is_stopping(lane) && turn.is_none());
-        // What an adapter writes as it starts belongs to the turn too.
-        let awaits_git = turn.is_some_and(|turn| self.awaits_git(turn.key.task));
-        if halt.is_some() || retire || awaits_git {
+        if halt.is_some() || retire {
             return Directions { halt, retire, kill, ..Directions::default() };
+        }
+        // What a harness writes as it opens its session belongs to the turn too.
+        let awaits_git = turn.is_some_and(|turn| self.awaits_git(turn.key.task));
+        if awaits_git || lane.ahead == Some(Ahead::Adapter) {
+            let start = turn.is_none_or(|turn| self.starts_beside_snapshot(lane, turn));
+            return Directions { start, kill, ..Directions::default() };
         }
         let unsent = turn.filter(|turn| !turn.is_delivered()).map(|turn| turn.key.seq);
         Directions {

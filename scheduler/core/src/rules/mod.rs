@@ -2,6 +2,7 @@
 //! build on `ending`.
 
 mod admission;
+mod ahead;
 mod approvals;
 mod attention;
 mod budgets;

@@ -9,13 +9,17 @@ use lanes_proto::{Timeout, WORKER_PROTOCOL};
 use super::admission::Admission;
 use crate::command::ListingId;
 use crate::rows::*;
-use crate::world::{Contested, Holder, ListingFailure, Position, Survey, Wait, World};
+use crate::world::{Contested, Holder, ListingFailure, Position, Room, Survey, Wait, World};
 
 /// How many tasks at the front of the line hear who is in the way.
 const FRONT: usize = 8;
 
 impl World {
-    pub(crate) fn plan(&mut self) {
+    pub(crate) fn plan(&mut self, measure: impl FnOnce() -> Room) {
+        let mut measure = Some(measure);
+        if self.has_line() {
+            self.read_room(&mut measure);
+        }
         let mut survey = self.take_stock();
         for id in self.listings.keys().copied().collect::<Vec<_>>() {
             self.place_listing(id, &mut survey);
@@ -39,6 +43,7 @@ impl World {
             }
         }
         self.reindex();
+        self.look_ahead(&mut survey, &mut measure);
         self.await_patient_lanes(&survey);
         self.await_room(&survey);
         self.publish(survey);
@@ -56,7 +61,11 @@ impl World {
         for lane in self.lanes.values() {
             *adapters.entry(lane.harness.clone()).or_default() += 1;
             let is_parking = self.lane_turn(lane).is_some_and(Turn::is_parking);
-            let state = if is_parking { LaneState::Stopping } else { self.lane_state(lane) };
+            let state = match self.lane_state(lane) {
+                _ if is_parking => LaneState::Stopping,
+                LaneState::Starting if lane.ahead.is_some() => LaneState::Warm,
+                state => state,
+            };
             let may_park = self.parks_at(lane).is_some_and(|time| time <= self.now.wall);
             let rank = order.iter().position(|&spare| spare == state);
             if let Some(rank) = rank.or(may_park.then_some(order.len())) {
@@ -67,7 +76,9 @@ impl World {
         spare.sort_unstable();
         let spare = spare.into_iter().map(|(_, _, lane, state)| (lane, state)).collect();
         let mut survey = Survey { spare, adapters, holds: self.holds(), ..Survey::default() };
-        self.weigh_lanes(&mut survey);
+        if self.has_line() {
+            self.weigh_lanes(&mut survey);
+        }
         survey
     }
 
@@ -159,7 +170,7 @@ impl World {
         }
     }
 
-    fn open_lane(
+    pub(crate) fn open_lane(
         &mut self,
         harness: String,
         limits: Limits,
@@ -173,6 +184,7 @@ impl World {
             task: turn.map(|key| key.task),
             harness,
             first_turn: turn.map_or(1, |key| key.seq),
+            ahead: None,
             limits,
             environment,
             protocol: WORKER_PROTOCOL,
@@ -197,8 +209,14 @@ impl World {
         let is_job = turn.is_job();
         let task = self.tasks.edit(key.task);
         task.updated = self.now.wall;
+        task.reload = None;
         if self.lanes[lane].limits.memory != task.limits.memory {
             self.lanes.edit(lane).limits.memory = task.limits.memory;
+        }
+        if self.lanes[lane].ahead.is_some() {
+            self.lanes.edit(lane).ahead = None;
+            // Most of what it will take is still to come.
+            self.vitals.entry(lane).or_default().opened = Some(self.now.uptime);
         }
         if is_job {
             task.job_lane = Some(lane);

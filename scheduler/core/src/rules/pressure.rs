@@ -1,5 +1,7 @@
 //! Whether the machine has room for a new lane.
 
+use lanes_proto::v1::LaneState;
+
 use crate::rows::*;
 use crate::world::{Reading, Room, Shortage, Survey, Wait, World};
 
@@ -11,15 +13,15 @@ const GROWING: u64 = 30_000;
 const GUESS: u64 = 256 << 20;
 
 impl World {
-    /// Asks in every step that could open a lane, since a tool can fill a disk between two, and in
-    /// no other.
-    pub(crate) fn read_room(&mut self, measure: impl FnOnce() -> Room) {
-        if self.has_line() && self.lanes.len() < self.settings.cap {
+    /// Asks once in every step that could open a lane, since a tool can fill a disk between two,
+    /// and in no other.
+    pub(crate) fn read_room(&mut self, measure: &mut Option<impl FnOnce() -> Room>) {
+        if let Some(measure) = measure.take_if(|_| self.lanes.len() < self.settings.cap) {
             self.reading = Reading { room: measure(), time: self.now.uptime };
         }
     }
 
-    fn has_line(&self) -> bool {
+    pub(crate) fn has_line(&self) -> bool {
         self.index.line.heads().next().is_some()
     }
 
@@ -35,13 +37,11 @@ impl World {
         self.is_at_work(lane) && self.health(lane.id).is_none_or(|it| it.pending_approvals == 0)
     }
 
-    /// Notes what the busy lanes mean for those in line.
+    /// Notes what the lanes that are busy, or have just been opened ahead, mean for a new one.
     pub(crate) fn weigh_lanes(&self, survey: &mut Survey) {
-        if !self.has_line() {
-            return;
-        }
-        for lane in self.lanes.values().filter(|lane| self.is_busy(lane)) {
-            survey.is_busy = true;
+        let is_starting = |lane: &Lane| self.lane_state(lane) == LaneState::Starting;
+        for lane in self.lanes.values().filter(|lane| self.is_busy(lane) || is_starting(lane)) {
+            survey.is_busy |= self.is_busy(lane);
             let opened = self.vitals.get(&lane.id).and_then(|vitals| vitals.opened);
             if opened.is_some_and(|opened| self.reading.time < opened + GROWING) {
                 let held = self.held_by(lane).unwrap_or(0);

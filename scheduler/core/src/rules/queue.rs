@@ -168,6 +168,7 @@ impl World {
             origin: Origin::default(),
             takes_any_environment: false,
             tries: 0,
+            was_anticipated: false,
             lane: None,
             created: self.now.wall,
             expires: None,

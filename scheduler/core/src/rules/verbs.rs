@@ -105,6 +105,9 @@ impl World {
                 let seq = turn.or(waiting).or(self.current_seq(&self.tasks[task]));
                 reply.turns.extend(seq.map(|seq| task.turn(seq)));
                 reply.changed_nothing = !self.interrupt(task, turn)?;
+                if caller == Caller::Person && !reply.changed_nothing {
+                    self.expect_prompt(task);
+                }
             }
             Verb::Resume(task) => {
                 caller.agent().map_or(Ok(()), |agent| self.allow_release(agent, task))?;

@@ -51,6 +51,9 @@ impl World {
     fn watch_progress(&mut self, id: LaneId, task: TaskId) {
         let lane = &self.lanes[id];
         let Some(health) = self.health(id) else { return };
+        if lane.ahead.is_some() && overdue(health, &lane.limits).is_some() {
+            return self.retire(id);
+        }
         let is_judged = match self.lane_turn(lane) {
             Some(turn) => {
                 let is_its_turn = health.turn == turn.key.seq || health.phase() == Phase::Opening;
@@ -82,7 +85,7 @@ impl World {
             return;
         }
         let lifetime = match (self.lane_state(lane), lane.limits.of(Timeout::Tool)) {
-            (LaneState::Warm, _) if is_paused => 0,
+            (LaneState::Warm, _) if is_paused || lane.ahead == Some(Ahead::Adapter) => 0,
             (LaneState::Warm, _) => lane.limits.of(Timeout::Warm),
             (LaneState::Background, tool @ 1..) => tool,
             _ => return,

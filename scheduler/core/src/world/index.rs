@@ -13,6 +13,8 @@ pub struct Entry {
     /// Set while only a new lane and its checkout stand between it and its next turn.
     pub claim: Option<Claim>,
     pub awaiting: Vec<TaskId>,
+    /// Set while it awaits one task only, and has a turn to run then.
+    pub follows: Option<(TaskId, Position)>,
     /// When the first of its queued turns expires.
     pub expiry: Option<Millis>,
     pub environments: BTreeSet<EnvironmentId>,
@@ -32,6 +34,7 @@ pub struct Index {
     pub joined: BTreeMap<TaskId, Uptime>,
     /// Each task that is awaited, with one that awaits it.
     awaited: BTreeSet<(TaskId, TaskId)>,
+    followers: BTreeSet<(TaskId, Position)>,
     pub expiries: BTreeSet<(Millis, TaskId)>,
     /// How many tasks need each environment.
     pub environments: BTreeMap<EnvironmentId, usize>,
@@ -70,9 +73,16 @@ impl Index {
         pairs.map(|&(_, later)| later).collect()
     }
 
+    /// The first in line of those that wait for this task alone.
+    pub fn follower(&self, task: TaskId) -> Option<Position> {
+        let &(earlier, position) = self.followers.range((task, (0, TaskId(0)))..).next()?;
+        (earlier == task).then_some(position)
+    }
+
     fn add(&mut self, task: TaskId, entry: Entry) {
         entry.claim.iter().for_each(|claim| self.line.join(claim));
         self.awaited.extend(entry.awaiting.iter().map(|&earlier| (earlier, task)));
+        self.followers.extend(entry.follows);
         self.expiries.extend(entry.expiry.map(|time| (time, task)));
         for &environment in &entry.environments {
             *self.environments.entry(environment).or_default() += 1;
@@ -90,6 +100,9 @@ impl Index {
         entry.claim.iter().for_each(|claim| self.line.leave(claim));
         for earlier in entry.awaiting {
             self.awaited.remove(&(earlier, task));
+        }
+        if let Some(follower) = entry.follows {
+            self.followers.remove(&follower);
         }
         if let Some(time) = entry.expiry {
             self.expiries.remove(&(time, task));

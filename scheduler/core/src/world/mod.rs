@@ -74,6 +74,8 @@ pub struct World {
     /// Tasks whose start failed, and when each may try again.
     pub(crate) restarts: BTreeMap<TaskId, Uptime>,
     pub(crate) running_chores: BTreeMap<TaskId, ChoreKind>,
+    /// The tasks that begin no chore, since a lane still loads a session in their checkout.
+    pub(crate) put_off: BTreeSet<TaskId>,
     /// The chore that reported in this step, and what it came to.
     pub(crate) finished_chore: Option<(ChoreKey, Result<Product, String>)>,
     /// Interrupts that took effect and could not be stored. Each step applies them first.

@@ -216,6 +216,9 @@ impl World {
             (Some(_), _) => LaneState::Starting,
             _ if self.is_stopping(lane) => LaneState::Stopping,
             _ if lane.task.is_none() => LaneState::Starting,
+            _ if lane.ahead.is_some() && health.is_none_or(|it| it.phase() == Phase::Opening) => {
+                LaneState::Starting
+            }
             (None, Some(health)) => match health.phase() {
                 Phase::Idle if health.background_processes > 0 => LaneState::Background,
                 Phase::Idle => LaneState::Warm,
@@ -244,8 +247,8 @@ impl World {
     }
 
     pub(crate) fn is_at_work(&self, lane: &Lane) -> bool {
-        matches!(self.lane_state(lane), LaneState::Starting | LaneState::Running)
-            || self.works_after_turn(lane.id)
+        let has_turn = matches!(self.lane_state(lane), LaneState::Starting | LaneState::Running);
+        lane.ahead.is_none() && (has_turn || self.works_after_turn(lane.id))
     }
 
     /// Whether no lane has a process left.

@@ -40,6 +40,10 @@ impl World {
         let mut entry = Entry { environments, ..Entry::default() };
         let Some(task) = self.tasks.get(&id) else { return entry };
         entry.environments.extend(task.environment.file.filter(|_| self.needs_environment(task)));
+        let lane = task.lane.and_then(|lane| self.lanes.get(&lane));
+        let unopened = lane.filter(|lane| lane.first_turn == 0 && lane.agent.is_none());
+        let ahead = unopened.map(|lane| lane.environment).or(task.reload);
+        entry.environments.extend(ahead.and_then(|environment| environment.file));
         // A turn that runs may yet need a continuation.
         let may_go_on = !task.spec.runs_commands;
         for turn in self.turns_of(id).filter(|turn| may_go_on || !turn.is_delivered()) {
@@ -50,6 +54,9 @@ impl World {
         let queued = self.turns_of(id).filter(|turn| turn.is_queued());
         entry.expiry = queued.filter_map(|turn| turn.expires).min();
         entry.awaiting = task.awaiting.iter().copied().collect();
+        if let ([earlier], Some(_)) = (&entry.awaiting[..], self.next_turn(task)) {
+            entry.follows = Some((*earlier, (task.ticket, id)));
+        }
         let job = self.job_of(id).filter(|job| !job.is_delivered());
         entry.environments.extend(job.and_then(|job| job.environment.file));
         if let Some(landing) = task.landing.as_ref().filter(|landing| landing.is_open()) {

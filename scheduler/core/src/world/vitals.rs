@@ -30,6 +30,8 @@ pub struct Vitals {
 /// What a lane should be doing. Saying it twice changes nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Directions {
+    /// Start the adapter, and open no session.
+    pub start: bool,
     pub launch: bool,
     pub turn: Option<u32>,
     pub halt: Option<Halt>,

@@ -24,7 +24,7 @@ pub fn orders(
     world: &World,
     store: &Store,
     lane: &Lane,
-    Directions { launch, turn, halt, retire, answers, steers, kill: _ }: Directions,
+    Directions { start, launch, turn, halt, retire, answers, steers, kill: _ }: Directions,
 ) -> Result<Orders> {
     let task = lane.task.map(|task| &world.tasks[task]);
     let assignment = |seq| -> Result<_> {
@@ -67,11 +67,14 @@ pub fn orders(
             launch.env.insert("LANES_PORT".to_owned(), port.to_string());
             launch.env.insert("LANES_PORT_COUNT".to_owned(), PORTS_OF_A_TASK.to_string());
         }
+        launch.reads_at_start =
+            harness.reads_at_start.clone().filter(|_| start).unwrap_or_default();
         launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
         Ok(launch)
     };
     Ok(Orders {
         protocol: WORKER_PROTOCOL,
+        start: start.then(launching).transpose()?,
         launch: launch.then(launching).transpose()?,
         turn: turn.map(assignment).transpose()?,
         halt,

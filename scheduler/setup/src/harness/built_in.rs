@@ -12,10 +12,11 @@ pub fn built_in() -> BTreeMap<String, Harness> {
         serde_json::from_str(VERDICTS).expect("a valid verdicts.json");
     let harnesses = BUILT_IN.iter().map(|facts| Harness {
         command: command(facts),
-        open: facts.open.iter().map(|&word| word.to_owned()).collect(),
+        open: owned(facts.open),
         install: facts.install.to_owned(),
         dialect: facts.name.to_owned(),
         trust_load: facts.trust_load,
+        reads_at_start: facts.reads_at_start.map(owned),
         runs_commands: facts.runs_commands,
         probed: verdicts.remove(facts.name),
         ..Harness::named(facts.name)
@@ -25,5 +26,9 @@ pub fn built_in() -> BTreeMap<String, Harness> {
 
 fn command(facts: &Facts) -> Vec<String> {
     let worker = facts.runs_commands.then(|| programs::worker().to_string_lossy().into_owned());
-    worker.into_iter().chain(facts.command.iter().map(|&word| word.to_owned())).collect()
+    worker.into_iter().chain(owned(facts.command)).collect()
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
 }

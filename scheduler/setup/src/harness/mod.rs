@@ -29,6 +29,8 @@ pub struct Harness {
     /// The worker's module for its oddities.
     pub dialect: String,
     pub trust_load: bool,
+    /// With `None`, its adapter is never started before its session may be opened.
+    pub reads_at_start: Option<Vec<String>>,
     /// Its prompts are commands. It has no login, MCP server, probe or limit.
     pub runs_commands: bool,
     /// The verdict that ships with Lanes.
@@ -93,7 +95,9 @@ impl Harness {
         if let Some(command) = &table.command {
             self.command.clone_from(command);
             self.install.clear();
+            self.reads_at_start = None;
         }
+        self.reads_at_start = table.reads_at_start.clone().or(self.reads_at_start.take());
         if let Some(open) = &table.open {
             self.open.clone_from(open);
         }

@@ -28,6 +28,8 @@ pub struct HarnessTable {
     pub authenticate: Option<String>,
     /// For an agent that replays no history when it loads a session.
     pub trust_load: Option<bool>,
+    /// The project's files that it reads before it opens a session, if it writes none by then.
+    pub reads_at_start: Option<Vec<String>>,
     /// What it tells of its use.
     pub reports: Option<Vec<Figure>>,
     /// Its tasks' budget in dollars.

@@ -100,13 +100,22 @@ pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
     rig.until_made("a", "started");
     rig.until("the tool", || rig.agent_processes().iter().any(|process| process.name == "tail"));
     let session = rig.show("a")["session_id"].clone();
+    let earlier = rig.agent_processes();
+    let old_lane = rig.show("a")["lane"].take();
 
     rig.ok(&["interrupt", "a"]);
-    let left = rig.agent_processes();
+    let mut left = rig.agent_processes();
+    left.retain(|process| earlier.iter().any(|it| it.pid == process.pid));
     assert!(left.is_empty(), "{left:#?}");
     assert_eq!(rig.ends("a", "interrupted")["turn"]["cause"], "user");
 
+    // Its session is loaded ahead, if it has anything to load.
+    let is_loaded =
+        |task: &serde_json::Value| task["lane"] != old_lane && task["lane_state"] == "warm";
+    let ahead = (!harness.facts().forgets_failed_turns)
+        .then(|| rig.until_task("a", "a warm lane", is_loaded)["lane"].take());
     assert_eq!(rig.follow_up("a", "say Back.", "completed")["text"], "Back.");
+    assert!(ahead.is_none_or(|lane| rig.show("a")["lane"] == lane));
     assert_eq!(rig.show("a")["session_id"], session);
 }
 
