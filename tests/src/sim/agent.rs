@@ -24,6 +24,7 @@ pub struct Agent {
     /// Its place in [`HARNESSES`].
     pub harness: usize,
     pub runs_job: bool,
+    began_ahead: bool,
     pub root: String,
     /// What a job is, and the files as it found them.
     job: Option<(TurnKind, Tree)>,
@@ -60,6 +61,7 @@ impl Agent {
         Self {
             lane: lane.id,
             runs_job: lane.runs_job(),
+            began_ahead: lane.ahead.is_some(),
             root: task.spec.place().to_owned(),
             job: lane.runs_job().then(|| (kind(), Tree::new())),
             needs_setup: task.spec.sets_up,
@@ -108,6 +110,8 @@ impl Agent {
         let first = match run.misbehaves().then(|| run.dice.u8(..4)) {
             Some(0) => (FOR_EVER, Act::OpenSession),
             Some(_) => (pause, Act::Crash),
+            // So that others often come while it loads.
+            None if self.began_ahead && !run.calm && run.chance(50) => (FOR_EVER, Act::OpenSession),
             None => (pause, Act::OpenSession),
         };
         run.ledger.lane(self.lane).opening_hangs = first.0 == FOR_EVER;
