@@ -128,10 +128,11 @@ impl Scope {
 impl Count {
     fn of(processes: &[Process], cpu_time: Duration) -> Self {
         let start = Instant::now();
+        let among_forks = processes.iter().any(|process| process.is_fork);
         let size = |&Process { pid, resident, .. }: &Process| {
             // One that has ended meanwhile holds nothing, and one that refuses is taken at its size.
             let unread = || if tree::is_alive(pid) { resident } else { 0 };
-            (pid, (resident, tree::held_memory(pid).unwrap_or_else(unread)))
+            (pid, (resident, tree::held_memory(pid, among_forks).unwrap_or_else(unread)))
         };
         let sizes = processes.iter().map(size).collect();
         Self { sizes, cpu_time, stale_at: start + start.elapsed() * THRIFT }

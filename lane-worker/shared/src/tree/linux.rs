@@ -111,6 +111,7 @@ pub fn descendants() -> Vec<Process> {
                 ),
                 is_dying: stat.flags & StatFlags::PF_SIGNALED.bits() != 0
                     || stat.signal >> (libc::SIGKILL - 1) & 1 == 1,
+                is_fork: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
                 started: stat.starttime,
                 name: stat.comm,
             });
@@ -130,9 +131,13 @@ pub fn memory(pid: u32) -> u64 {
     field(&rollup(pid), "Pss:").unwrap_or(0) << 10
 }
 
-/// The same with what is swapped out, and without the files that the kernel could drop. It takes
-/// milliseconds for each gigabyte, and a process can refuse it.
-pub fn held_memory(pid: u32) -> Option<u64> {
+/// The same with what is swapped out, and without the files that the kernel could drop. If pages
+/// may be shared they are counted, which takes milliseconds for each gigabyte and can be refused.
+pub fn held_memory(pid: u32, among_forks: bool) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    if !among_forks && field(&status, "RssShmem:") == Some(0) {
+        return Some((field(&status, "RssAnon:")? + field(&status, "VmSwap:").unwrap_or(0)) << 10);
+    }
     let rollup = rollup(pid);
     let [files, swapped] = ["Pss_File:", "SwapPss:"].map(|key| field(&rollup, key).unwrap_or(0));
     Some((field(&rollup, "Pss:")?.saturating_sub(files) + swapped) << 10)

@@ -75,6 +75,7 @@ pub fn descendants() -> Vec<Process> {
             resident: process.memory(),
             cpu_time: Duration::from_millis(process.accumulated_cpu_time()),
             is_dying: false,
+            is_fork: false,
             started: process.start_time(),
         })
         .collect()
@@ -87,7 +88,7 @@ pub fn memory(pid: u32) -> u64 {
 
 /// What macOS charges a process with: its own pages, compressed or not, and no clean file's.
 #[allow(unsafe_code)]
-pub fn held_memory(pid: u32) -> Option<u64> {
+pub fn held_memory(pid: u32, _among_forks: bool) -> Option<u64> {
     let mut usage = MaybeUninit::<libc::rusage_info_v2>::zeroed();
     // SAFETY: the call fills in the structure of the version named, and zeroes are valid in it.
     unsafe {

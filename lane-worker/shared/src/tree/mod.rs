@@ -112,6 +112,8 @@ pub struct Process {
     pub cpu_time: Duration,
     /// It has been killed, and is still giving its memory back.
     pub is_dying: bool,
+    /// It has started no program of its own, and so may share pages with its parent.
+    pub is_fork: bool,
     /// Tells it from a later process with the same pid.
     started: u64,
 }
