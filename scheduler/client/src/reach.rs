@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use lane_shared::scope::RUNTIME_VARIABLE;
 use lanes_proto::MESSAGE_LIMIT;
 use lanes_proto::v1::lanes_client::LanesClient;
@@ -38,8 +38,9 @@ pub async fn reach(home: &Home) -> Result<Channel> {
     }
     start(home)?;
     let socket = home.socket();
-    let channel = lanes_proto::connect(&socket).await;
-    channel.with_context(|| {
+    // The transport's error has the same words at three levels.
+    let channel = lanes_proto::connect(&socket).await.map_err(anyhow::Error::from);
+    channel.map_err(|error| anyhow!("{}", error.root_cause())).with_context(|| {
         format!("cannot reach the scheduler at {}; see {}", socket.display(), home.log().display())
     })
 }
