@@ -16,9 +16,10 @@ Usage: lane-worker hold LANE_FOLDER    hold one ACP adapter
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    // On the stack, each copy of these futures would keep its pages for good.
     let result = match &arguments[..] {
-        [verb, folder] if verb == "hold" => driver::hold(LaneFolder(folder.into())).await,
-        [verb, folder] if verb == "shell" => shell::serve(PathBuf::from(folder)).await,
+        [verb, folder] if verb == "hold" => Box::pin(driver::hold(LaneFolder(folder.into()))).await,
+        [verb, folder] if verb == "shell" => Box::pin(shell::serve(PathBuf::from(folder))).await,
         [flag] if flag == "--version" => {
             println!("lane-worker {}", env!("CARGO_PKG_VERSION"));
             Ok(())

@@ -71,7 +71,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
 
     let (link, routes) = service::new();
     let (stop, stopped) = oneshot::channel::<()>();
-    let server = tokio::spawn(rpc::serve(listener, routes, stopped.map(drop)));
+    let server = tokio::spawn(rpc::serve(listener, routes, stopped.map(drop)).boxed());
     let driver = Driver {
         machine: Machine::new(),
         inputs: VecDeque::new(),
@@ -427,8 +427,8 @@ impl Driver {
         if urgent || self.publish_by.is_some_and(|time| time <= now) {
             self.published_at = now;
             self.publish_by = None;
+            self.traffic.trim(new.phase() == Phase::Idle && new.turn > 0);
             self.link.health.send_replace(new);
-            self.traffic.trim();
         }
     }
 }

@@ -47,6 +47,7 @@ pub struct Traffic {
     window: u64,
     reads: u32,
     untrimmed: usize,
+    has_rested: bool,
 }
 
 impl Traffic {
@@ -68,9 +69,10 @@ impl Traffic {
         self.untrimmed += bytes;
     }
 
-    /// Gives back the memory that large messages took.
-    pub fn trim(&mut self) {
-        if self.untrimmed >= TRIM_AFTER {
+    /// Gives back the memory that large messages took, and at the first rest what starting took.
+    pub fn trim(&mut self, rests: bool) {
+        let is_first_rest = rests && !std::mem::replace(&mut self.has_rested, true);
+        if is_first_rest || self.untrimmed >= TRIM_AFTER {
             self.untrimmed = 0;
             lane_shared::heap::trim();
         }

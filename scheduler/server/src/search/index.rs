@@ -70,6 +70,10 @@ impl Index {
         Ok(Self(db))
     }
 
+    pub fn release_memory(&self) -> Result<()> {
+        self.0.release_memory()
+    }
+
     fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
         self.0.prepare_cached(sql)?.execute(parameters)
     }

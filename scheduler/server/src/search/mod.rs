@@ -85,10 +85,11 @@ impl Search {
             loop {
                 search.has_work.notified().await;
                 sleep(DELAY).await;
-                if let Err(error) = search.ask(&engine, |_| Ok(())).await {
+                if let Err(error) = search.ask(&engine, Index::release_memory).await {
                     tracing::warn!(%error, "the search index is behind");
                 }
                 // That was the last of the work that a turn brings.
+                let _ = engine.read(|reader| Ok(reader.store.release_memory()?)).await;
                 lane_shared::heap::trim();
             }
         });

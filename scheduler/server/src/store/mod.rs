@@ -40,6 +40,11 @@ pub struct Position {
 }
 
 impl Store {
+    /// Drops SQLite's cache of pages, which the kernel has too.
+    pub fn release_memory(&self) -> Result<()> {
+        Ok(self.db.release_memory()?)
+    }
+
     fn run(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<usize> {
         self.db.prepare_cached(sql)?.execute(parameters)
     }
