@@ -12,6 +12,10 @@ pub const PROGRAMS: [&str; 3] = ["lanes", "lanes-scheduler", "lane-worker"];
 /// Runs `cargo SUBCOMMAND --workspace ARGS`. A single package would get other features, and so
 /// build the dependencies a second time.
 pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
+    run(subcommand, &[&["--workspace"], args].concat())
+}
+
+pub fn run(subcommand: &str, args: &[&str]) -> Result<()> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(""));
     // Cargo describes the running program in these, and build scripts that watch one would run again.
@@ -21,13 +25,13 @@ pub fn workspace(subcommand: &str, args: &[&str]) -> Result<()> {
             cargo.env_remove(&name);
         }
     }
-    let status = cargo.args([subcommand, "--workspace"]).args(args).status();
+    let status = cargo.arg(subcommand).args(args).status();
     ensure!(status.context("cannot run cargo")?.success(), "`cargo {subcommand}` failed");
     Ok(())
 }
 
-/// Builds the product and the scripted agent as they are released, and gives their folder.
-pub fn release() -> Result<PathBuf> {
+/// Builds the product and the scripted agent as `cargo install` would, and gives their folder.
+pub fn optimised() -> Result<PathBuf> {
     let programs = PROGRAMS.map(|name| ["--bin", name]);
     let others = ["--bin", "scripted-agent", "--release"];
     workspace("build", &[programs.as_flattened(), &others].concat())?;

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use lanes_tests::cargo::{self, PROGRAMS};
-use lanes_tests::home::{Home, Setup};
+use lanes_tests::home::{BINARIES, Home, Setup};
 
 /// Files under `share`, each with the `lanes` command that prints it.
 const GENERATED: [(&str, &[&str]); 4] = [
@@ -27,12 +27,8 @@ pub struct Dist {
 
 impl Dist {
     pub fn run(self) -> Result<()> {
-        let (profile, folder) = if self.debug { ("dev", "debug") } else { ("release", "release") };
-        let programs = PROGRAMS.map(|name| ["--bin", name]);
-        let args = [&["--locked", "--profile", profile], programs.as_flattened()].concat();
-        cargo::workspace("build", &args)?;
-        let target = cargo::target_folder()?;
-        let archive = pack(&target.join(folder), &target.join("dist"))?;
+        let built = if self.debug { BINARIES.clone() } else { crate::release::build()? };
+        let archive = pack(&built, &cargo::target_folder()?.join("dist"))?;
         try_out(&archive)?;
         println!("{}", archive.display());
         Ok(())

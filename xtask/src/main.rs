@@ -8,6 +8,7 @@ mod e2e;
 mod harnesses;
 mod install;
 mod one_adapter;
+mod release;
 mod simulate;
 mod soak;
 mod systemd;

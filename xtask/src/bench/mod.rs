@@ -21,7 +21,6 @@ mod wide;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lanes_tests::cargo;
 use lanes_tests::home::BINARIES;
 use lanes_tests::real::{Harness, Tools, namespace};
 
@@ -93,7 +92,7 @@ impl Bench {
         let binaries = match self.binaries {
             Some(folder) => folder,
             None if self.brief => BINARIES.clone(),
-            None => cargo::release()?,
+            None => crate::release::build()?,
         };
         let plan = Plan { binaries, brief: self.brief };
         let wanted = |part| self.all || self.parts.contains(&part);

@@ -131,7 +131,7 @@ impl Chaos {
         let binaries = match &self.binaries {
             Some(folder) => std::path::absolute(folder)?,
             None if self.brief => BINARIES.clone(),
-            None => cargo::release()?,
+            None => cargo::optimised()?,
         };
         let mut unshare = Command::new("unshare");
         unshare.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));

@@ -15,7 +15,6 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use console::style;
-use lanes_tests::cargo;
 
 use self::image::Image;
 use self::machine::Computer;
@@ -50,7 +49,7 @@ enum Part {
 impl Systemd {
     pub fn run(self) -> Result<()> {
         let image = Image::cached()?;
-        let built = self.binaries.map_or_else(cargo::release, Ok)?;
+        let built = self.binaries.map_or_else(crate::release::build, Ok)?;
         let kit = tempfile::tempdir()?;
         dist::pack(&built, kit.path())?;
         std::fs::copy(built.join("scripted-agent"), kit.path().join("scripted-agent"))?;

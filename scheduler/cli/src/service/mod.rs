@@ -16,7 +16,7 @@ use lanes_client::text;
 use lanes_setup::config::Config;
 use lanes_setup::home::Home;
 use lanes_setup::programs;
-use nix::unistd::{User, getuid};
+use nix::unistd::getuid;
 use serde_json::json;
 
 use self::definition::{LABEL, UNIT};
@@ -158,8 +158,10 @@ fn write(path: &Path, text: &str) -> Result<()> {
 
 /// Whether systemd keeps this user's services when they are not logged in.
 pub fn lingers() -> bool {
-    let user = User::from_uid(getuid()).ok().flatten();
-    user.is_some_and(|user| Path::new("/var/lib/systemd/linger").join(user.name).exists())
+    // The archive's `lanes` is linked statically, and cannot load what knows a directory's users.
+    let Ok(id) = Command::new("id").arg("-un").output() else { return false };
+    let user = String::from_utf8_lossy(&id.stdout);
+    Path::new("/var/lib/systemd/linger").join(user.trim()).is_file()
 }
 
 impl Supervisor {
