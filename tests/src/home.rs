@@ -64,6 +64,8 @@ pub struct Setup {
     pub config: String,
     /// Further lines of `[harness.scripted]`.
     pub harness_config: String,
+    /// Of its folder, `/tmp/lanes-NAME`, which must not exist. Default: a random one.
+    pub name: Option<&'static str>,
 }
 
 /// Dropping it shuts the scheduler down, kills what is left and deletes everything.
@@ -96,15 +98,18 @@ impl Home {
     }
 
     pub fn with(setup: Setup) -> Self {
-        let home = Self::create(setup.binaries.as_ref().unwrap_or_else(|| &BINARIES));
+        let home = Self::create(setup.binaries.as_ref().unwrap_or_else(|| &BINARIES), setup.name);
         let home = home.expect("a scratch home");
         home.configure(&setup);
         home
     }
 
-    fn create(binaries: &Path) -> Result<Self> {
+    fn create(binaries: &Path, name: Option<&str>) -> Result<Self> {
         // `TMPDIR` may be too deep for a socket's path.
-        let scratch = tempfile::Builder::new().prefix("lanes-").tempdir_in("/tmp")?;
+        let (name, random) = name.map_or(("", 6), |name| (name, 0));
+        let mut builder = tempfile::Builder::new();
+        let scratch =
+            builder.prefix("lanes-").suffix(name).rand_bytes(random).tempdir_in("/tmp")?;
         let root = scratch.path().canonicalize()?;
         let [state, project, bin, _] = ["state", "project", "bin", "user"].map(|name| {
             fs::create_dir(root.join(name)).expect("a new folder");

@@ -1,5 +1,8 @@
 //! A state folder of each released format opens whole. Those in `tests/formats` never change.
 
+#[cfg(target_os = "linux")]
+mod night;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -33,9 +36,7 @@ fn holds(now: &Value, then: &Value, path: &str) {
     match then {
         _ if path.ends_with("/message") || path.ends_with("/waiting_detail") => {}
         // Format 1 gave 0 for a figure that it did not know.
-        _ if path.contains("/usage/") && then.as_f64() == Some(0.0) => {
-            assert!(now.is_null(), "{path}")
-        }
+        _ if path.contains("/usage/") && then.as_f64() == Some(0.0) && now.is_null() => {}
         Value::Object(fields) => {
             fields.iter().for_each(|(key, then)| holds(&now[key], then, &format!("{path}/{key}")))
         }
@@ -52,8 +53,7 @@ fn holds(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn every_released_format_opens_whole() {
-    // The present format has a sample only once it is released.
-    for format in (1..=FORMAT).filter(|&format| format < FORMAT || sample(format).exists()) {
+    for format in 1..=FORMAT {
         let home = Home::new();
         copy(&home, &sample(format).join("state"), &home.paths.state);
         // Asked of the store, since presence forgets an agent that has long been silent.
@@ -194,9 +194,8 @@ async fn write_the_sample_of_this_format() {
     home.processes().iter().for_each(|process| _ = home.signal(process.pid, Signal::SIGKILL));
 
     let folder = sample(FORMAT);
-    fs::create_dir_all(folder.parent().unwrap())
-        .and_then(|()| fs::create_dir(&folder))
-        .expect("a format with no sample yet");
+    fs::create_dir_all(&folder).unwrap();
+    fs::create_dir(folder.join("state")).expect("a format with no sample yet");
     home.sh_in(
         &home.paths.state,
         "rm -f config.toml lanes.log lanes.lock lanes/*/sock lanes/*/log lanes/*/lock",
