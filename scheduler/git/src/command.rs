@@ -227,7 +227,7 @@ pub(crate) async fn is_ancestor(
     other: &str,
 ) -> Result<bool> {
     let args = ["merge-base", "--is-ancestor", commit, other];
-    Ok(git.inside(folder, &args).answer().await?.is_some())
+    Ok(commit == other || git.inside(folder, &args).answer().await?.is_some())
 }
 
 /// The arguments that ask which branch a checkout stands on, for [`Command::answer`].

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, DirEntry, Permissions};
+use std::fs::{self, DirEntry, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use lane_shared::durable;
+pub use lane_shared::folder::make_private;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -49,8 +50,9 @@ pub fn entries(folder: &Path) -> io::Result<Vec<DirEntry>> {
     optional(fs::read_dir(folder))?.into_iter().flatten().collect()
 }
 
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+/// Deletes a file, if it is there.
+pub async fn unlink(file: impl AsRef<Path>) -> Result<()> {
+    with(file, |file| Ok(optional(fs::remove_file(file)).map(drop)?)).await
 }
 
 /// Deletes a folder, if it is there, with any read-only folders in it.
@@ -214,9 +216,9 @@ pub fn changed_at(file: &fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
 }
 
-/// The same, or the end of that step of time on a file system that counts only every other second.
-pub fn changed_by(file: &fs::Metadata) -> SystemTime {
-    changed_at(file) + Duration::from_secs(if file.ctime_nsec() == 0 { 2 } else { 0 })
+/// How much later than its `ctime` a file may have changed. Some file systems count only every other second.
+pub fn time_step(nanoseconds: i64) -> Duration {
+    Duration::from_secs(if nanoseconds == 0 { 2 } else { 0 })
 }
 
 /// As with git, the folders that this empties go too.

@@ -30,6 +30,12 @@ pub(crate) fn git_folder(root: &Path) -> Option<PathBuf> {
     folder.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
 }
 
+/// A checkout's own git folder, and its repository's.
+pub(crate) fn folders(root: &Path) -> Option<(PathBuf, PathBuf)> {
+    let own = git_folder(root)?;
+    shared_folder(&own).map(|shared| (own, shared))
+}
+
 pub(crate) fn shared_folder(git_folder: &Path) -> Option<PathBuf> {
     let shared = pointer(&git_folder.join("commondir"), "");
     shared.as_deref().unwrap_or(git_folder).canonicalize().ok()

@@ -28,8 +28,7 @@ pub fn folders(
 ) -> Result<()> {
     let mut level = vec![root.to_owned()];
     while !level.is_empty() {
-        let threads = THREADS.min(level.len().div_ceil(FOLDERS_PER_THREAD));
-        level = spread(&level, threads, |folder| {
+        level = spread(&level, threads_for(level.len()), |folder| {
             let entries = disk::entries(folder)
                 .with_context(|| format!("cannot read {}", folder.display()))?;
             visit(folder, &Vec::from_iter(entries.into_iter().map(|it| (it.file_name(), it))))
@@ -38,17 +37,21 @@ pub fn folders(
     Ok(())
 }
 
-/// All that `work` returns for each of `paths`, in no order.
-pub fn spread(
-    paths: &[PathBuf],
+pub fn threads_for(folders: usize) -> usize {
+    THREADS.min(folders.div_ceil(FOLDERS_PER_THREAD))
+}
+
+/// All that `work` returns for each of `parts`, in no order. The first error ends it.
+pub fn spread<T: Sync>(
+    parts: &[T],
     threads: usize,
-    work: impl Fn(&Path) -> Result<Vec<PathBuf>> + Sync,
+    work: impl Fn(&T) -> Result<Vec<PathBuf>> + Sync,
 ) -> Result<Vec<PathBuf>> {
     let next = AtomicUsize::new(0);
     let share = || {
         let mut found = Vec::new();
-        while let Some(path) = paths.get(next.fetch_add(1, Relaxed)) {
-            found.extend(work(path).inspect_err(|_| next.store(paths.len(), Relaxed))?);
+        while let Some(part) = parts.get(next.fetch_add(1, Relaxed)) {
+            found.extend(work(part).inspect_err(|_| next.store(parts.len(), Relaxed))?);
         }
         anyhow::Ok(found)
     };

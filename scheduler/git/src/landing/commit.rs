@@ -59,10 +59,6 @@ pub async fn commit_all(site: &mut Site, message: &str) -> Result<Option<Prepare
 
 /// Returns what a hook printed if it refused.
 async fn commit(site: &mut Site, message: &str) -> Result<Option<String>> {
-    // No agent can mend these, so they are errors and not refusals.
-    for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
-        site.git(&["var", who]).run().await?;
-    }
     ensure!(!message.trim().is_empty(), "the commit has no message; give one with -m");
     let file = site.scratch_file("message").await?;
     site.hold.finish(disk::save(file.clone(), message.into())).await?;
@@ -73,6 +69,12 @@ async fn commit(site: &mut Site, message: &str) -> Result<Option<String>> {
     let outcome = site.hold.run_interruptibly(command.env("LANGUAGE", "en")).await?;
     site.notes.is_committing = false;
     site.save().await?;
+    if !outcome.succeeded {
+        // No agent can mend these, so they are errors and not refusals.
+        for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            site.git(&["var", who]).run().await?;
+        }
+    }
     let is_gits_own = outcome.output.ends_with("fatal: failed to write commit object");
     ensure!(
         outcome.succeeded || !is_gits_own,

@@ -57,8 +57,7 @@ pub async fn fast_forward(
     disk::save(&note, commit.into()).await?;
     let merged = hold.run_regardless(command).await?;
     let written = Vec::from_iter(to_write.iter().map(|change| change.path.clone()));
-    let is_unmoved = git.at(root, &["rev-parse", "HEAD"]).text().await? == onto;
-    if !merged.succeeded && is_unmoved {
+    if !merged.succeeded && git.at(root, &["rev-parse", "HEAD"]).text().await? == onto {
         // Git's error is the one to tell.
         let _ =
             hold.finish(take_back(git.clone(), root.to_owned(), commit.to_owned(), to_write)).await;

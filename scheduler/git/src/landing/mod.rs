@@ -138,8 +138,9 @@ pub async fn prepare(git: &Git, snapshots: &Snapshots, request: &Request) -> Res
     }
     let checkout = target::checkout_on(git, tree, &site.repository, into).await?;
     let checkout = checkout.map(|path| path.to_string_lossy().into_owned());
-    let look = snapshots.look(git, &tree.path, tasks.first().context("no task is named")?).await?;
-    Ok(Prepared::Ready { commit, onto, tree: look.tree, checkout })
+    let task = tasks.first().context("no task is named")?;
+    let tree = snapshots.identity(git, &tree.path, task).await?;
+    Ok(Prepared::Ready { commit, onto, tree, checkout })
 }
 
 async fn merged(site: &Site, head: String, commit: String) -> Result<Prepared> {

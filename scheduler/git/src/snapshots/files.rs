@@ -1,7 +1,6 @@
 //! Reading files from the disk into objects, through the person's filters.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -11,7 +10,7 @@ use super::trees::Edits;
 use super::workspace::Workspace;
 use crate::command::records;
 use crate::disk;
-use crate::status::{Entry, SUBMODULE, Tracked, fields};
+use crate::status::{EDIT_INDEX, Entry, SUBMODULE, Tracked, fields, index_info};
 
 /// Untracked files are copied into the state folder, so a stray data set must not be.
 pub const FILE_LIMIT: u64 = 16 << 20;
@@ -102,19 +101,20 @@ impl Files {
     /// Puts the tracked files that the scratch index lacks into it.
     async fn introduce(&self, workspace: &Workspace) -> Result<()> {
         let indexed = indexed(workspace).await?;
-        let mut input = Vec::new();
-        for (path, Entry { mode, id }) in &self.known {
+        let mut lacking = Edits::new();
+        for (path, entry) in &self.known {
             let held = indexed.get(path).and_then(Option::as_ref);
             // The id is all zeros for a file that only one side of a conflict has.
-            if held.is_none_or(|held| held.mode != *mode) && id.bytes().any(|digit| digit != b'0') {
-                write!(input, "{mode:o} {id}\t")?;
-                input.extend(disk::path_list([path]));
+            let has_id = entry.id.bytes().any(|digit| digit != b'0');
+            if has_id && held.is_none_or(|held| held.mode != entry.mode) {
+                lacking.insert(path.clone(), Some(entry.clone()));
             }
         }
-        if input.is_empty() {
+        if lacking.is_empty() {
             return Ok(());
         }
-        workspace.on_index(&["update-index", "-z", "--index-info"]).input(input).run().await
+        let input = index_info(&lacking, workspace.checkout.empty_tree());
+        workspace.on_index(EDIT_INDEX).input(input).run().await
     }
 }
 
@@ -125,6 +125,9 @@ pub fn is_unfit(root: &Path, path: &Path) -> bool {
 }
 
 async fn indexed(workspace: &Workspace) -> Result<Edits> {
+    if !disk::exists(workspace.scratch.join("index")).await? {
+        return Ok(Edits::new());
+    }
     let listing = workspace.on_index(&["ls-files", "-z", "--stage"]).bytes().await?;
     let entry = |record| {
         let ([mode, id, _], path) = fields(record)?;

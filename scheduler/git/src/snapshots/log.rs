@@ -47,7 +47,9 @@ pub struct Seen {
     /// The commit of `HEAD`, and its tree.
     pub head: Option<[String; 2]>,
     pub last_move: Option<String>,
-    /// As in a survey.
+    /// These two are as in a survey.
+    #[serde(default)]
+    pub reflog: Option<u64>,
     pub stamp: Option<u64>,
 }
 

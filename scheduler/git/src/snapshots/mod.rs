@@ -139,25 +139,13 @@ impl Snapshots {
 
     /// Records what the step changed. A repeat gives the first answer.
     pub async fn after_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
-        locks::holding(self.state.join(task), async {
-            let mut task = self.open(git, root, task, Need::Checkout).await?;
-            let look = task.after_step(seq).await;
-            task.workspace.close().await?;
-            look
-        })
-        .await
+        self.with(git, root, task, Need::Checkout, async |task| task.after_step(seq).await).await
     }
 
     /// Takes the place of [`Self::after_step`] for a set-up, however it ended. What it changed is in no
     /// diff, and does not land while it stays as it is.
     pub async fn after_setup(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
-        locks::holding(self.state.join(task), async {
-            let mut task = self.open(git, root, task, Need::Checkout).await?;
-            let look = task.after_setup(seq).await;
-            task.workspace.close().await?;
-            look
-        })
-        .await
+        self.with(git, root, task, Need::Checkout, async |task| task.after_setup(seq).await).await
     }
 
     /// The checkout as it is now, or as it was when the task was closed. Nothing is stored.
@@ -181,6 +169,11 @@ impl Snapshots {
         .await
     }
 
+    /// The [`Look::tree`] of the checkout as it is now.
+    pub(crate) async fn identity(&self, git: &Git, root: &str, task: &str) -> Result<String> {
+        self.with(git, root, task, Need::Checkout, async |task| task.present_identity().await).await
+    }
+
     /// The paths that a step changed, or `None` if its end is not on record. It blocks, and runs no git.
     pub fn files_of(&self, task: &str, seq: u32) -> Result<Option<Vec<String>>> {
         let Some(store) = Store::find_blocking(&self.state, task)? else { return Ok(None) };
@@ -191,13 +184,9 @@ impl Snapshots {
 
     /// The task's whole patch, or one turn's.
     pub async fn diff(&self, git: &Git, root: &str, task: &str, turn: Option<u32>) -> Result<Diff> {
-        locks::holding(self.state.join(task), async {
-            let task = self.open(git, root, task, Need::Store).await?;
-            copy_committed(&task);
-            let diff =
-                async { patch::write(&task.workspace, task.comparison(turn).await?).await }.await;
-            task.workspace.close().await?;
-            diff
+        self.with(git, root, task, Need::Store, async |task| {
+            copy_committed(task);
+            patch::write(&task.workspace, task.comparison(turn).await?).await
         })
         .await
     }
@@ -210,12 +199,8 @@ impl Snapshots {
         task: &str,
         turn: Option<u32>,
     ) -> Result<Vec<FileChange>> {
-        locks::holding(self.state.join(task), async {
-            let task = self.open(git, root, task, Need::Store).await?;
-            let files =
-                async { patch::stat(&task.workspace, &task.comparison(turn).await?).await }.await;
-            task.workspace.close().await?;
-            files
+        self.with(git, root, task, Need::Store, async |task| {
+            patch::stat(&task.workspace, &task.comparison(turn).await?).await
         })
         .await
     }
@@ -231,11 +216,8 @@ impl Snapshots {
         to: Back,
         own_branch: Option<&str>,
     ) -> Result<Undone> {
-        locks::holding(self.state.join(task), async {
-            let mut task = self.open(git, root, task, Need::Store).await?;
-            let undone = undo::undo(&mut task, undo, to, own_branch).await;
-            task.workspace.close().await?;
-            undone
+        self.with(git, root, task, Need::Store, async |task| {
+            undo::undo(task, undo, to, own_branch).await
         })
         .await
     }
@@ -291,6 +273,24 @@ impl Snapshots {
     pub async fn import(&self, git: &Git, repository_root: &str, task: &str) -> Result<()> {
         locks::holding(self.state.join(task), async {
             import::import(&self.state, git, repository_root, task).await
+        })
+        .await
+    }
+
+    /// Does one call's work under the task's lock, and then clears its scratch folder.
+    async fn with<T>(
+        &self,
+        git: &Git,
+        root: &str,
+        task: &str,
+        need: Need,
+        work: impl AsyncFnOnce(&mut Task) -> Result<T>,
+    ) -> Result<T> {
+        locks::holding(self.state.join(task), async {
+            let mut task = self.open(git, root, task, need).await?;
+            let outcome = work(&mut task).await;
+            task.workspace.close().await?;
+            outcome
         })
         .await
     }

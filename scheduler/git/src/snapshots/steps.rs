@@ -33,7 +33,7 @@ pub struct Task {
 impl Task {
     pub async fn before_step(&mut self, seq: u32) -> Result<String> {
         if self.log.step(seq).is_some() {
-            return Ok(self.look().await?.tree);
+            return self.present_identity().await;
         }
         self.log.open.take_if(|open| open.seq == seq);
         self.log.abandon_step();
@@ -165,6 +165,14 @@ impl Task {
         Ok(Look { tree: self.identity(&now).await?, totals: self.totals(&now).await? })
     }
 
+    pub async fn present_identity(&self) -> Result<String> {
+        let survey = self.survey().await?;
+        match self.unchanged(&survey) {
+            Some(seen) => Ok(seen.identity.clone()),
+            None => self.identity(&Snapshot::take(&self.workspace, survey).await?).await,
+        }
+    }
+
     /// The whole diff, or one turn's.
     pub async fn comparison(&self, turn: Option<u32>) -> Result<Comparison> {
         let Some(turn) = turn else {
@@ -246,6 +254,7 @@ impl Task {
             followed: Vec::new(),
             head: now.head(),
             last_move,
+            reflog: now.survey.reflog,
             stamp: *stamp,
         })
     }
@@ -256,8 +265,16 @@ impl Task {
         let last = self.log.seen.as_ref();
         let baseline = self.baseline.as_ref().context(MISSING)?;
         let earlier = last.map_or(&baseline.tree, |last| &last.tree);
+        let (head, reflog) = (now.head(), now.survey.reflog);
+        let last_move = async {
+            match last.filter(|last| reflog.is_some() && last.reflog == reflog && last.head == head)
+            {
+                Some(last) => Ok(last.last_move.clone()),
+                None => upstream::last_move(workspace).await,
+            }
+        };
         let ((tree, followed), last_move) =
-            tokio::try_join!(now.following(workspace, earlier), upstream::last_move(workspace))?;
+            tokio::try_join!(now.following(workspace, earlier), last_move)?;
         trees::keep(workspace, earlier, &tree).await?;
         // Only now does the store hold every object that the index names.
         workspace.keep_index().await?;
@@ -266,7 +283,7 @@ impl Task {
         let followed: Vec<_> = followed.into_iter().map(Name).collect();
         let is_covered = followed == last.map_or(&[][..], |last| &last.followed);
         let stamp = now.survey.stamp.filter(|_| is_covered);
-        Ok(Seen { tree, identity, totals: None, followed, head: now.head(), last_move, stamp })
+        Ok(Seen { tree, identity, totals: None, followed, head, last_move, reflog, stamp })
     }
 
     async fn totals(&self, now: &Snapshot) -> Result<Totals> {

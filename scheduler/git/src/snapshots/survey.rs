@@ -41,6 +41,8 @@ pub struct Survey {
     pub state: BTreeSet<PathBuf>,
     /// Of those `files` whose permissions git would not bring back.
     pub permissions: BTreeMap<Name, u32>,
+    /// The stamp of the reflog of `HEAD`, if that is a file.
+    pub reflog: Option<u64>,
     /// `None` if a file is so new that a further edit might not change its times.
     pub stamp: Option<u64>,
 }
@@ -94,7 +96,9 @@ impl Survey {
             tracked.extend(absent.map(|path| Tracked { path, entry: None }));
 
             let mut stamp = Stamp::new(time);
-            (&head, &ignored, stamp_of(&git_folder.join("logs/HEAD"))).hash(&mut stamp.hasher);
+            let log = git_folder.join("logs/HEAD");
+            let reflog = stamp_of(&log);
+            (&head, &ignored, reflog).hash(&mut stamp.hasher);
             stamp_of(&git_folder.join("MERGE_HEAD")).hash(&mut stamp.hasher);
             let mut permissions = BTreeMap::new();
             let lists = [
@@ -133,6 +137,7 @@ impl Survey {
                 passed_over,
                 state,
                 permissions,
+                reflog: log.exists().then_some(reflog),
                 stamp: (stamp.is_settled && !has_submodule).then(|| stamp.hasher.finish()),
             })
         })

@@ -4,6 +4,7 @@
 //! when reversed.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -55,5 +56,5 @@ pub fn is_touched_since(file: &Path, time: SystemTime) -> bool {
 }
 
 pub fn may_be_newer(file: &fs::Metadata, time: SystemTime) -> bool {
-    disk::changed_by(file) + CLOCK_STEP >= time
+    disk::changed_at(file) + disk::time_step(file.ctime_nsec()).max(CLOCK_STEP) >= time
 }

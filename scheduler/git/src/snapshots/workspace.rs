@@ -32,11 +32,9 @@ pub struct Checkout {
 impl Checkout {
     /// A task's store, if it has one, saves asking git which hash it uses.
     pub async fn open(git: &Git, root: &str, store: Option<&Store>) -> Result<Self> {
-        let folders = disk::with(root, |root| {
-            let own = layout::git_folder(root).context("there is no git checkout")?;
-            Ok((layout::shared_folder(&own).context("there is no repository")?, own))
-        });
-        let (repository, git_folder) = folders.await?;
+        let folders =
+            disk::with(root, |root| layout::folders(root).context("there is no git checkout"));
+        let (git_folder, repository) = folders.await?;
         let hash = match store {
             Some(store) => store.hash(),
             None => git.at(root, &["rev-parse", "--show-object-format"]).text().await?,

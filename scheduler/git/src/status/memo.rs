@@ -2,21 +2,21 @@
 //!
 //! It is kept in memory only, so a new scheduler begins by asking git.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 
 use super::sources::Sources;
-use super::stamp::Moment;
+use super::stamp::{Inventory, Moment};
 use super::{LIST_INDEX, Status, Submodules, marked};
 use crate::command::{Command, Git};
 use crate::disk;
 
-/// How many checkouts are remembered, and how many bytes of git's output for each.
+/// How many checkouts are remembered, and in how many bytes beside the latest.
 const CHECKOUTS: usize = 32;
-const OUTPUT_LIMIT: usize = 128 << 10;
+const BYTES: usize = 2 << 20;
 
 /// The latest is last.
 static MEMOS: Mutex<VecDeque<Arc<Memo>>> = Mutex::new(VecDeque::new());
@@ -28,9 +28,9 @@ struct Memo {
     sources: Sources,
     output: Vec<u8>,
     marked: Vec<u8>,
-    /// Their stamp, if none has changed since `asked`. It is taken after git has answered, since only
-    /// git knows which folders to leave out.
-    files: OnceLock<Option<u64>>,
+    /// `None` if a file has changed since `asked`. It is taken after git has answered, since only git
+    /// knows which folders to leave out.
+    inventory: OnceLock<Option<Inventory>>,
 }
 
 /// `commands` is awaited only if git is needed, and then makes its commands in `root`.
@@ -68,8 +68,8 @@ pub async fn read<C: Fn(&[&str]) -> Command>(
     let root = root.to_owned();
     disk::with(root.clone(), move |_| {
         let status = Status::parse(&output, &marked)?;
-        if let Some(sources) = sources.filter(|_| output.len() + marked.len() <= OUTPUT_LIMIT) {
-            Memo { root, asked, sources, output, marked, files: OnceLock::new() }.keep();
+        if let Some(sources) = sources {
+            Memo { root, asked, sources, output, marked, inventory: OnceLock::new() }.keep();
         }
         Ok(status)
     })
@@ -82,11 +82,29 @@ pub fn last(root: &Path) -> Option<Status> {
 }
 
 fn memo_of(root: &Path) -> Option<Arc<Memo>> {
-    memos().iter().find(|memo| memo.root == root).cloned()
+    // It has been used, and so is the last to go.
+    let mut memos = memos();
+    let place = memos.iter().rposition(|memo| memo.root == root)?;
+    let memo = memos.remove(place)?;
+    memos.push_back(memo.clone());
+    Some(memo)
 }
 
 fn memos() -> MutexGuard<'static, VecDeque<Arc<Memo>>> {
     MEMOS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn forget_oldest() {
+    let mut memos = memos();
+    while memos.len() > CHECKOUTS
+        || memos.iter().rev().skip(1).map(|memo| memo.bytes()).sum::<usize>() > BYTES
+    {
+        memos.pop_front();
+    }
+}
+
+pub fn forget(root: &Path) {
+    memos().retain(|memo| memo.root != root);
 }
 
 enum Recalled {
@@ -99,34 +117,36 @@ enum Recalled {
 impl Memo {
     fn keep(self) {
         let memo = Arc::new(self);
-        let mut memos = memos();
-        memos.retain(|other| other.root != memo.root);
-        if memos.len() == CHECKOUTS {
-            memos.pop_front();
-        }
-        memos.push_back(memo.clone());
-        if memo.sources.state.is_some() {
-            // Nobody waits for this but the next look.
-            tokio::task::spawn_blocking(move || memo.files());
-        }
+        forget(&memo.root);
+        memos().push_back(memo.clone());
+        // Nobody waits for this but the next look.
+        tokio::task::spawn_blocking(move || {
+            memo.inventory();
+            forget_oldest();
+        });
+    }
+
+    fn bytes(&self) -> usize {
+        let inventory = self.inventory.get().and_then(Option::as_ref);
+        self.output.len() + self.marked.len() + inventory.map_or(0, Inventory::bytes)
     }
 
     fn status(&self) -> Option<Status> {
         Status::parse(&self.output, &self.marked).ok()
     }
 
-    fn files(&self) -> Option<u64> {
-        *self.files.get_or_init(|| self.stamp_files(&self.status()?))
-    }
-
-    fn stamp_files(&self, status: &Status) -> Option<u64> {
-        // Git does not say that a folder is ignored if it has the name of a tracked file.
-        let mut deleted = status.changed.iter().filter(|file| file.entry.is_none());
-        if deleted.any(|file| self.root.join(&file.path).is_dir()) {
-            return None;
-        }
-        let ignored: BTreeSet<_> = status.ignored.iter().map(|path| self.root.join(path)).collect();
-        self.asked.stamp_tree(&self.root, &ignored)
+    fn inventory(&self) -> Option<&Inventory> {
+        let take = || {
+            let status = self.sources.state.and_then(|_| self.status())?;
+            // Git does not say that a folder is ignored if it has the name of a tracked file.
+            let mut deleted = status.changed.iter().filter(|file| file.entry.is_none());
+            if deleted.any(|file| disk::is_folder(&self.root.join(&file.path))) {
+                return None;
+            }
+            let ignored = status.ignored.iter().map(|path| self.root.join(path)).collect();
+            Inventory::take(&self.root, &ignored, self.asked)
+        };
+        self.inventory.get_or_init(take).as_ref()
     }
 
     fn recall(&self, shell: u64, now: Moment) -> Recalled {
@@ -138,10 +158,7 @@ impl Memo {
         if sources.state.is_none() || sources.state != self.sources.state {
             return Recalled::Sources(sources, None);
         }
-        let unchanged = self.files().and_then(|files| {
-            self.status().filter(|status| self.stamp_files(status) == Some(files))
-        });
-        match unchanged {
+        match self.inventory().filter(|files| files.is_current()).and_then(|_| self.status()) {
             Some(status) => Recalled::All(Status { is_flat: true, ..status }),
             None => Recalled::Sources(sources, Some(self.marked.clone())),
         }

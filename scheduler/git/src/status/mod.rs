@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-pub use self::memo::{last, read as read_with};
+pub use self::memo::{forget, last, read as read_with};
 use crate::command::{Git, records};
 use crate::disk;
 

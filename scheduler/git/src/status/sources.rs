@@ -66,8 +66,7 @@ impl Settings {
     }
 
     fn of(git: &Git, root: &Path, config: &[u8], listed: Moment) -> Option<Self> {
-        let git_folder = layout::git_folder(root)?;
-        let repository = layout::shared_folder(&git_folder)?;
+        let (git_folder, repository) = layout::folders(root)?;
         // Attributes that come from a tree move with whatever names it.
         if git.variable("GIT_ATTR_SOURCE").is_some() || !keeps_times(root) {
             return None;

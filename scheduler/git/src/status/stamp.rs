@@ -4,16 +4,18 @@
 //! program can set. But two changes in one tick of the clock get the same, so a file that is as new
 //! as the moment in question has no stamp.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fs::Metadata;
+use std::ffi::CStr;
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::mpsc;
+use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::{AtFlags, OFlag, open};
+use nix::sys::stat::{FileStat, Mode, fstatat, lstat, stat};
 use nix::sys::statfs::statfs;
 use nix::time::{ClockId, clock_gettime};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
@@ -28,62 +30,115 @@ const FILE_CLOCK: ClockId = ClockId::CLOCK_REALTIME;
 
 /// No later change gives a file an earlier time.
 #[derive(Clone, Copy)]
-pub struct Moment(SystemTime);
+pub struct Moment(Duration);
+
+/// The stamps of all in a checkout that is not ignored. It has the names too, since a folder that has not
+/// changed need not be listed again.
+pub struct Inventory {
+    /// Before it, all had their last change.
+    moment: Moment,
+    /// Those with the newest files are first, as the next edit is likeliest there.
+    folders: Vec<Folder>,
+}
+
+struct Folder {
+    path: PathBuf,
+    /// Each is followed by a NUL.
+    names: Box<[u8]>,
+    stamp: u64,
+}
 
 impl Moment {
     pub fn now() -> Self {
-        Self(SystemTime::UNIX_EPOCH + clock_gettime(FILE_CLOCK).map_or(Duration::ZERO, Into::into))
+        Self(clock_gettime(FILE_CLOCK).map_or(Duration::ZERO, Into::into))
     }
 
     /// Of single files, which may be missing or links. `None` if one has changed since this moment.
     pub fn stamp_files(self, files: &[PathBuf]) -> Option<u64> {
         let mut hasher = Xxh3::new();
-        for file in files {
-            for found in [file.symlink_metadata(), file.metadata()] {
-                match found {
-                    Ok(found) => Ok(self.stamp(&found)?),
-                    Err(error) => Err(error.kind()),
-                }
-                .hash(&mut hasher);
+        for found in files.iter().flat_map(|file| [lstat(file), stat(file)]) {
+            match found {
+                Ok(found) => self.stamp(&found, 0)?.hash(&mut hasher),
+                Err(error) => (error as i32).hash(&mut hasher),
             }
         }
         Some(hasher.finish())
     }
 
-    /// Of all in a checkout but what is `ignored`. `None` if anything has changed since this moment, or
-    /// if there is another repository or file system within.
-    pub fn stamp_tree(self, root: &Path, ignored: &BTreeSet<PathBuf>) -> Option<u64> {
-        let top = root.metadata().ok()?;
-        let sum = AtomicU64::new(self.stamp(&top)?);
+    /// Of the files with these names in a folder. With the second in which the newest was changed.
+    fn stamp_folder(self, path: &Path, mut names: &[u8]) -> Result<(u64, i64)> {
+        let folder = open(path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?;
+        let (mut stamp, mut newest) = (0, 0);
+        while let Ok(name) = CStr::from_bytes_until_nul(names) {
+            let found = fstatat(&folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
+            stamp = self.stamp(&found, stamp).context("it has changed")?;
+            newest = found.st_ctime.max(newest);
+            names = &names[name.count_bytes() + 1..];
+        }
+        Ok((stamp, newest))
+    }
+
+    /// Goes on from the stamp `so_far`.
+    #[allow(clippy::unnecessary_cast, reason = "the types differ from system to system")]
+    fn stamp(self, file: &FileStat, so_far: u64) -> Option<u64> {
+        let changed = Duration::new(file.st_ctime.try_into().ok()?, file.st_ctime_nsec as u32);
+        let (seconds, fraction) = (changed.as_secs(), changed.subsec_nanos().into());
+        let facts = [file.st_dev as u64, file.st_ino, file.st_size as u64, seconds, fraction];
+        (changed + disk::time_step(file.st_ctime_nsec) < self.0)
+            .then(|| xxh3_64_with_seed(facts.map(u64::to_ne_bytes).as_flattened(), so_far))
+    }
+}
+
+impl Inventory {
+    /// `None` if anything has changed since `moment`, or if there is another repository or file system
+    /// within. Ignored folders are not entered.
+    pub fn take(root: &Path, ignored: &BTreeSet<PathBuf>, moment: Moment) -> Option<Self> {
+        let device = stat(root).ok()?.st_dev;
         let with_ignored: BTreeSet<_> = ignored.iter().filter_map(|path| path.parent()).collect();
-        let walked = walk::folders(root, |folder, entries| {
-            let has_ignored = with_ignored.contains(folder);
-            let (mut inner, mut part) = (Vec::new(), 0u64);
-            ensure!(folder == root || !layout::may_be_repository(entries));
+        let (found, folders) = mpsc::channel();
+        let note = |path: &Path, names: Vec<u8>| {
+            let (stamp, newest) = moment.stamp_folder(path, &names)?;
+            let folder = Folder { path: path.to_owned(), names: names.into(), stamp };
+            anyhow::Ok(found.send((Reverse(newest), folder))?)
+        };
+        // Each folder is stamped before it is listed, so no change falls between the two.
+        note(root, b".\0".into()).ok()?;
+        let walked = walk::folders(root, |path, entries| {
+            ensure!(path == root || !layout::may_be_repository(entries));
+            ensure!(stat(path)?.st_dev == device);
+            let has_ignored = with_ignored.contains(path);
+            let (mut names, mut inner) = (Vec::new(), Vec::new());
             for (name, entry) in entries {
                 // Git obeys these even if they are ignored.
                 let is_rule = name == ".gitignore" || name == ".gitattributes";
                 if name == ".git" || has_ignored && !is_rule && ignored.contains(&entry.path()) {
                     continue;
                 }
-                let found = entry.metadata()?;
-                let stamp = self.stamp(&found).context("it has changed")?;
-                part = part.wrapping_add(xxh3_64_with_seed(name.as_bytes(), stamp));
-                if found.is_dir() {
-                    ensure!(found.dev() == top.dev());
-                    inner.push(entry.path());
-                }
+                names.extend(name.as_bytes());
+                names.push(0);
+                inner.extend(entry.file_type()?.is_dir().then(|| entry.path()));
             }
-            sum.fetch_add(part, Ordering::Relaxed);
-            Ok(inner)
+            note(path, names).map(|()| inner)
         });
-        walked.ok().map(|()| sum.into_inner())
+        walked.ok()?;
+        let mut folders = Vec::from_iter(folders.try_iter());
+        folders.sort_by_key(|&(newest, _)| newest);
+        Some(Self { moment, folders: folders.into_iter().map(|(_, folder)| folder).collect() })
     }
 
-    fn stamp(self, file: &Metadata) -> Option<u64> {
-        let facts = [file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64];
-        (disk::changed_by(file) < self.0)
-            .then(|| xxh3_64_with_seed(facts.map(u64::to_le_bytes).as_flattened(), file.dev()))
+    pub fn is_current(&self) -> bool {
+        let threads = walk::threads_for(self.folders.len());
+        let checked = walk::spread(&self.folders, threads, |Folder { path, names, stamp }| {
+            ensure!(self.moment.stamp_folder(path, names)?.0 == *stamp);
+            Ok(Vec::new())
+        });
+        checked.is_ok()
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let size = |it: &Folder| size_of::<Folder>() + it.path.as_os_str().len() + it.names.len();
+        self.folders.iter().map(size).sum()
     }
 }
 

@@ -9,7 +9,7 @@ use std::process::Command;
 use fastrand::Rng;
 use lanes_proto::v1::Environment;
 
-use super::stamp::{Moment, keeps_times};
+use super::stamp::{Inventory, Moment, keeps_times};
 use super::*;
 
 /// Each changes what git says, and is followed by what takes it back. Rules and contents are rewritten
@@ -181,6 +181,6 @@ fn a_file_that_could_change_again_within_its_tick_has_no_stamp() {
         let before = Moment::now();
         fs::write(&files[0], "").unwrap();
         assert_eq!(before.stamp_files(&files), None);
-        assert_eq!(before.stamp_tree(folder.path(), &BTreeSet::new()), None);
+        assert!(Inventory::take(folder.path(), &BTreeSet::new(), before).is_none());
     }
 }

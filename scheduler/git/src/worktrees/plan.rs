@@ -39,23 +39,26 @@ impl Start {
         }
         // A tag of the same name would otherwise win over the branch.
         let local = format!("refs/heads/{revision}");
-        let is_local =
-            git.at(checkout, &["show-ref", "--verify", "--quiet", &local]).answer().await?;
-        let revision = if is_local.is_some() { &local } else { revision };
+        let show = git.at(checkout, &["show-ref", "--verify", "--quiet", &local]);
+        let is_local = revision != "HEAD" && show.answer().await?.is_some();
+        let revision = if is_local { &local } else { revision };
         let Some(object) = git.at(checkout, &resolve(revision)).answer().await? else {
             return Ok(None);
         };
-        let peeled = format!("{object}^{{commit}}");
-        let Some(commit) = git.at(checkout, &resolve(&peeled)).answer().await? else {
-            return Ok(None);
-        };
-        let (short, name) = tokio::try_join!(
-            git.at(checkout, &["rev-parse", "--short", &commit]).text(),
+        // It follows a tag, and prints nothing for a file or a tree.
+        let ids = ["rev-list", "--no-walk", "--no-commit-header", "--format=%H %h", &object, "--"];
+        let (ids, name) = tokio::try_join!(
+            git.at(checkout, &ids).text(),
             git.at(checkout, &["rev-parse", "--symbolic-full-name", revision]).text(),
         )?;
+        let Some((commit, short)) = ids.split_once(' ') else { return Ok(None) };
         let branch = name.strip_prefix("refs/heads/").map(str::to_owned);
-        let base = branch.as_ref().map_or(short.clone(), |branch| format!("{branch} at {short}"));
-        Ok(Some(Self { commit, branch, base }))
+        Ok(Some(Self::new(commit.to_owned(), short, branch)))
+    }
+
+    pub fn new(commit: String, short: &str, branch: Option<String>) -> Self {
+        let base = branch.as_ref().map_or(short.into(), |branch| format!("{branch} at {short}"));
+        Self { commit, branch, base }
     }
 
     pub async fn require(git: &Git, checkout: &str, revision: &str) -> Result<Self> {

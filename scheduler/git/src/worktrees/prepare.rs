@@ -152,6 +152,5 @@ async fn commit_work(
     let commit = site.git(&["commit-tree", &tree, "-p", &start.commit]);
     let commit = commit.input(format!("{}\n", message.trim_end())).text().await?;
     let short = site.git(&["rev-parse", "--short", &commit]).text().await?;
-    let base = start.branch.as_ref().map_or(short.clone(), |branch| format!("{branch} at {short}"));
-    Ok(Start { commit, branch: start.branch, base })
+    Ok(Start::new(commit, &short, start.branch))
 }

@@ -109,8 +109,7 @@ impl Registry {
     pub async fn erase(&self) -> Result<()> {
         for record in self.all() {
             // This goes first, so that a record that is half deleted names no checkout.
-            let unlink = |file: &Path| Ok(disk::optional(fs::remove_file(file))?);
-            disk::with(record.folder.join("gitdir"), unlink).await?;
+            disk::unlink(record.folder.join("gitdir")).await?;
             disk::delete(&record.folder).await?;
         }
         Ok(())

@@ -35,5 +35,5 @@ pub async fn is_released(tree: &Tree) -> Result<bool> {
 }
 
 pub async fn forget(tree: &Tree) -> Result<()> {
-    disk::with(&tree.path, |path| Ok(disk::optional(fs::remove_file(sign(path))).map(drop)?)).await
+    disk::unlink(sign(Path::new(&tree.path))).await
 }

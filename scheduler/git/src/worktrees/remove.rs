@@ -11,7 +11,7 @@ use super::registry::Registry;
 use super::unsaved::{unsaved, unsaved_beyond};
 use super::{Refs, Tree, kept, released};
 use crate::command::Git;
-use crate::{disk, layout, locks};
+use crate::{disk, layout, locks, status};
 
 /// Ends the name of a worktree that is being deleted. No other's has a dot.
 const ASIDE: &str = "removed";
@@ -79,6 +79,7 @@ async fn delete(git: &Git, tree: &Tree, spare: Spare<'_>) -> Result<()> {
         let to = aside.clone();
         disk::with(path, move |path| Ok(fs::rename(path, to)?)).await?;
     }
+    status::forget(path);
     if let Some(registry) = registry {
         let _lock = locks::lock(&registry.repository).await;
         let (erased, refs) = tokio::join!(registry.erase(), Refs::read(git, &registry.repository));

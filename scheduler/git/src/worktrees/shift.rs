@@ -26,7 +26,8 @@ pub fn rebase_reason(onto: &str, left: Option<&str>) -> String {
 
 /// Saves the site's notes with the move, so that both happen or neither does.
 pub async fn shift(site: &mut Site, shift: Shift) -> Result<()> {
-    let changed = changed(site, &shift).await?;
+    let changed: BTreeSet<_> =
+        changes(site, &shift).await?.into_iter().map(|change| change.path).collect();
     let (status, extras) = site.status().await?;
     let edited: Vec<_> =
         status.paths().filter(|path| changed.contains(*path) && !extras.contains(*path)).collect();
@@ -38,7 +39,7 @@ pub async fn shift(site: &mut Site, shift: Shift) -> Result<()> {
     );
     site.notes.shift = Some(shift.clone());
     site.save().await?;
-    finish(site, &shift, BTreeSet::new()).await
+    finish(site, &shift, &changed, BTreeSet::new()).await
 }
 
 /// Opens a worktree, and finishes a move that an earlier call left half done.
@@ -57,27 +58,29 @@ async fn resume(site: &mut Site) -> Result<()> {
     // Git takes a file that it had already written for somebody's edit.
     let index = site.scratch_file("index").await?;
     let unwritten = status::unwritten(&site.git, &site.root, &shift.trees[1], &index).await?;
-    let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
-    let written = changes
-        .into_iter()
-        .filter(|change| change.after.is_some() && !unwritten.contains(&change.path));
-    finish(site, &shift, written.map(|change| change.path).collect()).await
+    let changes = changes(site, &shift).await?;
+    let written = changes.iter().filter(|it| it.after.is_some() && !unwritten.contains(&it.path));
+    let written = written.map(|change| change.path.clone()).collect();
+    finish(site, &shift, &changes.into_iter().map(|change| change.path).collect(), written).await
 }
 
-async fn changed(site: &Site, shift: &Shift) -> Result<BTreeSet<PathBuf>> {
-    let changes = Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await?;
-    Ok(changes.into_iter().map(|change| change.path).collect())
+async fn changes(site: &Site, shift: &Shift) -> Result<Vec<Change>> {
+    Change::between(&site.git, &site.root, &shift.trees[0], &shift.trees[1]).await
 }
 
 /// `spare` files may be deleted, since the move writes them again.
-async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) -> Result<()> {
+async fn finish(
+    site: &mut Site,
+    shift: &Shift,
+    changed: &BTreeSet<PathBuf>,
+    mut spare: BTreeSet<PathBuf>,
+) -> Result<()> {
     let Shift { heads: [old, new], trees: [from, to], reason } = shift;
     if site.staged_tree().await? != *to {
         site.hold.run(site.git(&["read-tree", "--reset", from])).await?;
         // What set-up left gives way to the target's own version.
-        let changed = changed(site, shift).await?;
         let (_, extras) = site.status().await?;
-        spare.extend(extras.intersection(&changed).cloned());
+        spare.extend(extras.intersection(changed).cloned());
         let cleared = disk::with(site.root.clone(), move |root| {
             let files = spare.iter().filter(|path| disk::obstacle(root, path).is_none());
             for file in
@@ -97,11 +100,8 @@ async fn finish(site: &mut Site, shift: &Shift, mut spare: BTreeSet<PathBuf>) ->
         ))?;
     }
     site.hold.run(site.git(&["update-ref", "-m", reason, "HEAD", new, old])).await?;
-    if !site.notes.litter.is_empty() {
-        // The target's own version is none, even if it reads the same.
-        let changed = changed(site, shift).await?;
-        site.notes.litter.retain(|path| !changed.contains(path));
-    }
+    // The target's own version is no litter, even if it reads the same.
+    site.notes.litter.retain(|path| !changed.contains(path));
     site.notes.shift = None;
     site.save().await
 }

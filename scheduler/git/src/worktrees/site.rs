@@ -1,10 +1,11 @@
 //! A task's worktree, held for one call that changes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tokio::sync::Mutex;
 
 use super::Tree;
 use super::notes::{self, Notes};
@@ -21,6 +22,8 @@ pub struct Site {
     pub repository: PathBuf,
     pub hold: Hold,
     pub notes: Notes,
+    /// Those of the commits that git has been asked about during this call.
+    trees: Mutex<BTreeMap<String, String>>,
 }
 
 impl Site {
@@ -28,10 +31,9 @@ impl Site {
     pub(super) async fn open(git: &Git, tree: &Tree) -> Result<Self> {
         let root = PathBuf::from(&tree.path);
         let folders = disk::with(&root, |root| {
-            let own = layout::git_folder(root).context("the task's worktree is gone or damaged")?;
-            Ok((layout::shared_folder(&own).context("its repository is gone")?, own))
+            layout::folders(root).context("the task's worktree is gone or damaged")
         });
-        let (repository, git_folder) = folders.await?;
+        let (git_folder, repository) = folders.await?;
         let hold = Hold::take(&git_folder).await?;
         let notes = disk::with(&root, Notes::of_checkout).await?;
         let mut site = Self {
@@ -42,6 +44,7 @@ impl Site {
             repository,
             hold,
             notes,
+            trees: Mutex::default(),
         };
         // What an earlier call left here is of no use.
         site.hold.finish(disk::delete(site.scratch())).await?;
@@ -70,8 +73,16 @@ impl Site {
         })
     }
 
+    /// Takes a commit's id, or `HEAD`.
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
-        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
+        let mut trees = self.trees.lock().await;
+        if let Some(tree) = trees.get(commit).filter(|_| commit != "HEAD") {
+            return Ok(tree.clone());
+        }
+        let tree =
+            self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await?;
+        trees.insert(commit.to_owned(), tree.clone());
+        Ok(tree)
     }
 
     /// Git locks the index for this, and would leave the lock if it were killed with the caller.
@@ -105,8 +116,7 @@ impl Site {
         let branch = self.repository.join(self.tree.reference() + ".lock");
         for lock in [self.git_folder.join("index.lock"), self.git_folder.join("HEAD.lock"), branch]
         {
-            let unlink = |lock: &Path| Ok(disk::optional(fs::remove_file(lock)).map(drop)?);
-            self.hold.finish(disk::with(lock, unlink)).await?;
+            self.hold.finish(disk::unlink(lock)).await?;
         }
         self.notes.is_committing = false;
         self.save().await

@@ -65,11 +65,15 @@ pub async fn unsaved_beyond(
 pub async fn seems_saved(git: &Git, tree: &Tree, doomed_branches: &[String]) -> bool {
     let root = Path::new(&tree.path);
     let guess = async {
-        let (status, registry) = (status::last(root)?, Registry::read(tree).await.ok()??);
-        let edits = edits_in(root, status).await.ok()?;
-        let records = registry.all().collect();
-        let commits = on_record(git, tree, &registry, records, doomed_branches, None).await.ok()?;
-        Some(edits.or(commits).is_none())
+        let status = status::last(root)?;
+        let is_unmoved = status.head.as_ref()?.starts_with(tree.start().1);
+        let mut work = edits_in(root, status).await.ok()?;
+        if work.is_none() && !is_unmoved {
+            let registry = Registry::read(tree).await.ok()??;
+            let records = registry.all().collect();
+            work = on_record(git, tree, &registry, records, doomed_branches, None).await.ok()?;
+        }
+        Some(work.is_none())
     };
     guess.await.unwrap_or(false)
 }

@@ -145,6 +145,14 @@ async fn the_persons_hooks_identity_and_signing_are_used() {
 }
 
 #[tokio::test]
+async fn a_missing_identity_is_an_error_and_not_for_the_agent_to_repair() {
+    let task = Working::on("").await;
+    task.turn(1, "echo > a").await;
+    task.person("git config --global --unset user.email; git config user.useConfigOnly true");
+    assert_fails(task.prepare().await, "no email was given");
+}
+
+#[tokio::test]
 async fn hooks_in_an_ignored_folder_of_the_persons_checkout_run_in_the_worktree() {
     let task = Working::on("").await;
     task.turn(1, "echo bad > b").await;

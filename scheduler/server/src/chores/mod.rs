@@ -216,34 +216,41 @@ impl Tools {
         force: bool,
         environment: Option<Environment>,
     ) -> Result<()> {
-        let mut removed = Ok(());
         // In a copy of a state folder, a task still names the original's worktree.
         let is_ours = |tree: &Worktree| {
             let path = Path::new(&tree.path);
             path.starts_with(self.home.worktrees()) || !path.exists()
         };
-        if let Some(tree) = tree.filter(is_ours).map(git::tree) {
-            let git = git::for_task(&self.home, task, environment);
-            let removal = async {
-                let git = git?;
-                git::mend(&git, &tree).await;
-                let care = if force { Care::Discard } else { clearance::care_for(&tree.path) };
-                worktrees::remove(&git, &tree, care).await
-            };
-            let removal = removal.await;
-            removed = removal.with_context(|| format!("its worktree {} stays", tree.path));
-        }
-        let forgotten =
-            self.snapshots.forget(&task.to_string()).await.context("its snapshots stay");
-        let folder = self.home.task(task).0;
-        let deleted = off_loop(move || match fs::remove_dir_all(&folder) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-            deleted => Ok(deleted.with_context(|| format!("{} stays", folder.display()))?),
-        });
-        let deleted = deleted.await;
-        let unindexed = self.search.forget(task).await;
-        while persist(|| self.engine.purge(task)).await? {}
-        removed.and(forgotten)?;
+        let files = async {
+            let mut removed = Ok(());
+            if let Some(tree) = tree.filter(is_ours).map(git::tree) {
+                let removal = async {
+                    let git = git::for_task(&self.home, task, environment)?;
+                    git::mend(&git, &tree).await;
+                    let care = if force { Care::Discard } else { clearance::care_for(&tree.path) };
+                    worktrees::remove(&git, &tree, care).await
+                };
+                removed =
+                    removal.await.with_context(|| format!("its worktree {} stays", tree.path));
+            }
+            // It goes after the worktree, since it holds the settings by which git judges that.
+            let folder = self.home.task(task).0;
+            let deleted = off_loop(move || match fs::remove_dir_all(&folder) {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+                deleted => Ok(deleted.with_context(|| format!("{} stays", folder.display()))?),
+            });
+            (removed, deleted.await)
+        };
+        let rows = async {
+            let unindexed = self.search.forget(task).await;
+            while persist(|| self.engine.purge(task)).await? {}
+            Ok::<_, Error>(unindexed)
+        };
+        let id = task.to_string();
+        let ((removed, deleted), forgotten, purged) =
+            tokio::join!(files, self.snapshots.forget(&id), rows);
+        let unindexed = purged?;
+        removed.and(forgotten.context("its snapshots stay"))?;
         deleted.and(unindexed)
     }
 }
