@@ -13,7 +13,9 @@ use super::rig::Rig;
 use super::table::Process;
 use super::{Plan, say};
 
-const MEMORY_LIMIT: u64 = 50_000_000;
+const MEMORY_LIMIT_MB: u64 = 50;
+/// The code of a debug scheduler alone is 45 MB, and what it has run counts as resident.
+const DEBUG_MEMORY_LIMIT_MB: u64 = 60;
 const OUTPUT_LIMIT: u64 = 32 << 20;
 const LATENCY_LIMIT: Duration = Duration::from_millis(100);
 
@@ -55,7 +57,7 @@ pub fn flood(plan: &Plan) -> Result<()> {
     say(format!("One turn writes {megabytes} MB in chunks of {size} bytes, in {took:.1?}."));
     rig.home.open_gate("end");
     client.wait("flood")?;
-    check_memory(&rig, &worker)?;
+    check_memory(plan, &rig, &worker)?;
     most_kept = most_kept.max(bytes_in(&folder));
     say(format!("At most {:.1} MiB of it is on disk.", most_kept as f64 / f64::from(1 << 20)));
     ensure!((1..=OUTPUT_LIMIT).contains(&most_kept), "a turn keeps up to 32 MiB of its output");
@@ -102,7 +104,7 @@ pub fn slow_watcher(plan: &Plan) -> Result<()> {
     rig.home.open_gate("end");
     client.wait("flood")?;
     say(format!("That turn writes 64 MB and ends, and so do {TURNS} other tasks."));
-    check_memory(&rig, &worker)?;
+    check_memory(plan, &rig, &worker)?;
     table.signal(Signal::SIGCONT);
     table.until_printed(&format!("task-{TURNS}"));
     say("`lanes ls --watch` reads again, and catches up.");
@@ -110,11 +112,12 @@ pub fn slow_watcher(plan: &Plan) -> Result<()> {
     rig.judge()
 }
 
-fn check_memory(rig: &Rig, worker: &Process) -> Result<()> {
+fn check_memory(plan: &Plan, rig: &Rig, worker: &Process) -> Result<()> {
+    let limit = if plan.brief { DEBUG_MEMORY_LIMIT_MB } else { MEMORY_LIMIT_MB };
     for (name, process) in [("worker", worker), ("scheduler", &rig.scheduler())] {
         let peak = process.peak_memory()?;
         say(format!("The {name}'s resident memory peaks at {:.1} MB.", peak as f64 / 1e6));
-        ensure!(peak < MEMORY_LIMIT, "the {name} took more than 50 MB");
+        ensure!(peak < limit * 1_000_000, "the {name} took more than {limit} MB");
     }
     Ok(())
 }
