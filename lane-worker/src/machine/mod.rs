@@ -46,6 +46,8 @@ pub struct Machine {
     policy: Policy,
     skips_questions: bool,
     stage: Stage,
+    /// Kept until the session is asked for.
+    started_as: Option<Box<Launch>>,
     adapter_alive: bool,
     presumed_dead_at: Option<u64>,
     /// The session cannot be loaded again, so the adapter is worth keeping.
@@ -237,12 +239,11 @@ impl Machine {
         }
         // After a halt, so that no words go into a turn that is about to be cut off.
         steers.into_iter().for_each(|steer| self.steer(steer));
-        let opens = launch.is_some();
-        if let Some(launch) = launch.or(start) {
-            self.start(launch);
+        if let Some(start) = launch.clone().or(start) {
+            self.start(start);
         }
-        if opens {
-            self.open();
+        if let Some(launch) = launch {
+            self.open(&launch);
         }
     }
 
@@ -254,14 +255,20 @@ impl Machine {
             self.is_fork = launch.fork.is_some() && launch.session.is_empty();
             self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
             self.stage = Stage::Started;
+            self.started_as =
+                Some(Box::new(Launch { reads_at_start: Vec::new(), ..launch.clone() }));
             self.adapter_alive = true;
             self.memory.look_soon(self.now);
             self.effects.push(Effect::Spawn(launch));
         }
     }
 
-    fn open(&mut self) {
-        if self.stage == Stage::Started {
+    fn open(&mut self, launch: &Launch) {
+        if let Some(started_as) = self.started_as.take().filter(|_| self.stage == Stage::Started) {
+            if *started_as != *launch {
+                let detail = "The config changed after the adapter had started.";
+                return self.lose_adapter(detail.into(), true);
+            }
             let set_by_turn = match self.step() {
                 Some(Step::Waiting(assignment)) => assignment.options.keys().cloned().collect(),
                 _ => Vec::new(),

@@ -166,6 +166,20 @@ fn an_adapter_that_started_from_files_that_have_changed_is_replaced() {
 }
 
 #[test]
+fn a_queued_turn_gets_the_config_as_it_is_at_its_start() {
+    let home = with_lanes(4);
+    home.start("a", "gate go; say one");
+    home.start("b", "print env COLOUR");
+    home.until("its adapter", || count(&home, Event::Start) == 2);
+    let harness_config = "reads_at_start = []\nenv = { COLOUR = 'red' }".into();
+    home.configure(&Setup { harness_config, ..Setup::default() });
+    home.ok(&["run", "-n", "c", "--worktree", "say three"]);
+    home.open_gate("go");
+    assert_eq!(home.outcomes("b"), ["completed"]);
+    assert_eq!(home.ok(&["result", "b"]), "red");
+}
+
+#[test]
 fn an_early_adapter_gives_way_ends_with_its_turn_and_is_not_started_twice() {
     let home = with_lanes(2);
     home.start_hanging("a", "say one");
