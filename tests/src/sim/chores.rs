@@ -95,6 +95,7 @@ impl Sim {
                 Product::Tree(id(&files))
             }
             Work::SnapshotAfter { .. } => Product::Files(run.repository.snapshot(root)),
+            Work::Look => Product::Tree(id(&run.repository.files(root))),
             &Work::Undo { number, .. } => run.undo(task, number),
             Work::Rebase { .. } => Product::Rebased(run.rebase(root)),
             Work::MoveTarget { candidate, .. } => return run.move_target(task, candidate),
@@ -194,7 +195,7 @@ fn names(kind: ChoreKind) -> (&'static str, &'static str) {
         ChoreKind::MakeWorktree => ("chore.worktree", "cut.worktree"),
         ChoreKind::PrepareWorktree => ("chore.prepare", "cut.prepare"),
         ChoreKind::SnapshotBefore | ChoreKind::ImportBaseline => ("chore.baseline", "cut.baseline"),
-        ChoreKind::SnapshotAfter => ("chore.snapshot", "cut.snapshot"),
+        ChoreKind::SnapshotAfter | ChoreKind::Look => ("chore.snapshot", "cut.snapshot"),
         ChoreKind::Undo => ("chore.undo", "cut.undo"),
         ChoreKind::Rebase | ChoreKind::AbortRebase => ("chore.rebase", "cut.rebase"),
         ChoreKind::MoveTarget => ("chore.move", "cut.move"),

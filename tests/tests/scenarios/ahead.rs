@@ -26,9 +26,9 @@ fn until_laneless(home: &Home, task: &str) {
     home.until_task(task, "no lane", |task| task["lane"] == 0);
 }
 
-/// `a` has written `own`, and its session's next load plays these steps.
+/// The next load of `a`'s session plays these steps.
 fn interrupt_and_load(home: &Home, steps: &str) {
-    home.start_hanging("a", "say one; append own x");
+    home.start_hanging("a", "say one");
     home.agent_flags(&["--on-load", steps]);
     home.ok(&["interrupt", "a"]);
     home.until("the load", || count(home, Event::Load) == 1);
@@ -111,7 +111,12 @@ fn what_a_load_writes_is_in_no_other_tasks_turn() {
 #[test]
 fn an_undo_and_a_removal_end_a_load_and_go_ahead() {
     let home = with_lanes(2);
-    interrupt_and_load(&home, WRITING);
+    home.ok(&["run", "-n", "a", "say one"]);
+    home.queue("a", "append own x; note written; hang");
+    home.until_noted("written");
+    home.agent_flags(&["--on-load", WRITING]);
+    home.ok(&["interrupt", "a"]);
+    home.until_noted("writes");
     home.ok(&["undo", "a"]);
     assert!(!home.project.join("own").exists() && home.survivors().is_empty());
 
@@ -119,6 +124,20 @@ fn an_undo_and_a_removal_end_a_load_and_go_ahead() {
     interrupt_and_load(&home, "hang");
     home.ok(&["rm", "a"]);
     assert!(home.survivors().is_empty());
+}
+
+#[test]
+fn a_session_whose_opening_writes_is_not_loaded_ahead_and_its_turn_can_be_undone() {
+    let home = with_lanes(2);
+    home.agent_flags(&["--on-new", "append hook x", "--on-load", "append hook x; replay"]);
+    home.start_hanging("a", "say one");
+    let database = rusqlite::Connection::open(home.paths.database()).unwrap();
+    let chores = || database.query_row("SELECT count(*) FROM chores", [], |row| row.get(0));
+    home.until("the look at its files", || chores() == Ok(0));
+    home.ok(&["interrupt", "a"]);
+    until_laneless(&home, "a");
+    home.ok(&["undo", "a"]);
+    assert_eq!((count(&home, Event::Start), home.project.join("hook").exists()), (1, false));
 }
 
 #[test]

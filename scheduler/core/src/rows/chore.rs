@@ -41,6 +41,8 @@ pub enum Work {
         seq: u32,
         is_setup: bool,
     },
+    /// Sees what the files are once a turn's session is open. Nothing waits for it.
+    Look,
     Undo {
         number: u32,
         to: Option<u32>,
@@ -88,6 +90,7 @@ pub enum ChoreKind {
     PrepareWorktree,
     SnapshotBefore,
     SnapshotAfter,
+    Look,
     Undo,
     Rebase,
     AbortRebase,
@@ -117,6 +120,7 @@ impl Chore {
             Work::PrepareWorktree { .. } => ChoreKind::PrepareWorktree,
             Work::SnapshotBefore { .. } => ChoreKind::SnapshotBefore,
             Work::SnapshotAfter { .. } => ChoreKind::SnapshotAfter,
+            Work::Look => ChoreKind::Look,
             Work::Undo { .. } => ChoreKind::Undo,
             Work::Rebase { .. } => ChoreKind::Rebase,
             Work::AbortRebase => ChoreKind::AbortRebase,

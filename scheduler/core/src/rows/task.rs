@@ -119,6 +119,9 @@ pub struct Task {
     /// its lane is gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reload: Option<EnvironmentRef>,
+    /// Its files changed while a turn last opened its session, as by a hook.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opening_writes: bool,
 }
 
 /// The record of a checkout that a task's diff starts from.
@@ -292,6 +295,7 @@ impl Task {
             notices: Vec::from_iter(spec.fork.as_ref().map(|_| Notice::Forked)),
             steers: Vec::new(),
             reload: None,
+            opening_writes: false,
             landing: None,
             landed_turns: 0,
             usage: Usage::default(),

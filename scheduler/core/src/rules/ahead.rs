@@ -24,6 +24,14 @@ impl World {
         }
     }
 
+    /// Finds out whether opening the session has changed files. If that happened outside a turn,
+    /// an undo would take it for somebody else's work, and refuse.
+    pub(crate) fn look_after_opening(&mut self, key: TurnKey) {
+        if self.turns[key].tree.is_some() && !self.tasks[key.task].spec.runs_commands {
+            self.add_chore(Chore { task: key.task, work: Work::Look, environment: None });
+        }
+    }
+
     /// Comes after every turn that could start has.
     pub(crate) fn look_ahead(
         &mut self,
@@ -53,6 +61,7 @@ impl World {
     fn may_load_ahead(&self, task: &Task, survey: &Survey) -> bool {
         task.last.is_some_and(|last| last.cause == Cause::User)
             && task.has_history
+            && !task.opening_writes
             && !task.closed
             && task.settled
             && self.chores_of(task.id).next().is_none()

@@ -65,6 +65,10 @@ impl World {
                     .note(format!("Its files could not be recorded: {why}"), self.now.wall);
                 self.recorded(id.turn(seq), None);
             }
+            (Work::Look, Ok(Product::Tree(tree))) => {
+                let found = self.active_turn(id).and_then(|turn| turn.tree.as_ref());
+                self.tasks.edit(id).opening_writes = found != Some(&tree);
+            }
             (Work::Undo { .. }, Ok(Product::Undone(undone))) => self.undone(id, undone),
             (Work::Rebase { .. }, Ok(Product::Rebased(rebased))) => self.rebased(id, rebased),
             (Work::MoveTarget { candidate, .. }, Ok(product)) => {

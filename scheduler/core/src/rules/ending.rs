@@ -12,6 +12,9 @@ impl World {
     /// A turn whose files were recorded before it ends only when they have been again.
     pub(crate) fn end_turn_at(&mut self, key: TurnKey, outcome: Outcome, at: Millis) {
         self.close_steers(key);
+        if self.turns[key].is_active() {
+            self.chores.remove(key.task.chore(ChoreKind::Look));
+        }
         let is_served = self.is_served(&self.turns[key]);
         let turn = self.turns.edit(key);
         turn.was_unsent = !turn.is_delivered();

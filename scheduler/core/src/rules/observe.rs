@@ -137,6 +137,7 @@ impl World {
                     let task = self.tasks.edit(task);
                     task.session = Some(opened.session).filter(|it| !it.is_empty());
                     task.has_history |= task.spec.fork.is_some();
+                    active.into_iter().for_each(|key| self.look_after_opening(key));
                 }
             }
             Fact::Delivering(seq) => {
@@ -253,6 +254,7 @@ impl World {
     }
 
     pub(crate) fn requeue(&mut self, key: TurnKey, tries: u32, pause: u64) {
+        self.chores.remove(key.task.chore(ChoreKind::Look));
         let turn = self.turns.edit(key);
         turn.stage = Stage::Queued;
         turn.tries = tries;

@@ -133,6 +133,9 @@ impl Tools {
                 })
                 .await;
             }
+            Work::Look => {
+                return patiently(async { self.site(task, None).await?.look().await }).await;
+            }
             Work::Undo { number, to, first } => {
                 let to = to.map_or(lanes_git::Back::Once { first }, lanes_git::Back::To);
                 return self.site(task, environment).await?.undo(number, to).await;

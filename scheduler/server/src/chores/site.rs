@@ -84,6 +84,10 @@ impl Site<'_> {
         Ok(Product::Files(git::files(look)))
     }
 
+    pub async fn look(&self) -> Result<Product> {
+        Ok(Product::Tree(self.snapshots.look(&self.git, &self.root, &self.id).await?.tree))
+    }
+
     pub async fn undo(&self, number: u32, to: lanes_git::Back) -> Result<Product> {
         let Self { snapshots, git, root, id, task, .. } = self;
         let tree = task.spec.worktree.as_ref().filter(|_| task.has_own_worktree());
