@@ -3,6 +3,7 @@
 
 mod dialect;
 mod failure;
+mod finish;
 mod listing;
 pub mod provider;
 mod records;

@@ -1,13 +1,14 @@
-//! Qwen Code calls every error an internal one, and ends a turn quietly at the output limit.
+//! Qwen Code calls every error an internal one, and ends a turn quietly at the output limit or
+//! a content filter.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::dialect::{Asking, Dialect, Effect, Facts, Interjection, Setting, Start};
 use crate::failure::{drop_serial_number, loop_error, model_error, said, stop_with};
+use crate::finish::{self, Finish};
 use crate::provider::{Retry, http_status};
 use crate::records::Records;
 use crate::spending::Spend;
@@ -36,8 +37,6 @@ pub const FACTS: Facts = Facts {
     ..Facts::PLAIN
 };
 
-/// A reply that is cut at the output limit is continued three times, and then passed as whole.
-const PIECES_AT_THE_LIMIT: usize = 4;
 /// It would retry a limit or an outage in silence for most of an hour. This many errors in a row
 /// are its quick retries and one more after a minute's pause, about three minutes in all.
 const MOST_ERRORS: usize = 8;
@@ -49,13 +48,13 @@ const COMPRESSED: &str = "IMPORTANT: This conversation ";
 
 struct Qwen {
     records: Rc<dyn Records>,
+    start: Start,
     /// Holds a folder for each project.
     projects: PathBuf,
     session: String,
     /// The length of the session's file when the turn began.
     turn_start: u64,
-    /// How many replies it has reported usage for since the prompt or the last tool result.
-    replies: usize,
+    finish: Finish,
     /// The person told it to retry without end.
     retries_for_ever: bool,
     /// The file's length when it was last searched for errors.
@@ -66,21 +65,19 @@ struct Qwen {
     spent: Spend,
 }
 
-#[derive(Deserialize)]
-struct Entry {
-    r#type: String,
-}
-
 impl Qwen {
     fn new(setting: &Setting) -> Self {
         let moved = setting.variable("QWEN_RUNTIME_DIR").is_some();
         let variable = if moved { "QWEN_RUNTIME_DIR" } else { "QWEN_HOME" };
+        // ACP cannot carry the answers to that tool. Without it the model asks in its message.
+        let arguments = vec!["--exclude-tools=ask_user_question".into()];
         Self {
+            start: Start { arguments, ..finish::watch_in_node(setting) },
             records: setting.records.clone(),
             projects: setting.folder(variable, ".qwen").join("projects"),
             session: String::new(),
             turn_start: 0,
-            replies: 0,
+            finish: Finish::default(),
             retries_for_ever: setting.variable("QWEN_CODE_UNATTENDED_RETRY").is_some(),
             searched: 0,
             blocked: None,
@@ -116,18 +113,6 @@ impl Qwen {
         }
         errors
     }
-
-    /// It records no finish reason, but each piece of a continued reply has an entry of its own.
-    fn ended_at_the_limit(&self) -> bool {
-        let Some(file) = self.session_file().filter(|_| self.replies == 1) else { return false };
-        let entries = self.records.json_lines::<Entry>(&file, self.turn_start);
-        let pieces = entries.fold(0, |pieces, entry| match entry.r#type.as_str() {
-            "assistant" => pieces + 1,
-            "system" => pieces,
-            _ => 0,
-        });
-        pieces >= PIECES_AT_THE_LIMIT
-    }
 }
 
 impl Dialect for Qwen {
@@ -135,29 +120,33 @@ impl Dialect for Qwen {
         &FACTS
     }
 
-    /// ACP cannot carry the answers to that tool. Without it the model asks in its message.
     fn start(&self) -> Start {
-        Start { arguments: vec!["--exclude-tools=ask_user_question".into()], ..Start::default() }
+        self.start.clone()
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
             text(&params["sessionId"]).clone_into(&mut self.session);
             self.turn_start = self.session_file().map_or(0, |file| self.records.length(&file));
-            self.replies = 0;
+            self.finish = Finish::default();
             self.blocked = None;
             self.retry.is_over();
             drop_links(params);
         }
     }
 
+    fn incoming(&mut self, frame: &mut Value) {
+        self.finish.incoming(frame);
+    }
+
     fn update(&mut self, update: &mut Value) {
         self.retry.is_over();
         if update["sessionUpdate"] == "tool_call_update" {
-            self.replies = 0;
             drop_serial_number(update, "Process Group PGID: ");
         } else if update["_meta"]["usage"].is_object() {
-            self.replies += 1;
+            if update["_meta"]["parentToolCallId"].is_null() {
+                self.finish.reply_ended();
+            }
             self.spent.add(&Spend::of_acp(&update["_meta"]["usage"]));
         } else if said(update).is_some() && update["_meta"]["parentToolCallId"].is_string() {
             // A subagent speaks to its parent, not to the person.
@@ -184,8 +173,8 @@ impl Dialect for Qwen {
             && frame["error"]["code"] == INTERNAL_ERROR
         {
             frame["error"] = model_error(details);
-        } else if frame["result"]["stopReason"] == "end_turn" && self.ended_at_the_limit() {
-            frame["result"]["stopReason"] = "max_tokens".into();
+        } else {
+            self.finish.correct(frame);
         }
     }
 

@@ -91,12 +91,9 @@ fn settled(rig: &Rig, task: &str) -> Value {
 
 fn judge(harness: Harness, fault: Fault, turn: &Value) -> Option<String> {
     let recipe = harness.recipe();
-    let is_unseen = recipe.hides_failure.contains(&fault);
     let is_vague = recipe.hides_cause.contains(&fault);
     let problem = match turn["state"].as_str() {
-        Some("completed") if is_unseen => return None,
         Some("completed") => "it is falsely completed",
-        Some("failed") if is_unseen => "its recipe says that this cannot be seen",
         Some("failed") if !has_true_reset(harness, fault, turn) => "its reset is not the true one",
         Some("failed") if is_vague || fault.is_named_by(turn) => return None,
         Some("failed") => "the cause is not named",

@@ -40,6 +40,7 @@ fn the_extensions_and_plugins_type_check() {
         ("tests/tests/e2e/harnesses/pi-commands.ts", "commands.mts"),
         ("lane-worker/harnesses/src/pi/preload.cjs", "preload.cjs"),
         ("lane-worker/harnesses/src/claude/preload.cjs", "claude.cjs"),
+        ("lane-worker/harnesses/src/finish/preload.cjs", "finish.cjs"),
         ("lane-worker/harnesses/src/opencode/plugin.js", "plugin.mjs"),
     ];
     for (source, copy) in files {

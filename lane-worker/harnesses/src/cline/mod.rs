@@ -1,4 +1,5 @@
-//! Cline's errors are true, but it has no stop reason for the output limit or for a loop.
+//! Cline's errors are true, but it has no stop reason for the output limit, a content filter or
+//! a loop.
 
 mod usage;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
 use crate::failure::{loop_error, model_error, stop_with};
+use crate::finish::{self, Finish};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
 use crate::spending::Spend;
@@ -40,6 +42,8 @@ const EQUAL_CALLS: usize = 4;
 
 struct Cline {
     records: Rc<dyn Records>,
+    start: Start,
+    finish: Finish,
     /// Holds a folder for each session.
     sessions: PathBuf,
     approves_all: bool,
@@ -55,7 +59,12 @@ impl Cline {
             Some(folder) => folder.into(),
             None => setting.folder("CLINE_DIR", ".cline").join("data"),
         };
+        let mut start = finish::watch_in_bun(setting);
+        // Otherwise one daemon runs the tools of every session, and outlives its adapters.
+        start.variables.push(("CLINE_SESSION_BACKEND_MODE".into(), "local".into()));
         Self {
+            start,
+            finish: Finish::default(),
             records: setting.records.clone(),
             sessions: data.join("sessions"),
             approves_all: setting.launch.policy() == Policy::All,
@@ -82,16 +91,19 @@ impl Dialect for Cline {
         &FACTS
     }
 
-    /// Otherwise one daemon runs the tools of every session, and outlives its adapters.
     fn start(&self) -> Start {
-        let variables = vec![("CLINE_SESSION_BACKEND_MODE".into(), "local".into())];
-        Start { variables, ..Start::default() }
+        self.start.clone()
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {
         if method == "session/prompt" {
             self.usage.folder = self.sessions.join(text(&params["sessionId"]));
+            self.finish = Finish::default();
         }
+    }
+
+    fn incoming(&mut self, frame: &mut Value) {
+        self.finish.incoming(frame);
     }
 
     fn update(&mut self, update: &mut Value) {
@@ -123,6 +135,10 @@ impl Dialect for Cline {
             } else {
                 frame["error"] = model_error(message);
             }
+        } else if method == "session/prompt" {
+            // It marks no reply's end, but a turn's last call is its last reply.
+            self.finish.reply_ended();
+            self.finish.correct(frame);
         }
     }
 

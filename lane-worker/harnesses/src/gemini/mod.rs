@@ -1,5 +1,6 @@
 //! Gemini CLI answers `end_turn` when a reply is cut, filtered or empty, and keeps no finish reason
-//! in a session. It records its model's responses if it is told to.
+//! in a session. It records its model's responses if it is told to; where it may not,
+//! a script watches them.
 
 mod usage;
 
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use self::usage::Usage;
 use crate::dialect::{Asking, Dialect, Effect, Facts, Setting, Start};
 use crate::failure::{loop_error, model_error, own_error, said, stop_with};
+use crate::finish::{self, Finish};
 use crate::listing::{Listed, list_for_it};
 use crate::records::Records;
 use crate::spending::Spend;
@@ -45,8 +47,6 @@ pub const FACTS: Facts = Facts {
 /// controls off, and a sandbox cannot write the file.
 const AGAINST_RECORDING: [&str; 5] =
     ["oauth-personal", "compute-default", "cloud-shell", "\"sandbox\"", "GEMINI_SANDBOX"];
-const FILTERS: [&str; 6] =
-    ["SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"];
 const CUT_OFF: &str = "The model's stream ended with no finish reason";
 
 struct Gemini {
@@ -55,6 +55,9 @@ struct Gemini {
     projects: PathBuf,
     /// Where it records its model's responses, if it may.
     responses: Option<PathBuf>,
+    /// What stands in for that record.
+    watching: Start,
+    finish: Finish,
     /// Without a limit, only its loop detector answers `max_turn_requests`.
     limits_turns: bool,
     usage: Usage,
@@ -98,6 +101,8 @@ impl Gemini {
             records: setting.records.clone(),
             projects: folder.join("tmp"),
             responses: may_record.then(|| setting.own_file("gemini-responses.jsonl")),
+            watching: finish::watch_in_node(setting),
+            finish: Finish::default(),
             limits_turns: settings.contains("maxSessionTurns"),
             usage: Usage::new(setting.records.clone(), folder.join("tmp")),
             turn: Turn::default(),
@@ -115,9 +120,9 @@ impl Gemini {
         let Turn { retry, is_mid_reply, .. } = &self.turn;
         // One of its own commands has text and no usage.
         let asked_model = retry.is_some() || frame["result"]["usage"]["totalTokens"] != 0;
-        match self.finish_reason().as_deref() {
+        match self.finish_reason().as_deref().or(self.finish.reason()) {
             Some("MAX_TOKENS") => frame["result"]["stopReason"] = "max_tokens".into(),
-            Some(reason) if FILTERS.contains(&reason) => {
+            Some(reason) if finish::is_filtered(reason) => {
                 stop_with(frame, "refusal", &format!("Its content filter says {reason}."));
             }
             Some("") => frame["error"] = model_error(CUT_OFF),
@@ -185,7 +190,7 @@ impl Dialect for Gemini {
     }
 
     fn start(&self) -> Start {
-        let Some(file) = &self.responses else { return Start::default() };
+        let Some(file) = &self.responses else { return self.watching.clone() };
         Start {
             arguments: vec![format!("--record-responses={}", file.display())],
             files: vec![(file.clone(), String::new())],
@@ -200,12 +205,14 @@ impl Dialect for Gemini {
             drop_links(params);
             spell_out_documents(params);
             let start = self.responses.as_ref().map_or(0, |file| self.records.length(file));
+            self.finish = Finish::default();
             self.turn = Turn { start, ..Turn::default() };
         }
     }
 
-    /// It asks about a plan as about any other tool.
     fn incoming(&mut self, frame: &mut Value) {
+        self.finish.incoming(frame);
+        // It asks about a plan as about any other tool.
         if let Some(call) = frame.pointer_mut("/params/toolCall")
             && text(&call["toolCallId"]).starts_with("exit_plan_mode")
         {
@@ -217,6 +224,9 @@ impl Dialect for Gemini {
         if let Some(mode) = said(update).and_then(|words| words.strip_prefix("[MODE_UPDATE] ")) {
             *update = json!({"sessionUpdate": "current_mode_update", "currentModeId": mode});
             return;
+        }
+        if update["sessionUpdate"] == "usage_update" && self.turn.is_mid_reply {
+            self.finish.reply_ended();
         }
         let words = text(&update["content"]["text"]);
         match text(&update["sessionUpdate"]) {

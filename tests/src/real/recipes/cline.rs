@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Fault, Permissions, Recipe, SetUp, switched_on};
+use super::{Permissions, Recipe, SetUp, switched_on};
 
 pub const RECIPE: Recipe = Recipe {
     name: "cline",
@@ -16,7 +16,6 @@ pub const RECIPE: Recipe = Recipe {
     other_model: ("gpt-4o", "gpt-4o"),
     embeds_documents: false,
     embeds_images: false,
-    hides_failure: &[Fault::Filtered],
     ..Recipe::USUAL
 };
 

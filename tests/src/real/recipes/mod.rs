@@ -114,8 +114,6 @@ pub struct Recipe {
     pub hurried_by: &'static [&'static str],
     /// The turn fails, but neither the wire nor its record says why.
     pub hides_cause: &'static [Fault],
-    /// Neither the wire nor its record tells these from a success.
-    pub hides_failure: &'static [Fault],
 }
 
 impl Recipe {
@@ -141,7 +139,6 @@ impl Recipe {
         gives_up_when_denied: false,
         hurried_by: &[],
         hides_cause: &[],
-        hides_failure: &[],
     };
 }
 

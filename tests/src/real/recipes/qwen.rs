@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Fault, Permissions, Recipe, SetUp};
+use super::{Permissions, Recipe, SetUp};
 
 pub const RECIPE: Recipe = Recipe {
     name: "qwen",
@@ -15,7 +15,6 @@ pub const RECIPE: Recipe = Recipe {
     one_shot: &["qwen"],
     lists_one_directory: true,
     gives_up_when_denied: true,
-    hides_failure: &[Fault::Filtered],
     ..Recipe::USUAL
 };
 

@@ -38,3 +38,9 @@ fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
     rig.write_config("[harness.cline]\nenv.CLINE_PROVIDER = 'deepseek'");
     super::usage::each_turn_has_its_own_cost_and_a_bound_stops_it(&rig, "deepseek-v4-pro");
 }
+
+#[test]
+#[ignore]
+fn a_reply_that_stopped_partway_fails() {
+    super::policies::assert_sees_why_a_reply_ended(&Rig::new(Harness::Cline));
+}

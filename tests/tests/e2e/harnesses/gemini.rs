@@ -5,7 +5,8 @@ use std::fs;
 use lanes_tests::real::{Harness, Rig};
 
 use super::policies::{
-    assert_keeps_the_deny_rule, begin_an_edit, fails_with, finish_the_edit, plain_choices,
+    assert_keeps_the_deny_rule, assert_sees_why_a_reply_ended, begin_an_edit, fails_with,
+    finish_the_edit, plain_choices,
 };
 use super::{UNATTENDED, assert_holds};
 
@@ -48,7 +49,7 @@ fn no_policy_approves_a_plan() {
 /// As with a Google login, which no test can have.
 #[test]
 #[ignore]
-fn with_no_recording_a_cut_or_empty_reply_still_fails() {
+fn with_no_recording_a_cut_filtered_or_empty_reply_still_fails() {
     let rig = Rig::new(Harness::Gemini);
     fs::create_dir(rig.file(".gemini")).unwrap();
     fs::write(rig.file(".gemini/settings.json"), r#"{"tools": {"sandbox": false}}"#).unwrap();
@@ -58,6 +59,7 @@ fn with_no_recording_a_cut_or_empty_reply_still_fails() {
     assert_eq!(rig.follow_up("a", "say Whole.", "completed")["text"], "Whole.");
     let processes = format!("{:?}", rig.agent_processes());
     assert!(processes.contains("--acp") && !processes.contains("--record"), "{processes}");
+    assert_sees_why_a_reply_ended(&rig);
     rig.model.force(Some("say ''"));
     rig.follow_up("a", "say Nothing.", "failed");
 }

@@ -54,6 +54,19 @@ pub fn plain_choices(request: &Value) -> Vec<&str> {
     plain.filter_map(|choice| choice["id"].as_str()).collect()
 }
 
+/// For a harness into which Lanes loads a script to see that. Its tools must not inherit the script.
+#[track_caller]
+pub fn assert_sees_why_a_reply_ended(rig: &Rig) {
+    fails_with(rig, "filtered", "sh 'echo ok'; say Half; end filtered", "refusal");
+    let script = "sh 'env | grep -c preload.cjs > inherited; true'; say Whole.";
+    assert_eq!(rig.follow_up("filtered", script, "completed")["text"], "Whole.");
+    assert_eq!(std::fs::read_to_string(rig.file("inherited")).unwrap(), "0\n");
+    // Some harnesses ask the model to go on.
+    rig.model.force(Some("say Half; end limit"));
+    fails_with(rig, "long", "say Whole.", "max_tokens");
+    rig.model.force(None);
+}
+
 /// Runs `script` in a new task, which must fail with `cause`, and gives its result.
 #[track_caller]
 pub fn fails_with(rig: &Rig, task: &str, script: &str, cause: &str) -> Value {

@@ -58,3 +58,9 @@ fn a_subagents_calls_are_counted() {
     let call = r#"tool agent '{"description": "Help", "prompt": "script: sh true", "run_in_background": false}'"#;
     super::usage::a_subagents_calls_are_counted(Harness::Qwen, call);
 }
+
+#[test]
+#[ignore]
+fn a_reply_that_stopped_partway_fails() {
+    super::policies::assert_sees_why_a_reply_ended(&Rig::new(Harness::Qwen));
+}
