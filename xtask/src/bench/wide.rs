@@ -17,7 +17,8 @@ use super::{Plan, scale, waits};
 
 const SAMPLES: usize = 5;
 
-/// A command a line. Those before a `;` prepare for it, and `@` is a name that is new each time.
+/// A command a line. Those before a `;` prepare for it, `@` is a name that is new each time,
+/// and `ID` is that task's request.
 const COMMANDS: &str = "
     --help
     completions bash
@@ -70,7 +71,7 @@ const COMMANDS: &str = "
     run -d -C ../user -n @ 'note @; hang'; interrupt @; retry @
     run -d -C ../user -n @ 'note @; hang'; send -d @ 'say ok'; interrupt @; resume @
     run -d -C ../user -n @ 'bg ask it; note @; join'; deny @
-    run -d -C ../user -n @ 'bg ask it; note @; join'; approve @ 1
+    run -d -C ../user -n @ 'bg ask it; note @; join'; approve @ ID
     run -d -C ../user -n @ 'bg question it; note @; join'; answer @ yes
     harness pause pi; harness resume pi
     checkin -a @
@@ -156,15 +157,16 @@ fn commands(home: &Home) -> Result<Rows> {
             let name = format!("n{number}-{round}");
             let words = shlex::split(&line.replace('@', &name).replace("; ", " ; "));
             let words = words.context("a bad line")?;
-            let mut taken = 0.0;
+            let (mut taken, mut request) = (0.0, String::new());
             for step in words.split(|word| word == ";") {
-                let args: Vec<_> = step.iter().map(String::as_str).collect();
+                let args: Vec<_> =
+                    step.iter().map(|word| if word == "ID" { &*request } else { word }).collect();
                 taken = time(home.command(&args))?;
                 if args.iter().any(|word| word.contains("note ")) {
                     home.until_noted(&name);
                 }
                 if args.iter().any(|word| word.starts_with("bg ")) {
-                    home.until_approval(&name);
+                    request = home.until_approval(&name);
                 }
             }
             Ok(taken)
