@@ -11,7 +11,7 @@ const FILE: &str = "finish-preload.cjs";
 const SCRIPT: &str = include_str!("preload.cjs");
 
 /// As the APIs of OpenAI, Anthropic and Google say it.
-const AT_THE_LIMIT: [&str; 3] = ["length", "max_tokens", "MAX_TOKENS"];
+const AT_THE_LIMIT: [&str; 4] = ["length", "max_output_tokens", "max_tokens", "MAX_TOKENS"];
 const FILTERED: [&str; 8] = [
     "content_filter",
     "refusal",

@@ -30,6 +30,7 @@ function followRelaunch() {
  */
 const reasonIn = (piece) =>
   piece?.choices?.[0]?.finish_reason ??
+  piece?.response?.incomplete_details?.reason ??
   (piece?.response ?? piece)?.candidates?.[0]?.finishReason ??
   piece?.delta?.stop_reason;
 
