@@ -105,12 +105,18 @@ impl Adapter {
 
     /// Opens the session, unless the adapter has started from files that are no longer so.
     pub fn open(&mut self, set_by_turn: &[String], inputs: &mut VecDeque<Input>) {
-        if let Some(file) = std::mem::take(&mut self.premises).changed() {
-            let detail = format!("{} changed after the adapter had started.", file.display());
-            return inputs.push_back(Input::AdapterExited { detail, retry: true });
+        if let Some(end) = self.outdated() {
+            return inputs.push_back(end);
         }
         self.session.open(set_by_turn);
         inputs.extend(self.session.take_events().into_iter().map(Input::Agent));
+    }
+
+    /// What ends it, if it has.
+    pub fn outdated(&self) -> Option<Input> {
+        let file = self.premises.changed()?;
+        let detail = format!("{} changed after the adapter had started.", file.display());
+        Some(Input::AdapterExited { detail, retry: true })
     }
 
     /// Waits until a pipe has work. Stdout counts only while `reading`.

@@ -307,6 +307,7 @@ impl Driver {
             (Effect::Open { set_by_turn }, Some(adapter)) => {
                 adapter.open(&set_by_turn, &mut self.inputs);
             }
+            (Effect::CheckPremises, Some(adapter)) => self.inputs.extend(adapter.outdated()),
             (Effect::KeepFiles(files), Some(adapter)) => {
                 self.store.keep(adapter.session.copies_to_keep(files));
             }

@@ -255,8 +255,7 @@ impl Machine {
             self.is_fork = launch.fork.is_some() && launch.session.is_empty();
             self.forgets_failed_turns = lane_harnesses::facts(&launch.dialect).forgets_failed_turns;
             self.stage = Stage::Started;
-            self.started_as =
-                Some(Box::new(Launch { reads_at_start: Vec::new(), ..launch.clone() }));
+            self.started_as = Some(Box::new(launch.clone()));
             self.adapter_alive = true;
             self.memory.look_soon(self.now);
             self.effects.push(Effect::Spawn(launch));

@@ -253,3 +253,14 @@ fn a_harness_that_rolls_failed_turns_back_has_history_only_once_one_completes() 
         assert_eq!(story.did(Effect::Journal(Fact::Produced(1))), has_history);
     }
 }
+
+#[test]
+fn a_turn_that_finds_its_session_opening_has_all_its_time_for_that() {
+    let orders = |launch, turn| Input::Orders(Orders { launch, turn, ..Orders::default() });
+    let story = Story { machine: Machine::new(), now: 0, effects: Vec::new() };
+    let story = story.then([Input::Watched(true), orders(Some(Launch::default()), None)]);
+    let story = story.after(4000);
+    assert_eq!(story.machine.health().elapsed, 4000);
+    let health = story.then([orders(None, turn(1, ""))]).after(500).machine.health();
+    assert_eq!((health.phase(), health.turn, health.elapsed), (Phase::Opening, 1, 500));
+}

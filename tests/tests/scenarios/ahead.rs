@@ -82,10 +82,35 @@ fn a_load_that_fails_ahead_changes_nothing_and_the_next_turn_meets_the_fault() {
 
 #[test]
 fn a_load_that_hangs_ahead_is_given_up() {
-    let home = Home::with_timeouts("startup = '2s'");
+    let home = Home::with_timeouts("startup = '5s'");
     interrupt_and_load(&home, "hang");
     until_laneless(&home, "a");
     assert_eq!(home.states("a"), ["interrupted/user"]);
+}
+
+#[test]
+fn instructions_or_settings_that_are_mended_after_an_interrupt_get_a_new_adapter() {
+    for file in ["AGENTS.md", "agent.toml"] {
+        let home = with_lanes(1);
+        interrupt_and_load(&home, "replay");
+        until_lane(&home, "a", "warm");
+        fs::write(home.project.join(file), "Never do that.").unwrap();
+        assert_eq!(home.ok(&["send", "a", "say two"]), "two");
+        assert_eq!(count(&home, Event::Load), 2);
+        assert_eq!(count(&home, Event::Prompt { text: "say two".into() }), 1);
+    }
+}
+
+#[test]
+fn an_adapter_whose_directory_was_replaced_is_replaced_too() {
+    let home = with_lanes(4);
+    fs::create_dir(home.project.join("part")).unwrap();
+    home.start("a", "gate go; sh 'rmdir part; mkdir part'; say one");
+    home.ok(&["run", "-d", "-n", "b", "-C", "part", "append made x; say two"]);
+    home.until("its adapter", || count(&home, Event::Start) == 2);
+    home.open_gate("go");
+    assert_eq!(home.outcomes("b"), ["completed"]);
+    assert_eq!((count(&home, Event::Start), home.project.join("part/made").exists()), (3, true));
 }
 
 #[test]

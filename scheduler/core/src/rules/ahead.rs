@@ -69,7 +69,7 @@ impl World {
     }
 
     /// The first queued turn that has only another task's work between it and its start. There is
-    /// none while any lane starts, which another adapter would slow down.
+    /// none while a lane opens a session, which another adapter would slow down.
     fn turn_to_anticipate(&self, survey: &Survey) -> Option<TurnKey> {
         let is_starting = |lane: &Lane| self.lane_state(lane) == LaneState::Starting;
         if self.lanes.len() >= self.settings.cap || self.lanes.values().any(is_starting) {

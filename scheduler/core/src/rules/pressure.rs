@@ -1,7 +1,5 @@
 //! Whether the machine has room for a new lane.
 
-use lanes_proto::v1::LaneState;
-
 use crate::rows::*;
 use crate::world::{Reading, Room, Shortage, Survey, Wait, World};
 
@@ -39,8 +37,7 @@ impl World {
 
     /// Notes what the lanes that are busy, or have just been opened ahead, mean for a new one.
     pub(crate) fn weigh_lanes(&self, survey: &mut Survey) {
-        let is_starting = |lane: &Lane| self.lane_state(lane) == LaneState::Starting;
-        for lane in self.lanes.values().filter(|lane| self.is_busy(lane) || is_starting(lane)) {
+        for lane in self.lanes.values().filter(|lane| self.is_busy(lane) || lane.ahead.is_some()) {
             survey.is_busy |= self.is_busy(lane);
             let opened = self.vitals.get(&lane.id).and_then(|vitals| vitals.opened);
             if opened.is_some_and(|opened| self.reading.time < opened + GROWING) {

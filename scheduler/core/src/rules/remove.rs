@@ -88,6 +88,9 @@ impl World {
         for (id, _) in self.records(history).removal(id, force, &[], self.now)?.tasks {
             self.load(history, id)?;
             self.tasks[id].lanes().for_each(|lane| self.retire(lane));
+            if self.tasks[id].reload.is_some() {
+                self.tasks.edit(id).reload = None;
+            }
         }
         Ok(())
     }

@@ -56,7 +56,9 @@ impl World {
         }
         let is_judged = match self.lane_turn(lane) {
             Some(turn) => {
-                let is_its_turn = health.turn == turn.key.seq || health.phase() == Phase::Opening;
+                // A lane that was opened ahead starts its clock anew when it hears of the turn.
+                let opens_for_it = health.phase() == Phase::Opening && lane.first_turn != 0;
+                let is_its_turn = health.turn == turn.key.seq || opens_for_it;
                 turn.halt().is_none() && is_its_turn
             }
             None => self.lane_state(lane) == LaneState::AfterTurn,

@@ -67,8 +67,7 @@ pub fn orders(
             launch.env.insert("LANES_PORT".to_owned(), port.to_string());
             launch.env.insert("LANES_PORT_COUNT".to_owned(), PORTS_OF_A_TASK.to_string());
         }
-        launch.reads_at_start =
-            harness.reads_at_start.clone().filter(|_| start).unwrap_or_default();
+        launch.reads_at_start = harness.reads_at_start.clone().unwrap_or_default();
         launch.command.extend(harness.runs_commands.then(|| launch.task_folder.clone()));
         Ok(launch)
     };
