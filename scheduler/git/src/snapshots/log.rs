@@ -104,6 +104,9 @@ pub struct Edit {
     pub change: Change,
     /// Before and after, where they were unusual.
     pub permissions: [Option<u32>; 2],
+    /// The file changed after the step had ended, and before that was recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_late: bool,
 }
 
 impl Event {

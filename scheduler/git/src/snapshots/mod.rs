@@ -30,6 +30,7 @@ mod workspace;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use lanes_proto::v1::FileChange;
@@ -138,8 +139,16 @@ impl Snapshots {
     }
 
     /// Records what the step changed. A repeat gives the first answer.
-    pub async fn after_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<Look> {
-        self.with(git, root, task, Need::Checkout, async |task| task.after_step(seq).await).await
+    pub async fn after_step(
+        &self,
+        git: &Git,
+        root: &str,
+        task: &str,
+        seq: u32,
+        ended: SystemTime,
+    ) -> Result<Look> {
+        self.with(git, root, task, Need::Checkout, async |task| task.after_step(seq, ended).await)
+            .await
     }
 
     /// Takes the place of [`Self::after_step`] for a set-up, however it ended. What it changed is in no

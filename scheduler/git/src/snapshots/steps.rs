@@ -1,9 +1,9 @@
 //! Recording a task's checkout before and after each step, and comparing what was recorded.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use lanes_proto::FIRST_JOB;
@@ -16,8 +16,12 @@ use super::survey::Survey;
 use super::trees::Comparison;
 use super::workspace::Workspace;
 use super::{Look, MISSING, Totals, patch, trees, unrecorded, upstream};
-use crate::names::{Name, covers};
+use crate::disk;
+use crate::names::{Name, covers, remark};
 use crate::worktrees::notes;
+
+/// What changes this soon after a step's end is still the step's.
+const AFTERMATH: Duration = Duration::from_secs(2);
 
 /// One call's view of a task, whose lock the caller holds.
 pub struct Task {
@@ -69,7 +73,7 @@ impl Task {
         Ok(identity)
     }
 
-    pub async fn after_step(&mut self, seq: u32) -> Result<Look> {
+    pub async fn after_step(&mut self, seq: u32, ended: SystemTime) -> Result<Look> {
         if let Some(Event { kind: Kind::Step { look, .. }, .. }) = self.log.step(seq) {
             return Ok(look.clone());
         }
@@ -92,15 +96,18 @@ impl Task {
         }
         let workspace = &self.workspace;
         let mut seen = self.keep(&now).await?;
-        let comparison = self.since_step(&open, &now).await?;
+        let mut comparison = self.since_step(&open, &now).await?;
         let totals = self.totals(&now).await?;
         trees::keep(workspace, &open.tree, &comparison.before).await?;
         trees::keep(workspace, &seen.tree, &comparison.after).await?;
         let changes = trees::changes(workspace, &comparison.before, &comparison.after).await?;
+        let paths = changes.iter().map(|change| change.path.clone()).collect();
+        let late = touched_since(&workspace.checkout.root, paths, ended + AFTERMATH).await?;
+        comparison.remarks.extend(remark("Changed after the turn had ended", &late));
         let edits = changes.into_iter().map(|change| {
-            let name = Name(change.path.clone());
+            let (name, is_late) = (Name(change.path.clone()), late.contains(&change.path));
             let sides = [&open.permissions, &now.survey.permissions];
-            Edit { change, permissions: sides.map(|side| side.get(&name).copied()) }
+            Edit { change, permissions: sides.map(|side| side.get(&name).copied()), is_late }
         });
         let edits: Vec<_> = edits.collect();
         let look = Look { tree: seen.identity.clone(), totals };
@@ -115,7 +122,7 @@ impl Task {
     /// Ends a step whose changes are not the task's: the baseline takes them in, and no undo reaches them.
     pub async fn after_setup(&mut self, seq: u32) -> Result<Look> {
         let Some(open) = self.log.open.take_if(|open| open.seq == seq) else {
-            return self.after_step(seq).await;
+            return self.after_step(seq, SystemTime::now()).await;
         };
         let now = self.snapshot().await?;
         let mut seen = self.keep(&now).await?;
@@ -319,4 +326,22 @@ impl Task {
         }));
         Ok(comparison)
     }
+}
+
+/// With no scheduler there, a step's end is recorded late, and a person may have been at work since.
+async fn touched_since(
+    root: &Path,
+    mut paths: BTreeSet<PathBuf>,
+    time: SystemTime,
+) -> Result<BTreeSet<PathBuf>> {
+    if SystemTime::now() < time {
+        return Ok(BTreeSet::new());
+    }
+    disk::with(root, move |root| {
+        let changed =
+            |path: &Path| root.join(path).symlink_metadata().map(|it| disk::changed_at(&it));
+        paths.retain(|path| changed(path).is_ok_and(|changed| changed > time));
+        Ok(paths)
+    })
+    .await
 }

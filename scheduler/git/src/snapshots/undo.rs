@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::log::{Edit, Event, Kind, Log};
 use super::restore::{Found, Staged};
@@ -65,6 +65,7 @@ async fn begin(task: &mut Task, number: u32, to: Back, own_branch: Option<&str>)
     }
     let Reversal { mut edits, mut foreign } = reversal;
     edits.retain(|_, edit| edit.change.before != edit.change.after);
+    let late = edits.extract_if(.., |_, edit| edit.is_late).map(|(path, _)| path).collect();
     let submodules = edits.extract_if(.., |_, edit| edit.change.involves(SUBMODULE));
     let submodules = submodules.map(|(path, _)| path).collect();
 
@@ -78,7 +79,10 @@ async fn begin(task: &mut Task, number: u32, to: Back, own_branch: Option<&str>)
     );
     let (heads, mut remarks) = rewind::plan(workspace, events, own_branch).await?;
     remarks.extend(remark("Submodules stay as they are", &submodules));
+    let left = remark("Changed after the turn had ended, and left so", &late);
+    remarks.extend(left.clone());
     if to_do.is_empty() && heads[0] == heads[1] {
+        left.map_or(Ok(()), |left| Err(anyhow!("there is nothing else to take back. {left}")))?;
         let place = if to == 0 { "before turn 1".to_owned() } else { format!("after turn {to}") };
         bail!("the files are already as they were {place}; name another turn with --to");
     }
@@ -159,17 +163,20 @@ struct Reversal {
 
 impl Reversal {
     fn add(&mut self, edits: Vec<Edit>) {
-        for Edit { change: Change { path, before, after }, permissions: [old, new] } in edits {
+        for Edit { change: Change { path, before, after }, permissions: [old, new], is_late } in
+            edits
+        {
             match self.edits.get_mut(&path) {
                 Some(reverse) => {
                     if reverse.change.before != before {
                         self.foreign.insert(path);
                     }
                     (reverse.change.before, reverse.permissions[0]) = (after, new);
+                    reverse.is_late |= is_late;
                 }
                 None => {
                     let change = Change { path: path.clone(), before: after, after: before };
-                    self.edits.insert(path, Edit { change, permissions: [new, old] });
+                    self.edits.insert(path, Edit { change, permissions: [new, old], is_late });
                 }
             }
         }

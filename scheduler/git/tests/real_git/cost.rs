@@ -26,7 +26,9 @@ async fn compare(scratch: &Scratch, place: &str) {
     let mut times = [const { Vec::new() }; WHAT.len()];
     let (snapshots, git, root) = (&scratch.snapshots, scratch.git(), &scratch.root);
     let before = async |seq| snapshots.before_step(&git, root, place, seq).await.unwrap();
-    let after = async |seq| snapshots.after_step(&git, root, place, seq).await.unwrap();
+    let after = async |seq| {
+        snapshots.after_step(&git, root, place, seq, std::time::SystemTime::now()).await.unwrap()
+    };
     // An agent does not end its turn in the very tick of its last edit.
     let edit = |round| {
         scratch.sh(&format!(

@@ -203,7 +203,7 @@ async fn turns_and_undo(seed: u64) -> bool {
     for turn in 1..=3 {
         snapshots.before_step(&git, root, "t", turn).await.unwrap();
         work(rng, &scratch);
-        snapshots.after_step(&git, root, "t", turn).await.unwrap();
+        snapshots.after_step(&git, root, "t", turn, std::time::SystemTime::now()).await.unwrap();
         states.push((scratch.files(), visible(&scratch)));
     }
     scratch.sh("git commit -q --amend --allow-empty -m Rewritten || true

@@ -94,7 +94,10 @@ impl Scratch {
     pub async fn step(&self, seq: u32, script: &str) -> Look {
         self.snapshots.before_step(&self.git(), &self.root, "t", seq).await.unwrap();
         self.sh(script);
-        self.snapshots.after_step(&self.git(), &self.root, "t", seq).await.unwrap()
+        self.snapshots
+            .after_step(&self.git(), &self.root, "t", seq, std::time::SystemTime::now())
+            .await
+            .unwrap()
     }
 
     pub async fn look(&self) -> Look {

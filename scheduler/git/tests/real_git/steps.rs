@@ -29,9 +29,13 @@ async fn a_step_has_its_own_changes_and_the_totals_are_of_all() {
     scratch.sh("rm binary");
     assert_eq!(snapshots.stat(&git, root, "t", Some(2)).await.unwrap().len(), 1);
     assert_eq!(files_of(&scratch, 2), None);
-    let second = snapshots.after_step(&git, root, "t", 2).await.unwrap();
+    let second =
+        snapshots.after_step(&git, root, "t", 2, std::time::SystemTime::now()).await.unwrap();
     scratch.sh("echo > later");
-    assert_eq!(snapshots.after_step(&git, root, "t", 2).await.unwrap(), second);
+    assert_eq!(
+        snapshots.after_step(&git, root, "t", 2, std::time::SystemTime::now()).await.unwrap(),
+        second
+    );
     assert_ne!(scratch.look().await.tree, second.tree);
     let files = [1, FIRST_JOB, 2].map(|seq| files_of(&scratch, seq).unwrap());
     assert_eq!(files, ["binary new notes old", "", "binary"]);
@@ -128,7 +132,7 @@ async fn calls_that_are_dropped_at_any_point_happen_once() {
     let before = scratch.files();
     despite_drops(|| snapshots.before_step(&git, root, "t", 1)).await;
     scratch.sh("commit a; rm notes; mkdir notes; echo > notes/inner");
-    despite_drops(|| snapshots.after_step(&git, root, "t", 1)).await;
+    despite_drops(|| snapshots.after_step(&git, root, "t", 1, std::time::SystemTime::now())).await;
     let undone = despite_drops(|| scratch.undo(1, None)).await;
     assert_eq!((undone.to, undone.files.join(" ")), (0, "a notes notes/inner".into()));
     assert_eq!(scratch.files(), before);

@@ -1,13 +1,15 @@
 //! What git does in a task's checkout around its turns.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, anyhow};
-use lanes_core::{Base, Product, Task, TaskId, Undone, Workspace};
+use lanes_core::{Base, Cause, Millis, Product, Stage, Task, TaskId, Undone, Workspace};
 use lanes_git::worktrees::{self, Prepared, Tree};
 use lanes_git::{Git, Snapshots};
 
 use super::git;
+use crate::clock;
 use crate::engine::Engine;
 use crate::error::{Error, Result, off_loop};
 
@@ -79,9 +81,23 @@ impl Site<'_> {
         let Self { snapshots, git, root, id, .. } = self;
         let look = match is_setup {
             true => snapshots.after_setup(git, root, id, seq).await?,
-            false => snapshots.after_step(git, root, id, seq).await?,
+            false => snapshots.after_step(git, root, id, seq, self.end_of(seq).await?).await?,
         };
         Ok(Product::Files(git::files(look)))
+    }
+
+    /// The latest that a turn which is being recorded can have been at work.
+    async fn end_of(&self, seq: u32) -> Result<SystemTime> {
+        let key = self.task.id.turn(seq);
+        let end = self.engine.read(move |reader| {
+            let turn = reader.records().turn(key)?;
+            let Stage::Recording { outcome, at, .. } = &turn.stage else { return Ok(None) };
+            // A lost lane's end is when that was noticed, but none outlives a reboot.
+            let boot = clock::boot().filter(|_| outcome.cause == Cause::LaneLost);
+            Ok(Some(boot.filter(|&boot| turn.started < Some(boot)).unwrap_or(*at)))
+        });
+        let since_epoch = |end: Millis| SystemTime::UNIX_EPOCH + Duration::from_millis(end.0);
+        Ok(end.await?.map_or_else(SystemTime::now, since_epoch))
     }
 
     pub async fn look(&self) -> Result<Product> {

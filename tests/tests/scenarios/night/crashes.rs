@@ -64,3 +64,23 @@ fn an_undo_is_finished_by_the_next_scheduler() {
     home.ok(&["wait", "t"]);
     assert_eq!(inside(&home, "t", "git status --short; cat *.txt"), "a\nb");
 }
+
+#[test]
+fn undo_leaves_what_a_person_edited_after_the_turn_while_no_scheduler_ran() {
+    let home = project("");
+    home.start("t", &does(&format!("echo edited >a.txt; {}", gate("turn"))));
+    until_reached(&home, "turn");
+    let task = home.show("t");
+    let journal = home.paths.lanes().join(format!("{}/journal", task["lane"]));
+    crash_at(&home, "turn");
+    home.until("its end to be 3 seconds old", || {
+        let records = lane_shared::journal::read(&journal, 0).unwrap().records;
+        let age = fs::metadata(&journal).unwrap().modified().unwrap().elapsed().unwrap_or_default();
+        format!("{records:?}").contains("Ended") && age.as_secs() >= 3
+    });
+    home.sh_in(task["directory"].as_str().unwrap(), "echo mine >b.txt");
+    home.ok(&["wait", "t"]);
+    let undone = home.run(&["undo", "t"]).exits(0);
+    assert!(format!("{undone:?}").contains("left so: b.txt"), "{undone:?}");
+    assert_eq!(inside(&home, "t", "cat a.txt b.txt"), "a\nmine");
+}
