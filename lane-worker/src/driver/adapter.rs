@@ -41,7 +41,8 @@ pub struct Adapter {
     stderr_buffer: Vec<u8>,
     search_path: String,
     has_exited: bool,
-    premises: Premises,
+    /// Until its first turn, if it started without one.
+    pub premises: Option<Premises>,
 }
 
 impl Adapter {
@@ -59,7 +60,6 @@ impl Adapter {
         if !Path::new(&launch.directory).is_dir() {
             return Err(format!("The directory {} does not exist.", launch.directory));
         }
-        let premises = Premises::of(&launch);
         let dialect = lane_harnesses::dialect(&launch, &environment, Rc::new(Disk));
         let start = dialect.start();
         for (path, content) in &start.files {
@@ -98,23 +98,14 @@ impl Adapter {
             stderr_buffer: vec![0; FIRST_READ_BYTES],
             search_path,
             has_exited: false,
-            premises,
+            premises: None,
             session: Session::new(launch, dialect),
         })
     }
 
-    /// Opens the session, unless the adapter has started from files that are no longer so.
-    pub fn open(&mut self, set_by_turn: &[String], inputs: &mut VecDeque<Input>) {
-        if let Some(end) = self.outdated() {
-            return inputs.push_back(end);
-        }
-        self.session.open(set_by_turn);
-        inputs.extend(self.session.take_events().into_iter().map(Input::Agent));
-    }
-
-    /// What ends it, if it has.
-    pub fn outdated(&self) -> Option<Input> {
-        let file = self.premises.changed()?;
+    /// What ends it, if it started ahead of its first turn from files that are no longer so.
+    pub fn outdated(&mut self) -> Option<Input> {
+        let file = self.premises.take()?.changed()?;
         let detail = format!("{} changed after the adapter had started.", file.display());
         Some(Input::AdapterExited { detail, retry: true })
     }

@@ -32,8 +32,8 @@ use prost::Message;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
-use self::enclosure::Enclosure;
 use self::{adapter::Adapter, census::Census, gauge::Gauge, service::Link, store::Store};
+use self::{enclosure::Enclosure, premises::Premises};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
 use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
@@ -250,6 +250,11 @@ impl Driver {
                 let detail = format!("The list of sessions cannot be stored: {error}.");
                 input = Input::Agent(Event::Failed(Outcome::failed(Cause::StartupFailed, detail)));
             }
+            let brings_turn = matches!(&input, Input::Orders(orders) if orders.turn.is_some());
+            let adapter = self.adapter.as_mut().filter(|_| brings_turn);
+            if let Some(end) = adapter.and_then(Adapter::outdated) {
+                self.apply(end);
+            }
             self.apply(input);
         }
         self.adapter.iter_mut().for_each(Adapter::write);
@@ -305,9 +310,9 @@ impl Driver {
             (Effect::Exit, _) => self.exiting = true,
             (_, None) => {}
             (Effect::Open { set_by_turn }, Some(adapter)) => {
-                adapter.open(&set_by_turn, &mut self.inputs);
+                adapter.session.open(&set_by_turn);
+                self.inputs.extend(adapter.session.take_events().into_iter().map(Input::Agent));
             }
-            (Effect::CheckPremises, Some(adapter)) => self.inputs.extend(adapter.outdated()),
             (Effect::KeepFiles(files), Some(adapter)) => {
                 self.store.keep(adapter.session.copies_to_keep(files));
             }
@@ -353,7 +358,9 @@ impl Driver {
         let scope = self.enclosure.enter(self.machine.limits());
         scope.inspect(|scope| self.gauge.use_scope(scope.agent.clone()));
         let submitted = self.link.environment.get_or_init(|| submitted);
+        let premises = (self.machine.health().turn == 0).then(|| Premises::of(&launch));
         let mut adapter = Adapter::spawn(launch, submitted, scope)?;
+        adapter.premises = premises;
         adapter.session.cost = cost;
         tracing::info!(pid = adapter.pid, "adapter started");
         Ok(adapter)

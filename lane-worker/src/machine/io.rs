@@ -161,8 +161,6 @@ pub enum Effect {
     Open {
         set_by_turn: Vec<String>,
     },
-    /// Lose the adapter if what it read as it started has changed.
-    CheckPremises,
     /// Keep those that the prompt will link to. They reach the disk before any later `Journal`.
     KeepFiles(Vec<File>),
     SetOptions(BTreeMap<String, String>),

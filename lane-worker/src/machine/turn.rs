@@ -23,10 +23,9 @@ impl Machine {
 
     fn admit(&mut self, seq: u32, step: Step) {
         if seq > 0 && self.turn.is_none() && self.admitted.insert(seq) {
-            if self.last_seq == 0 && matches!(self.stage, Stage::Opening | Stage::Open) {
+            if self.last_seq == 0 && self.stage == Stage::Opening {
                 // The session was asked for ahead of this turn.
                 self.restart_clocks();
-                self.effects.push(Effect::CheckPremises);
             }
             self.last_seq = seq;
             self.memory.begin_turn(self.now);

@@ -198,7 +198,7 @@ impl Worker {
         }
         match effect {
             Effect::Journal(fact) => self.journal.unwritten.push(fact),
-            Effect::Record { .. } | Effect::KeepFiles(_) | Effect::CheckPremises => {}
+            Effect::Record { .. } | Effect::KeepFiles(_) => {}
             Effect::Spawn(launch) => self.agent.start(launch, run),
             Effect::Open { .. } => self.agent.begin_to_open(run),
             Effect::Prompt(assignment) => self.agent.take_prompt(assignment, run),
