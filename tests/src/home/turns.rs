@@ -58,6 +58,14 @@ impl Home {
         self.until_some(&format!("{task} to ask for approval"), oldest)
     }
 
+    /// Waits for the slow work that no command shows or waits for.
+    #[track_caller]
+    pub fn until_no_chores(&self) {
+        let database = rusqlite::Connection::open(self.paths.database()).expect("a database");
+        let chores = || database.query_row("SELECT count(*) FROM chores", [], |row| row.get(0));
+        self.until("every chore to end", || chores() == Ok(0));
+    }
+
     /// Those of the agent's copies, and of what they started, that are alive.
     pub fn survivors(&self) -> Vec<u32> {
         let pids = self.ledger().pids();

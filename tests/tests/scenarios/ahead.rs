@@ -156,9 +156,7 @@ fn a_session_whose_opening_writes_is_not_loaded_ahead_and_its_turn_can_be_undone
     let home = with_lanes(2);
     home.agent_flags(&["--on-new", "append hook x", "--on-load", "append hook x; replay"]);
     home.start_hanging("a", "say one");
-    let database = rusqlite::Connection::open(home.paths.database()).unwrap();
-    let chores = || database.query_row("SELECT count(*) FROM chores", [], |row| row.get(0));
-    home.until("the look at its files", || chores() == Ok(0));
+    home.until_no_chores();
     home.ok(&["interrupt", "a"]);
     until_laneless(&home, "a");
     home.ok(&["undo", "a"]);

@@ -178,3 +178,20 @@ fn a_subscriptions_limit_pauses_its_model_or_its_login_until_the_reset() {
         assert_eq!(status["quotas"][0]["meters"][0]["used_percent"], 100.0, "{status:#}");
     }
 }
+
+#[test]
+fn a_hook_that_writes_as_the_session_opens_keeps_no_interrupted_turn_from_an_undo() {
+    let rig = Rig::new(Harness::Claude);
+    let hook = json!({"type": "command", "command": "echo opened >> hook.log"});
+    let settings = json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}});
+    fs::create_dir(rig.file(".claude")).unwrap();
+    fs::write(rig.file(".claude/settings.json"), settings.to_string()).unwrap();
+    rig.init_git();
+    rig.begin("a", UNATTENDED, ENDLESS);
+    rig.until_made("a", "started");
+    rig.until_no_chores();
+    rig.ok(&["interrupt", "a"]);
+    rig.until_task("a", "no lane", |task| task["lane"] == 0);
+    rig.ok(&["undo", "a"]);
+    assert!(!rig.file("hook.log").exists() && !rig.file("started").exists());
+}
