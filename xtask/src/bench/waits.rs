@@ -122,8 +122,8 @@ fn worktree(plan: &Plan) -> Result<()> {
         anyhow::Ok([answered, made])
     };
     let remove = |flags: &[&str]| {
-        // Nobody types `rm` within the moment in which the turn's last snapshot is still being stamped.
-        std::thread::sleep(std::time::Duration::from_millis(200));
+        // As for a person, the scheduler is done with what follows the turn's last snapshot.
+        std::thread::sleep(std::time::Duration::from_millis(300));
         let answered = time(home.command(&[&["rm", "w"], flags].concat()))?;
         let rest = lasting(|| {
             while !is_deleted() {

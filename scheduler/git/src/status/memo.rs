@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -17,6 +18,8 @@ use crate::disk;
 /// How many checkouts are remembered, and in how many bytes beside the latest.
 const CHECKOUTS: usize = 32;
 const BYTES: usize = 2 << 20;
+/// An inventory waits this long, so that it does not slow the rest of the work that asked git.
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// The latest is last.
 static MEMOS: Mutex<VecDeque<Arc<Memo>>> = Mutex::new(VecDeque::new());
@@ -118,11 +121,15 @@ impl Memo {
     fn keep(self) {
         let memo = Arc::new(self);
         forget(&memo.root);
-        memos().push_back(memo.clone());
-        // Nobody waits for this but the next look.
-        tokio::task::spawn_blocking(move || {
-            memo.inventory();
-            forget_oldest();
+        let kept = Arc::downgrade(&memo);
+        memos().push_back(memo);
+        tokio::spawn(async move {
+            tokio::time::sleep(PAUSE).await;
+            let Some(memo) = kept.upgrade() else { return };
+            tokio::task::spawn_blocking(move || {
+                memo.inventory.get_or_init(|| memo.take_inventory());
+                forget_oldest();
+            });
         });
     }
 
@@ -135,18 +142,24 @@ impl Memo {
         Status::parse(&self.output, &self.marked).ok()
     }
 
-    fn inventory(&self) -> Option<&Inventory> {
-        let take = || {
-            let status = self.sources.state.and_then(|_| self.status())?;
-            // Git does not say that a folder is ignored if it has the name of a tracked file.
-            let mut deleted = status.changed.iter().filter(|file| file.entry.is_none());
-            if deleted.any(|file| disk::is_folder(&self.root.join(&file.path))) {
-                return None;
-            }
-            let ignored = status.ignored.iter().map(|path| self.root.join(path)).collect();
-            Inventory::take(&self.root, &ignored, self.asked)
-        };
-        self.inventory.get_or_init(take).as_ref()
+    fn take_inventory(&self) -> Option<Inventory> {
+        let status = self.sources.state.and_then(|_| self.status())?;
+        // Git does not say that a folder is ignored if it has the name of a tracked file.
+        let mut deleted = status.changed.iter().filter(|file| file.entry.is_none());
+        if deleted.any(|file| disk::is_folder(&self.root.join(&file.path))) {
+            return None;
+        }
+        let ignored = status.ignored.iter().map(|path| self.root.join(path)).collect();
+        Inventory::take(&self.root, &ignored, self.asked)
+    }
+
+    fn are_files_unchanged(&self) -> bool {
+        let mut is_new = false;
+        let inventory = self.inventory.get_or_init(|| {
+            is_new = true;
+            self.take_inventory()
+        });
+        inventory.as_ref().is_some_and(|inventory| is_new || inventory.is_current())
     }
 
     fn recall(&self, shell: u64, now: Moment) -> Recalled {
@@ -158,7 +171,7 @@ impl Memo {
         if sources.state.is_none() || sources.state != self.sources.state {
             return Recalled::Sources(sources, None);
         }
-        match self.inventory().filter(|files| files.is_current()).and_then(|_| self.status()) {
+        match self.are_files_unchanged().then(|| self.status()).flatten() {
             Some(status) => Recalled::All(Status { is_flat: true, ..status }),
             None => Recalled::Sources(sources, Some(self.marked.clone())),
         }
