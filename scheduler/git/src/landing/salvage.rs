@@ -12,11 +12,11 @@ use crate::worktrees::copy::duplicate;
 use crate::worktrees::notes::{Notes, digest};
 use crate::worktrees::site::Site;
 
-/// More than this in one ignored folder or file was built or fetched, and not written.
-const PATH_LIMIT: u64 = 1 << 20;
-const TOTAL_LIMIT: u64 = 64 << 20;
+/// What is built or fetched is in folders with these names, or with these files in them.
+const CACHES: [&str; 2] = ["__pycache__", "node_modules"];
+const CACHE_SIGNS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// Copies them into `folder`, and leaves what there is to say for [`remarks`].
+/// Links them into `folder`, and leaves what there is to say for [`remarks`].
 pub async fn save(site: &Site, folder: &Path) -> Result<()> {
     let (status, extras) = site.status().await?;
     let (origin, to) = (PathBuf::from(&site.tree.origin), folder.to_owned());
@@ -57,19 +57,19 @@ fn copy_out(
     let is_copy =
         |file: &Path| covers(&notes.copied, file) && is_same(&root.join(file), &origin.join(file));
     let (mut saved, mut lost) = (BTreeSet::new(), BTreeSet::new());
-    let mut room = TOTAL_LIMIT;
     for path in paths.iter().filter(|path| !path.parent().is_some_and(|above| covers(paths, above)))
     {
         let is_spare = |file: &Path| is_from_set_up(file) || is_copy(file);
-        match files_within(root, path, room.min(PATH_LIMIT), is_spare) {
-            Some((files, _)) if files.is_empty() => {}
-            Some((files, size)) => {
+        match files_within(root, path, is_spare) {
+            Some(files) if files.is_empty() => {}
+            Some(files) => {
                 for file in files {
-                    let to = folder.join(&file);
+                    let (from, to) = (root.join(&file), folder.join(&file));
                     disk::make_private(to.parent().unwrap_or(folder))?;
-                    duplicate(&root.join(file), &to)?;
+                    if fs::hard_link(&from, &to).is_err() {
+                        duplicate(&from, &to)?;
+                    }
                 }
-                room -= size;
                 saved.insert(path.clone());
             }
             None => _ = lost.insert(path.clone()),
@@ -80,20 +80,17 @@ fn copy_out(
         "Files that did not land are kept in {} until the task is removed",
         folder.display()
     );
-    let gone =
-        "Files that did not land, and were too large to keep or unreadable, went with the worktree";
+    let gone = "Files that did not land, and could not be read, went with the worktree";
     Ok([remark(&kept, &saved), remark(gone, &lost)].into_iter().flatten().collect())
 }
 
-/// The files at or below a path that are worth keeping, and their size. `None` past the limit, or if one
-/// cannot be read.
+/// The files at or below a path that are worth keeping. `None` if one cannot be read.
 fn files_within(
     root: &Path,
     path: &Path,
-    limit: u64,
     is_spare: impl Fn(&Path) -> bool,
-) -> Option<(Vec<PathBuf>, u64)> {
-    let (mut files, mut size) = (Vec::new(), 0);
+) -> Option<Vec<PathBuf>> {
+    let mut files = Vec::new();
     let is_reachable = disk::obstacle(root, path).is_none();
     let is_cached = path.ancestors().skip(1).any(|above| is_cache(root, above));
     let mut left = Vec::from_iter((is_reachable && !is_cached).then(|| path.to_owned()));
@@ -105,8 +102,7 @@ fn files_within(
                 left.extend(inner.iter().map(|entry| path.join(entry.file_name())));
             }
             Some(found) if (found.is_file() || found.is_symlink()) && !is_spare(&path) => {
-                size += found.len();
-                if size > limit || found.is_file() && fs::File::open(&file).is_err() {
+                if found.is_file() && fs::File::open(&file).is_err() {
                     return None;
                 }
                 files.push(path);
@@ -114,12 +110,12 @@ fn files_within(
             _ => {}
         }
     }
-    Some((files, size))
+    Some(files)
 }
 
 fn is_cache(root: &Path, folder: &Path) -> bool {
-    let is_tagged = || root.join(folder).join("CACHEDIR.TAG").exists();
-    folder.file_name().is_some_and(|name| name == "__pycache__" || is_tagged())
+    let has_sign = || CACHE_SIGNS.iter().any(|sign| root.join(folder).join(sign).exists());
+    folder.file_name().is_some_and(|name| CACHES.iter().any(|it| name == *it) || has_sign())
 }
 
 /// A copy has the time of its original, which spares reading most.
