@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
+use nix::sys::stat::stat;
 
 use super::sources::Sources;
-use super::stamp::{Inventory, Moment};
+use super::stamp::{Inventory, Moment, changed_at};
 use super::{LIST_INDEX, Status, Submodules, marked};
 use crate::command::{Command, Git};
-use crate::disk;
+use crate::{disk, layout};
 
 /// How many checkouts are remembered, and in how many bytes beside the latest.
 const CHECKOUTS: usize = 32;
@@ -82,6 +83,14 @@ pub async fn read<C: Fn(&[&str]) -> Command>(
 /// What git last said of a checkout, which may be out of date.
 pub fn last(root: &Path) -> Option<Status> {
     memo_of(root)?.status()
+}
+
+/// Whether git too would go by the files' times alone. It reads a file that is newer than the index, and
+/// so sees a second write to a mapped page, which changes no time.
+pub fn is_as_sure_as_git(root: &Path) -> bool {
+    let newest = memo_of(root).and_then(|memo| Some(memo.inventory.get()?.as_ref()?.newest));
+    let index = layout::git_folder(root).and_then(|folder| stat(&folder.join("index")).ok());
+    newest.is_some() && newest <= index.as_ref().and_then(changed_at)
 }
 
 fn memo_of(root: &Path) -> Option<Arc<Memo>> {

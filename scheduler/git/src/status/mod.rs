@@ -293,3 +293,13 @@ async fn is_start_of_file(git: &Git, root: &Path, tree: &str, path: &Path) -> Re
     let whole = git.at(root, &["cat-file", "--filters"]).args([name]).bytes().await;
     Ok(whole.is_ok_and(|whole| whole.starts_with(&found)))
 }
+
+/// As [`read`], for a checkout that is about to be deleted.
+pub async fn read_surely(git: &Git, root: &Path) -> Result<Status> {
+    let status = read(git, root).await?;
+    if !status.is_flat || memo::is_as_sure_as_git(root) {
+        return Ok(status);
+    }
+    memo::forget(root);
+    read(git, root).await
+}

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::{AtFlags, OFlag, open};
-use nix::sys::stat::{FileStat, Mode, fstatat, lstat, stat};
+use nix::sys::stat::{FileStat, Mode, SFlag, fstatat, lstat, stat};
 use nix::sys::statfs::statfs;
 use nix::time::{ClockId, clock_gettime};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
@@ -39,6 +39,8 @@ pub struct Inventory {
     moment: Moment,
     /// Those with the newest files are first, as the next edit is likeliest there.
     folders: Vec<Folder>,
+    /// The last change to a regular file.
+    pub newest: Duration,
 }
 
 struct Folder {
@@ -65,14 +67,16 @@ impl Moment {
         Some(hasher.finish())
     }
 
-    /// Of the files with these names in a folder. With the second in which the newest was changed.
-    fn stamp_folder(self, path: &Path, mut names: &[u8]) -> Result<(u64, i64)> {
+    /// Of the files with these names in a folder. With the last change to a regular one.
+    fn stamp_folder(self, path: &Path, mut names: &[u8]) -> Result<(u64, Duration)> {
         let folder = open(path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?;
-        let (mut stamp, mut newest) = (0, 0);
+        let (mut stamp, mut newest) = (0, Duration::ZERO);
         while let Ok(name) = CStr::from_bytes_until_nul(names) {
             let found = fstatat(&folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
             stamp = self.stamp(&found, stamp).context("it has changed")?;
-            newest = found.st_ctime.max(newest);
+            if found.st_mode & SFlag::S_IFMT.bits() == SFlag::S_IFREG.bits() {
+                newest = newest.max(changed_at(&found).unwrap_or_default());
+            }
             names = &names[name.count_bytes() + 1..];
         }
         Ok((stamp, newest))
@@ -81,12 +85,16 @@ impl Moment {
     /// Goes on from the stamp `so_far`.
     #[allow(clippy::unnecessary_cast, reason = "the types differ from system to system")]
     fn stamp(self, file: &FileStat, so_far: u64) -> Option<u64> {
-        let changed = Duration::new(file.st_ctime.try_into().ok()?, file.st_ctime_nsec as u32);
+        let changed = changed_at(file)?;
         let (seconds, fraction) = (changed.as_secs(), changed.subsec_nanos().into());
         let facts = [file.st_dev as u64, file.st_ino, file.st_size as u64, seconds, fraction];
         (changed + disk::time_step(file.st_ctime_nsec) < self.0)
             .then(|| xxh3_64_with_seed(facts.map(u64::to_ne_bytes).as_flattened(), so_far))
     }
+}
+
+pub fn changed_at(file: &FileStat) -> Option<Duration> {
+    Some(Duration::new(file.st_ctime.try_into().ok()?, file.st_ctime_nsec as u32))
 }
 
 impl Inventory {
@@ -123,7 +131,12 @@ impl Inventory {
         walked.ok()?;
         let mut folders = Vec::from_iter(folders.try_iter());
         folders.sort_by_key(|&(newest, _)| newest);
-        Some(Self { moment, folders: folders.into_iter().map(|(_, folder)| folder).collect() })
+        let Reverse(newest) = folders.first()?.0;
+        Some(Self {
+            moment,
+            newest,
+            folders: folders.into_iter().map(|(_, folder)| folder).collect(),
+        })
     }
 
     pub fn is_current(&self) -> bool {

@@ -173,6 +173,18 @@ async fn what_is_ignored_is_not_looked_at_but_another_shell_asks_again() {
     assert!(!home.compare("in another shell").await.1);
 }
 
+#[tokio::test]
+async fn before_a_deletion_git_is_asked_about_a_file_that_is_newer_than_the_index() {
+    let home = Home::new(true);
+    let (git, root) = (Git::new(&home.environment), home.root());
+    home.sh(&root, "git add -A; git commit -qm All").unwrap();
+    home.settle("with all committed").await;
+    assert_eq!(read_surely(&git, &root).await.unwrap().is_flat, keeps_times(&root));
+    home.sh(&root, "touch top").unwrap();
+    home.settle("with a file touched").await;
+    assert!(!read_surely(&git, &root).await.unwrap().is_flat);
+}
+
 #[test]
 fn a_file_that_could_change_again_within_its_tick_has_no_stamp() {
     let folder = tempfile::tempdir().unwrap();

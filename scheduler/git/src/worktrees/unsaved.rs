@@ -131,7 +131,7 @@ async fn sign_in(record: &Record) -> Result<Option<String>> {
 /// Edits in the worktree, and work in the repositories and worktrees that are anywhere inside it.
 async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<Option<String>> {
     let root = Path::new(&tree.path);
-    let status = status::read(git, root).await?;
+    let status = status::read_surely(git, root).await?;
     let mut places = vec![root.to_owned()];
     if status.is_flat {
         places = status.ignored.iter().map(|path| root.join(path).components().collect()).collect();
@@ -147,7 +147,9 @@ async fn in_files(git: &Git, tree: &Tree, repository: Option<&Path>) -> Result<O
             if !tracked.args([folder.join("HEAD")]).bytes().await?.is_empty() {
                 continue;
             }
-        } else if let Some(edits) = edits_in(&folder, status::read(git, &folder).await?).await? {
+        } else if let Some(edits) =
+            edits_in(&folder, status::read_surely(git, &folder).await?).await?
+        {
             return Ok(Some(edits));
         }
         if shared.starts_with(root)
