@@ -22,8 +22,8 @@ impl Store {
         let tasks: Vec<Task> = self.docs(
             "SELECT doc FROM tasks WHERE id IN (
                  SELECT id FROM tasks WHERE rank >= ?
-                 UNION SELECT task FROM turns WHERE live
-                 UNION SELECT printf('%012x', doc ->> 'task') FROM lanes
+                 UNION ALL SELECT task FROM turns WHERE live
+                 UNION ALL SELECT printf('%012x', doc ->> 'task') FROM lanes
              )",
             [UNSETTLED],
         )?;
