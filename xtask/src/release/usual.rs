@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use lanes_tests::cargo::PROGRAMS;
 use lanes_tests::home::{Home, Running, Setup};
 
-/// From the plainest up. Each has a scheduler of its own, and says whether its project is a git checkout. A `|` parts
-/// the words of a command.
+/// From the plainest up. Each has a scheduler of its own, and says whether its project is a git
+/// checkout. A `|` parts the words of a command.
 const DAYS: [(bool, &[&str]); 3] = [
     (false, &["run|-n|a|say hello", "run|-n|b|say hello", "send|a|say again", "show|a", "ls"]),
     (
