@@ -216,7 +216,8 @@ impl Adapter {
 
     /// The adapter lives on without the process that does its work, and would never answer.
     pub fn lost_agent(&self) -> Option<Input> {
-        let has_child = || tree::descendants().iter().any(|process| process.parent == self.pid);
+        let has_child =
+            || tree::descendants().iter().any(|it| it.parent == self.pid && !it.is_dying);
         let detail = || "The agent's process died under its adapter.".to_owned();
         (self.session.needs_child()
             && self.stdin.is_some()
