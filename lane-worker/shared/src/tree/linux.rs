@@ -120,6 +120,14 @@ pub fn descendants() -> Vec<Process> {
     found
 }
 
+/// Whether any process of this name has its working directory at or below `folder`.
+pub fn works_in(name: &str, folder: &Path) -> bool {
+    let is_there = |pid: &u32| {
+        fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it.starts_with(folder))
+    };
+    numbered("/proc").filter(is_there).filter_map(stat).any(|stat| stat.comm == name)
+}
+
 fn children(pid: u32) -> Vec<Stat> {
     let list = |thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok();
     let lists: String = numbered(&format!("/proc/{pid}/task")).filter_map(list).collect();

@@ -4,6 +4,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -132,4 +133,13 @@ fn look(which: ProcessesToUpdate) -> System {
     let mut system = System::new();
     system.refresh_processes_specifics(which, true, what);
     system
+}
+
+/// Whether any process of this name has its working directory at or below `folder`.
+pub fn works_in(name: &str, folder: &Path) -> bool {
+    let mut system = System::new();
+    let wanted = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    let mut named = system.processes_by_exact_name(name.as_ref());
+    named.any(|process| process.cwd().is_some_and(|it| it.starts_with(folder)))
 }

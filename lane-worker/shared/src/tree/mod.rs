@@ -12,7 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::{Duration, SystemTime};
 
-pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, held_memory, memory};
+pub use os::{adopt_orphans, bind_to_parent, cpu_time, descendants, held_memory, memory, works_in};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::folder::{LaneFolder, append_to};

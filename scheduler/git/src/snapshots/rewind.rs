@@ -95,6 +95,7 @@ pub async fn apply(
     if paths.is_empty() {
         return Ok(());
     }
+    crate::worktrees::stale::unlock_index(root, &checkout.git_folder).await?;
     // Git reads files as it refreshes the index, and Git LFS keeps what it reads.
     let reset = git.at(root, &["reset", "--quiet"]).lfs_storage(&workspace.scratch.join("lfs"));
     reset.paths(paths).run_to_end().await

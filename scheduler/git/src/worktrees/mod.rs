@@ -15,6 +15,7 @@ mod remove;
 pub(crate) mod shift;
 pub(crate) mod site;
 pub(crate) mod stage;
+pub(crate) mod stale;
 mod unsaved;
 
 pub use self::create::create;

@@ -51,6 +51,7 @@ impl Site {
         if site.notes.is_committing {
             site.clear_locks().await?;
         }
+        super::stale::unlock_index(&site.root, &site.git_folder).await?;
         Ok(site)
     }
 

@@ -84,3 +84,27 @@ fn undo_leaves_what_a_person_edited_after_the_turn_while_no_scheduler_ran() {
     assert!(format!("{undone:?}").contains("left so: b.txt"), "{undone:?}");
     assert_eq!(inside(&home, "t", "cat a.txt b.txt"), "a\nmine");
 }
+
+#[test]
+fn the_lock_of_a_killed_git_stops_no_undo_or_landing_and_a_live_gits_stays() {
+    let home = project("");
+    let leave_lock = "touch $(git rev-parse --git-path index.lock)";
+    work(&home, "t", "echo one >a.txt").exits(0);
+    more(&home, "t", &format!("echo two >a.txt; {leave_lock}")).exits(0);
+    home.ok(&["undo", "t"]);
+
+    let mut commit = home.program(home.bin.join("git"));
+    commit
+        .current_dir(home.ok(&["path", "t"]))
+        .env("GIT_EDITOR", format!("{}; false", gate("editor")));
+    let commit = lanes_tests::home::Running::start(commit.args(["commit", "-a"]));
+    until_reached(&home, "editor");
+    home.run(&["land", "t"]).exits(1);
+    inside(&home, "t", "test -e $(git rev-parse --git-path index.lock)");
+    open(&home, "editor");
+    commit.finish();
+
+    inside(&home, "t", leave_lock);
+    home.ok(&["land", "t"]);
+    assert_eq!(home.sh("cat a.txt"), "one");
+}
