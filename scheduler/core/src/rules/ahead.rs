@@ -154,10 +154,16 @@ impl World {
         }
     }
 
-    /// The tasks whose files git must leave alone until such a lane is gone.
+    /// The tasks whose files git must leave alone until such a lane is gone. One that stops work
+    /// meanwhile may still have a chore.
     pub(crate) fn waiting_for_loads(&self) -> BTreeSet<TaskId> {
         let roots = self.loads_ahead().filter_map(|(_, task)| task.spec.root.as_ref());
-        roots.flat_map(|root| self.users_of(root)).collect()
+        let waiting = self.put_off.iter().filter_map(|id| self.tasks.get(id));
+        let all_in = |root| {
+            let still = waiting.clone().filter(move |task| task.spec.root.as_ref() == Some(root));
+            self.users_of(root).chain(still.map(|task| task.id))
+        };
+        roots.flat_map(all_in).collect()
     }
 
     fn loads_ahead(&self) -> impl Iterator<Item = (&Lane, &Task)> {
