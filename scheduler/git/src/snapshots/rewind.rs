@@ -81,6 +81,7 @@ pub async fn apply(
     if !stands_on(checkout, branch).await? {
         return Ok(());
     }
+    crate::worktrees::stale::unlock(root, branch).await?;
     if from != to {
         if git.at(root, &resolve("HEAD")).answer().await?.as_ref() == Some(from) {
             kept::keep(git, root, branch, from).run_to_end().await?;
@@ -95,7 +96,6 @@ pub async fn apply(
     if paths.is_empty() {
         return Ok(());
     }
-    crate::worktrees::stale::unlock_index(root, &checkout.git_folder).await?;
     // Git reads files as it refreshes the index, and Git LFS keeps what it reads.
     let reset = git.at(root, &["reset", "--quiet"]).lfs_storage(&workspace.scratch.join("lfs"));
     reset.paths(paths).run_to_end().await

@@ -51,7 +51,7 @@ impl Site {
         if site.notes.is_committing {
             site.clear_locks().await?;
         }
-        super::stale::unlock_index(&site.root, &site.git_folder).await?;
+        super::stale::unlock(&site.root, &tree.branch).await?;
         Ok(site)
     }
 

@@ -88,7 +88,8 @@ fn undo_leaves_what_a_person_edited_after_the_turn_while_no_scheduler_ran() {
 #[test]
 fn the_lock_of_a_killed_git_stops_no_undo_or_landing_and_a_live_gits_stays() {
     let home = project("");
-    let leave_lock = "touch $(git rev-parse --git-path index.lock)";
+    let leave_lock = "for name in index HEAD refs/heads/lanes/t; do \
+        touch $(git rev-parse --git-path $name).lock; done";
     work(&home, "t", "echo one >a.txt").exits(0);
     more(&home, "t", &format!("echo two >a.txt; {leave_lock}")).exits(0);
     home.ok(&["undo", "t"]);
