@@ -12,12 +12,6 @@ const AWAKE: ClockId = ClockId::CLOCK_MONOTONIC;
 #[cfg(target_os = "macos")]
 const AWAKE: ClockId = ClockId::from_raw(nix::libc::CLOCK_UPTIME_RAW);
 
-/// It counts from the machine's start, through any sleep.
-#[cfg(target_os = "linux")]
-const UP: ClockId = ClockId::CLOCK_BOOTTIME;
-#[cfg(target_os = "macos")]
-const UP: ClockId = ClockId::CLOCK_MONOTONIC;
-
 /// How often the wall clock is looked at where no timer follows it.
 const GLANCE: Duration = Duration::from_secs(60);
 
@@ -27,11 +21,6 @@ pub fn now() -> Now {
     let wall = Millis(wall.as_millis() as u64);
     let midnight = day_start(wall, 1);
     Now { wall, uptime: Uptime(uptime.as_millis() as u64), midnight }
-}
-
-pub fn boot() -> Option<Millis> {
-    let up = Duration::from(clock_gettime(UP).ok()?);
-    Some(Millis(now().wall.0.checked_sub(up.as_millis() as u64)?))
 }
 
 /// When the day of `time` began, or the one so many days later, in the local time zone.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::log::{Edit, Event, Kind, Log};
 use super::restore::{Found, Staged};
@@ -82,7 +82,9 @@ async fn begin(task: &mut Task, number: u32, to: Back, own_branch: Option<&str>)
     let left = remark("Changed after the turn had ended, and left so", &late);
     remarks.extend(left.clone());
     if to_do.is_empty() && heads[0] == heads[1] {
-        left.map_or(Ok(()), |left| Err(anyhow!("there is nothing else to take back. {left}")))?;
+        if let Some(left) = left {
+            bail!("there is nothing else to take back. {left}");
+        }
         let place = if to == 0 { "before turn 1".to_owned() } else { format!("after turn {to}") };
         bail!("the files are already as they were {place}; name another turn with --to");
     }

@@ -6,10 +6,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, anyhow};
 use lanes_core::{Base, Cause, Millis, Product, Stage, Task, TaskId, Undone, Workspace};
 use lanes_git::worktrees::{self, Prepared, Tree};
-use lanes_git::{Git, Snapshots};
+use lanes_git::{Boot, Git, Snapshots};
 
 use super::git;
-use crate::clock;
 use crate::engine::Engine;
 use crate::error::{Error, Result, off_loop};
 
@@ -89,15 +88,17 @@ impl Site<'_> {
     /// The latest that a turn which is being recorded can have been at work.
     async fn end_of(&self, seq: u32) -> Result<SystemTime> {
         let key = self.task.id.turn(seq);
+        let time = |time: Millis| SystemTime::UNIX_EPOCH + Duration::from_millis(time.0);
         let end = self.engine.read(move |reader| {
             let turn = reader.records().turn(key)?;
-            let Stage::Recording { outcome, at, .. } = &turn.stage else { return Ok(None) };
+            let Stage::Recording { outcome, at, .. } = &turn.stage else {
+                return Ok(SystemTime::now());
+            };
             // A lost lane's end is when that was noticed, but none outlives a reboot.
-            let boot = clock::boot().filter(|_| outcome.cause == Cause::LaneLost);
-            Ok(Some(boot.filter(|&boot| turn.started < Some(boot)).unwrap_or(*at)))
+            let boot = (outcome.cause == Cause::LaneLost).then(|| Boot::latest().time);
+            Ok(boot.filter(|&boot| turn.started.map(time) < Some(boot)).unwrap_or(time(*at)))
         });
-        let since_epoch = |end: Millis| SystemTime::UNIX_EPOCH + Duration::from_millis(end.0);
-        Ok(end.await?.map_or_else(SystemTime::now, since_epoch))
+        end.await
     }
 
     pub async fn look(&self) -> Result<Product> {
