@@ -11,7 +11,7 @@ use lanes_proto::v1::{
     self, Environment, HarnessRequest, ListHarnessesRequest, ListSessionsRequest, Pause, Quota,
     Session, Verdict,
 };
-use tonic::Status;
+use lanes_setup::harness::Unusable;
 
 use super::context::Context;
 use super::exit::Exit;
@@ -91,8 +91,7 @@ async fn list(cx: &mut Context, name: Option<String>) -> Result<Exit> {
     if let Some(name) = &name {
         harnesses.retain(|harness| harness.name == *name);
         if harnesses.is_empty() {
-            let message = format!("no harness is called {name}; `lanes harness ls` lists them");
-            return Err(CallError(Status::not_found(message)).into());
+            return Err(CallError(Unusable::unknown(name).into()).into());
         }
     }
     harnesses.sort_by_key(|harness| harness.path.is_empty());

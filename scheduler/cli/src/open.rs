@@ -108,7 +108,6 @@ impl Open {
     }
 }
 
-/// A worktree that was given up on landing is nowhere to go.
 /// Whoever asks for a path is about to use its files.
 async fn once_checked_out(cx: &mut Context, name: &str) -> Result<Task> {
     let mut task = cx.scheduler.task(name).await?;
@@ -119,6 +118,7 @@ async fn once_checked_out(cx: &mut Context, name: &str) -> Result<Task> {
     Ok(task)
 }
 
+/// A worktree that was given up on landing is nowhere to go.
 fn directory(task: &Task) -> Result<&str> {
     if let Some(tree) = task.worktree.as_ref().filter(|tree| tree.released) {
         let name = text::word(&task.name);

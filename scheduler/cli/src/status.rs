@@ -129,9 +129,7 @@ impl Shutdown {
             ));
         }
         let response = cx.scheduler.call_once(Client::shutdown, ShutdownRequest {}).await?;
-        // A supervisor may start the next scheduler before the lock is ever seen free.
-        let has_gone = async || is_unlocked(&cx.home) || is_replaced(&cx.home, &old).await;
-        until(&cx.home, "the scheduler has not exited", has_gone).await?;
+        until_gone(&cx.home, &old).await?;
         cx.print(&response, |response| stopped("Stopped", response, "interrupted"));
         Ok(Exit::Done)
     }
@@ -151,15 +149,21 @@ pub async fn peek(home: &Home) -> Option<SchedulerStatus> {
     Some(client.get_status(GetStatusRequest::default()).await.ok()?.into_inner())
 }
 
-pub async fn is_replaced(home: &Home, old: &SchedulerStatus) -> bool {
+pub async fn until_gone(home: &Home, old: &SchedulerStatus) -> Result<()> {
+    // A supervisor may start the next scheduler before the lock is ever seen free.
+    let has_gone = async || is_unlocked(home) || is_replaced(home, old).await;
+    until(home, "the scheduler has not exited", has_gone).await
+}
+
+async fn is_replaced(home: &Home, old: &SchedulerStatus) -> bool {
     peek(home).await.is_some_and(|new| new.start_time != old.start_time)
 }
 
-pub fn is_unlocked(home: &Home) -> bool {
+fn is_unlocked(home: &Home) -> bool {
     File::open(home.lock()).map_or(true, |lock| lock.try_lock_shared().is_ok())
 }
 
-pub async fn until(home: &Home, failure: &str, condition: impl AsyncFn() -> bool) -> Result<()> {
+async fn until(home: &Home, failure: &str, condition: impl AsyncFn() -> bool) -> Result<()> {
     let start = Instant::now();
     while !condition().await {
         ensure!(start.elapsed() < PATIENCE, "{failure}; see {}", home.log().display());

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use clap_complete::ArgValueCandidates;
 use lanes_client::{Client, text, wording};
 use lanes_proto::v1::{Task, WaitRequest};
 
 use super::context::{Context, detachable};
 use super::exit::Exit;
-use super::{args, completions, output};
+use super::several::TaskArgs;
+use super::{args, output};
 
 /// Wait until tasks have settled, and exit with their outcome
 #[derive(Args)]
@@ -23,9 +23,8 @@ Exit codes: 0 completed, 1 failed, 3 timed out, 4 not found, 5 interrupted, canc
 6 session lost, 7 turns are held, 8 the check failed, 9 with --attention a task needs you. A task that was to land gives 0 if it did, 8 if \
 its check kept it back, and else 1. Of several tasks, the first that does not give 0 decides.")]
 pub struct Wait {
-    /// Names, ids or unique id prefixes
-    #[arg(value_name = "TASK", required = true, add = ArgValueCandidates::new(completions::tasks))]
-    tasks: Vec<String>,
+    #[command(flatten)]
+    tasks: TaskArgs,
     /// One settled task is enough
     #[arg(long)]
     any: bool,
@@ -49,7 +48,7 @@ impl Wait {
     async fn wait(self, cx: &mut Context) -> Result<Exit> {
         let start = Instant::now();
         let timeout = self.timeout.map(Duration::try_from).transpose()?;
-        let Self { tasks, any, attention, .. } = self;
+        let Self { tasks: TaskArgs { tasks }, any, attention, .. } = self;
         let request = WaitRequest { tasks, any, attention, timeout: None };
         let wait = async |client: &mut Client, request| {
             // A call that is made again after a restart gets only what is left of the time.

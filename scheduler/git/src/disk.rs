@@ -35,6 +35,11 @@ pub async fn exists(path: impl AsRef<Path>) -> Result<bool> {
     with(path, |path| Ok(optional(path.symlink_metadata())?.is_some())).await
 }
 
+/// Whether a folder is the top of a checkout, sound or not.
+pub async fn has_git(root: impl AsRef<Path>) -> Result<bool> {
+    exists(root.as_ref().join(".git")).await
+}
+
 /// `None` for a file that is not there.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -192,6 +197,11 @@ pub fn obstacle<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     folders
         .filter(|folder| root.join(folder).symlink_metadata().is_ok_and(|found| !found.is_dir()))
         .last()
+}
+
+/// The files and links that must go before a new file can be written at a path in `root`.
+pub fn in_the_way(root: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
+    obstacle(root, path).map_or_else(|| files_at(root, path), |file| Ok(vec![file.to_owned()]))
 }
 
 /// What is at or below a path in `root`, but for folders. It follows no link.

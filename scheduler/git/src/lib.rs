@@ -22,3 +22,4 @@ pub use environment::lasting;
 pub use layout::{checkout_root, repository};
 pub use power_cut::Boot;
 pub use snapshots::{Back, Diff, Look, Snapshots, Totals, Undone};
+pub use status::keeps_times;

@@ -92,7 +92,7 @@ pub fn task(world: &World, task: &Task) -> v1::Task {
         max_memory_bytes: task.limits.memory,
         usage: Some(task.usage.into()),
         tree_usage: Some(task.tree_usage.into()),
-        actions: world.actions(task, waiting_for).map(Into::into).collect(),
+        actions: world.actions(task, standing.state, waiting_for).map(Into::into).collect(),
         ticket: if count(Turn::is_due) > 0 { task.ticket } else { 0 },
         ..v1::Task::default()
     }

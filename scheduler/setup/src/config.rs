@@ -204,12 +204,7 @@ impl Config {
     }
 
     pub fn harness(&self, name: &str) -> Result<&Harness, Unusable> {
-        let unknown = || {
-            Unusable::Unknown(format!(
-                "there is no harness `{name}`; `lanes harness ls` lists them"
-            ))
-        };
-        self.harnesses.get(name).ok_or_else(unknown)
+        self.harnesses.get(name).ok_or_else(|| Unusable::unknown(name))
     }
 
     /// The harness of a task that names none.

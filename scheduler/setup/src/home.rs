@@ -74,8 +74,9 @@ impl Home {
 
     /// Lanes deletes things under these names, so in a folder that is new to it they must be unused.
     fn refuse_what_is_in_the_way(&self) -> Result<()> {
-        let folders = ["lanes", "tasks", "environments", "snapshots", "worktrees"];
-        let folders = folders.map(|name| self.state.join(name)).into_iter();
+        let folders =
+            [self.lanes(), self.tasks(), self.environments(), self.snapshots(), self.worktrees()]
+                .into_iter();
         let is_used = |folder: &PathBuf| match folder.read_dir() {
             Ok(mut entries) => entries.next().is_some(),
             Err(_) => folder.symlink_metadata().is_ok(),
@@ -155,6 +156,11 @@ impl Home {
 
     pub fn task(&self, id: impl Display) -> TaskFolder {
         TaskFolder(self.tasks().join(id.to_string()))
+    }
+
+    /// Holds a folder for each repository.
+    pub fn snapshots(&self) -> PathBuf {
+        self.state.join("snapshots")
     }
 
     pub fn worktrees(&self) -> PathBuf {

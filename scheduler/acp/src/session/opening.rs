@@ -4,6 +4,7 @@ use agent_client_protocol_schema::v1::{self as acp, Error};
 use anyhow::{Context, Result, ensure};
 use lanes_client::Client;
 use lanes_proto::v1::{Attention, GetProjectRequest, Harness, ListHarnessesRequest, TurnRequest};
+use lanes_setup::harness::Unusable;
 use serde_json::{Value, json};
 
 use super::Session;
@@ -56,10 +57,7 @@ impl Session {
         }
         let mut all = self.harnesses().await?.into_iter();
         let found = all.find(|it| if name.is_empty() { it.is_default } else { it.name == name });
-        ensure!(
-            found.is_some() || name.is_empty(),
-            "there is no harness `{name}`; `lanes harness ls` lists them"
-        );
+        ensure!(found.is_some() || name.is_empty(), Unusable::unknown(&name));
         let harness = found.context(
             "no harness is the default; name one with `lanes acp -a NAME`, from `lanes harness ls`",
         )?;

@@ -23,7 +23,7 @@ use self::definition::{LABEL, UNIT};
 use super::context::Context;
 use super::exit::Exit;
 use super::output;
-use super::status::{is_replaced, is_unlocked, peek, until};
+use super::status::{peek, until_gone};
 
 pub const LINGER_ADVICE: &str = "`loginctl enable-linger` keeps Lanes running after you log out";
 
@@ -210,8 +210,7 @@ impl Supervisor {
             Self::Launchd => run("launchctl", &["bootout", &format!("{}/{LABEL}", domain())]),
         };
         let Some(old) = serving.filter(|_| signalled.is_ok()) else { return Ok(false) };
-        let has_gone = async || is_unlocked(home) || is_replaced(home, &old).await;
-        until(home, "the service has not exited", has_gone).await.map(|()| true)
+        until_gone(home, &old).await.map(|()| true)
     }
 }
 

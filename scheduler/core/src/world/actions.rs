@@ -6,18 +6,20 @@ use super::World;
 use crate::rows::*;
 
 impl World {
-    /// `waiting_for` is that of the turn that speaks for the task.
-    pub fn actions(&self, task: &Task, waiting_for: WaitingFor) -> impl Iterator<Item = Action> {
+    /// `state` is the task's, and `waiting_for` that of the turn that speaks for the task.
+    pub fn actions(
+        &self,
+        task: &Task,
+        state: State,
+        waiting_for: WaitingFor,
+    ) -> impl Iterator<Item = Action> {
         let active = self.active_turn(task.id);
         let goes_on = task.lane.is_some_and(|lane| self.works_after_turn(lane));
         let is_idle = task.settled && !goes_on;
         let has_files = is_idle && task.has_started();
         let can_stop = active.is_some()
             || goes_on
-            || matches!(
-                self.standing(task).state,
-                State::Checking | State::Landing | State::WaitingForChildren
-            );
+            || matches!(state, State::Checking | State::Landing | State::WaitingForChildren);
         let fell_short = task.shortfall().is_some_and(|it| it.cause != Cause::SetupFailed);
         let may_land = task.has_own_worktree() && (task.has_started() || !task.settled);
         let is_exclusive = task.spec.checkout == Checkout::Exclusive;

@@ -30,7 +30,7 @@ pub async fn commit_all(site: &mut Site, message: &str) -> Result<Option<Prepare
         }
         let staged = site.staged_tree().await?;
         let is_merging = disk::exists(site.git_folder.join("MERGE_HEAD")).await?;
-        if staged == site.tree_of("HEAD").await? && !is_merging {
+        if staged == site.tree_of(&site.head().await?).await? && !is_merging {
             break;
         }
         if let Some((_, output)) =
@@ -58,17 +58,13 @@ pub async fn commit_all(site: &mut Site, message: &str) -> Result<Option<Prepare
 }
 
 /// Returns what a hook printed if it refused.
-async fn commit(site: &mut Site, message: &str) -> Result<Option<String>> {
+async fn commit(site: &Site, message: &str) -> Result<Option<String>> {
     ensure!(!message.trim().is_empty(), "the commit has no message; give one with -m");
     let file = site.scratch_file("message").await?;
     site.hold.finish(disk::save(file.clone(), message.into())).await?;
-    site.notes.is_committing = true;
-    site.save().await?;
     let command = site.git(&["commit", "--quiet", "--cleanup=whitespace", "--file"]).args([file]);
     let command = hooks::enable(&site.git, &site.tree, &site.root, command).await?;
     let outcome = site.hold.run_interruptibly(command.env("LANGUAGE", "en")).await?;
-    site.notes.is_committing = false;
-    site.save().await?;
     if !outcome.succeeded {
         // No agent can mend these, so they are errors and not refusals.
         for who in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {

@@ -19,7 +19,8 @@ pub struct Fork {
 impl Fork {
     pub async fn find(site: &Site, into: &str, head: &str, onto: &str) -> Result<Self> {
         let mut upstream = vec![onto.to_owned()];
-        for name in lineage::foundation(&site.tree, &site.notes) {
+        let foundation = lineage::foundation(&site.tree, &site.notes);
+        for name in foundation.iter().filter(|name| !onto.starts_with(*name)) {
             upstream.extend(site.git(&resolve(&format!("{name}^{{commit}}"))).answer().await?);
         }
         upstream.extend(taken_since(site, into, head, &upstream).await?);

@@ -147,10 +147,7 @@ async fn in_the_way(
                 Some(&staged) if staged == after => {}
                 Some(_) => _ = found.insert(path.clone()),
                 None if before.is_none() => {
-                    let files = match disk::obstacle(root, path) {
-                        Some(obstacle) => vec![obstacle.to_owned()],
-                        None => disk::files_at(root, path)?,
-                    };
+                    let files = disk::in_the_way(root, path)?;
                     found.extend(files.into_iter().filter(|file| !going.contains(file)));
                 }
                 None => {}

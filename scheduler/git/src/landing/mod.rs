@@ -150,7 +150,7 @@ async fn merged(site: &Site, head: String, commit: String) -> Result<Prepared> {
 
 /// Tidies up after a [`prepare`] that was dropped. What it had committed or rebased stays so.
 pub async fn abort(git: &Git, tree: &Tree) -> Result<()> {
-    if disk::exists(Path::new(&tree.path).join(".git")).await? {
+    if disk::has_git(&tree.path).await? {
         enter(git, tree).await?;
     }
     Ok(())
@@ -172,7 +172,7 @@ pub async fn release(
         let Some(folder) = folder else {
             return remove_landed(git, tree, head).await.map(|()| Vec::new());
         };
-        if disk::exists(Path::new(&tree.path).join(".git")).await? {
+        if disk::has_git(&tree.path).await? {
             let site = enter(git, tree).await?;
             let now = site.head().await?;
             ensure!(now == head, "it has moved on to {now:.7}, from the {head:.7} that landed");

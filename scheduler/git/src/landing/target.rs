@@ -43,7 +43,7 @@ pub async fn advance(
     }
     let settled = || async {
         let now = tip(git, &repository, into).await?;
-        if is_ancestor(git, &repository, commit, &now).await? {
+        if now == commit || now != onto && is_ancestor(git, &repository, commit, &now).await? {
             // The work has landed whether or not this can be written.
             let _ = lineage::announce_landing(tree, &repository, commit).await;
             return anyhow::Ok(Some(Advanced::Moved));
@@ -64,7 +64,7 @@ pub async fn advance(
         None => {
             let swap = ["update-ref", "-m", &reason, &format!("refs/heads/{into}"), commit, onto];
             // A relative `core.hooksPath` starts at the top of a checkout.
-            let is_there = disk::exists(Path::new(&tree.path).join(".git")).await?;
+            let is_there = disk::has_git(&tree.path).await?;
             let command = if is_there {
                 hooks::enable(git, tree, Path::new(&tree.path), git.at(&tree.path, &swap)).await?
             } else {

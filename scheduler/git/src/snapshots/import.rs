@@ -1,8 +1,7 @@
 //! Moving a baseline of format 1, the tree at `refs/lanes/ID`, out of the person's repository.
 
-use std::path::Path;
-
 use anyhow::Result;
+use lanes_setup::home::Home;
 
 use super::store::{Baseline, Store};
 use super::workspace::{Checkout, Workspace};
@@ -10,14 +9,14 @@ use super::{committed, trees};
 use crate::command::{Git, resolve};
 use crate::{disk, layout};
 
-pub async fn import(state: &Path, git: &Git, root: &str, task: &str) -> Result<()> {
+pub async fn import(home: &Home, git: &Git, root: &str, task: &str) -> Result<()> {
     if !disk::with(root, |root| Ok(layout::git_folder(root).is_some())).await? {
         return Ok(());
     }
     let reference = format!("refs/lanes/{task}");
     let Some(tree) = git.at(root, &resolve(&reference)).answer().await? else { return Ok(()) };
     let checkout = Checkout::open(git, root, None).await?;
-    let store = Store::create(state, &checkout.store_name(), task).await?;
+    let store = Store::create(home, &checkout.store_name(), task).await?;
     let workspace = Workspace::new(checkout, store);
     let copied = copy(&workspace, &tree).await;
     workspace.close().await?;

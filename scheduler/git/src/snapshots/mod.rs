@@ -29,11 +29,11 @@ mod workspace;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 use lanes_proto::v1::FileChange;
+use lanes_setup::home::Home;
 use serde::{Deserialize, Serialize};
 
 use self::log::Log;
@@ -102,7 +102,7 @@ enum Need {
 
 #[derive(Clone)]
 pub struct Snapshots {
-    state: PathBuf,
+    home: Home,
 }
 
 /// How far an undo goes.
@@ -115,15 +115,15 @@ pub enum Back {
 }
 
 impl Snapshots {
-    /// `state` is the real path of the state folder.
-    pub fn new(state: &Path) -> Self {
-        Self { state: state.to_owned() }
+    /// The home must know its state folder by its real path.
+    pub fn new(home: &Home) -> Self {
+        Self { home: home.clone() }
     }
 
     /// Records the checkout before a turn or a check, and returns its [`Look::tree`]. That is also the
     /// baseline, if the task has none or was closed. A repeat before the step's end records it anew.
     pub async fn before_step(&self, git: &Git, root: &str, task: &str, seq: u32) -> Result<String> {
-        locks::holding(self.state.join(task), async {
+        locks::holding(self.home.state.join(task), async {
             let mut task = self.open(git, root, task, Need::Checkout).await?;
             let is_first = task.baseline.is_none();
             let tree = task.before_step(seq).await;
@@ -159,10 +159,10 @@ impl Snapshots {
 
     /// The checkout as it is now, or as it was when the task was closed. Nothing is stored.
     pub async fn look(&self, git: &Git, root: &str, task: &str) -> Result<Look> {
-        locks::holding(self.state.join(task), async {
-            if let Some(store) = Store::find(&self.state, task).await?
+        locks::holding(self.home.state.join(task), async {
+            if let Some(store) = Store::find(&self.home, task).await?
                 && let Some(closed) = Log::read(&store).await?.closed
-                && !disk::exists(Path::new(root).join(".git")).await?
+                && !disk::has_git(root).await?
             {
                 return Ok(closed.look);
             }
@@ -185,7 +185,7 @@ impl Snapshots {
 
     /// The paths that a step changed, or `None` if its end is not on record. It blocks, and runs no git.
     pub fn files_of(&self, task: &str, seq: u32) -> Result<Option<Vec<String>>> {
-        let Some(store) = Store::find_blocking(&self.state, task)? else { return Ok(None) };
+        let Some(store) = Store::find_blocking(&self.home, task)? else { return Ok(None) };
         let log = Log::read_blocking(&store)?;
         let edits = log.step(seq).map(|step| step.edits_blocking(&store)).transpose()?;
         Ok(edits.map(|edits| names::strings(edits.iter().map(|edit| &edit.change.path))))
@@ -233,8 +233,8 @@ impl Snapshots {
 
     /// Freezes the whole diff, so that it can be read without the checkout.
     pub async fn close(&self, git: &Git, root: &str, task: &str) -> Result<()> {
-        locks::holding(self.state.join(task), async {
-            let Some(store) = Store::find(&self.state, task).await? else { return Ok(()) };
+        locks::holding(self.home.state.join(task), async {
+            let Some(store) = Store::find(&self.home, task).await? else { return Ok(()) };
             if Log::read(&store).await?.closed.is_some() || store.baseline().await?.is_none() {
                 return Ok(());
             }
@@ -256,21 +256,21 @@ impl Snapshots {
         task: &str,
         head: &str,
     ) -> Result<Option<PathBuf>> {
-        let mut store = Store::find(&self.state, task).await?;
-        if store.is_none() && disk::exists(Path::new(root).join(".git")).await? {
+        let mut store = Store::find(&self.home, task).await?;
+        if store.is_none() && disk::has_git(root).await? {
             let name = Checkout::open(git, root, None).await?.store_name();
-            store = Some(Store::create(&self.state, &name, task).await?);
+            store = Some(Store::create(&self.home, &name, task).await?);
         }
         Ok(store.map(|store| store.task.join(format!("unlanded-{head:.10}"))))
     }
 
     /// Deletes a task's snapshots, and a repository's committed files with its last task.
     pub async fn forget(&self, task: &str) -> Result<()> {
-        locks::holding(self.state.join(task), async {
-            if let Some(store) = Store::find(&self.state, task).await? {
+        locks::holding(self.home.state.join(task), async {
+            if let Some(store) = Store::find(&self.home, task).await? {
                 disk::delete(&store.task).await?;
             }
-            for folder in store::unused(&self.state).await? {
+            for folder in store::unused(&self.home).await? {
                 committed::delete(&folder).await?;
             }
             Ok(())
@@ -280,8 +280,8 @@ impl Snapshots {
 
     /// Moves a baseline of format 1 out of the person's repository.
     pub async fn import(&self, git: &Git, repository_root: &str, task: &str) -> Result<()> {
-        locks::holding(self.state.join(task), async {
-            import::import(&self.state, git, repository_root, task).await
+        locks::holding(self.home.state.join(task), async {
+            import::import(&self.home, git, repository_root, task).await
         })
         .await
     }
@@ -295,7 +295,7 @@ impl Snapshots {
         need: Need,
         work: impl AsyncFnOnce(&mut Task) -> Result<T>,
     ) -> Result<T> {
-        locks::holding(self.state.join(task), async {
+        locks::holding(self.home.state.join(task), async {
             let mut task = self.open(git, root, task, need).await?;
             let outcome = work(&mut task).await;
             task.workspace.close().await?;
@@ -305,14 +305,14 @@ impl Snapshots {
     }
 
     async fn open(&self, git: &Git, root: &str, task: &str, need: Need) -> Result<Task> {
-        let found = Store::find(&self.state, task).await?;
+        let found = Store::find(&self.home, task).await?;
         let checkout = Checkout::open(git, root, found.as_ref()).await;
         let (store, checkout) = match (found, need) {
             (Some(store), _) => (store, checkout),
             (None, Need::Store) => bail!(MISSING),
             (None, Need::Checkout) => {
                 let checkout = checkout?;
-                (Store::create(&self.state, &checkout.store_name(), task).await?, Ok(checkout))
+                (Store::create(&self.home, &checkout.store_name(), task).await?, Ok(checkout))
             }
         };
         let log = Log::read(&store).await?;
@@ -331,7 +331,7 @@ impl Snapshots {
         if need == Need::Store {
             workspace.furnish().await?;
         }
-        Ok(Task { state: self.state.clone(), workspace, log, baseline, unrecorded })
+        Ok(Task { state: self.home.state.clone(), workspace, log, baseline, unrecorded })
     }
 }
 

@@ -52,10 +52,7 @@ impl Found {
             for edit in edits {
                 let mut in_the_way = Vec::new();
                 if edit.change.before.is_none() {
-                    in_the_way = match disk::obstacle(root, &edit.change.path) {
-                        Some(obstacle) => vec![obstacle.to_owned()],
-                        None => disk::files_at(root, &edit.change.path)?,
-                    };
+                    in_the_way = disk::in_the_way(root, &edit.change.path)?;
                     in_the_way.retain(|path| !deleted.contains(path));
                 }
                 to_do.extend(in_the_way.is_empty().then_some(edit));

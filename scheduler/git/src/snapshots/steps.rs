@@ -102,7 +102,7 @@ impl Task {
         trees::keep(workspace, &seen.tree, &comparison.after).await?;
         let changes = trees::changes(workspace, &comparison.before, &comparison.after).await?;
         let paths = changes.iter().map(|change| change.path.clone()).collect();
-        let late = touched_since(&workspace.checkout.root, paths, ended + AFTERMATH).await?;
+        let late = surely_changed_after(&workspace.checkout.root, paths, ended + AFTERMATH).await?;
         comparison.remarks.extend(remark("Changed after the turn had ended", &late));
         let edits = changes.into_iter().map(|change| {
             let (name, is_late) = (Name(change.path.clone()), late.contains(&change.path));
@@ -329,7 +329,7 @@ impl Task {
 }
 
 /// With no scheduler there, a step's end is recorded late, and a person may have been at work since.
-async fn touched_since(
+async fn surely_changed_after(
     root: &Path,
     mut paths: BTreeSet<PathBuf>,
     time: SystemTime,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use lanes_setup::home::Home;
 use serde::{Deserialize, Serialize};
 
 use crate::command::records;
@@ -38,10 +39,9 @@ pub struct Store {
 
 impl Store {
     /// The task's store, which is made under the name `repository` if it has none.
-    pub async fn create(state: &Path, repository: &str, task: &str) -> Result<Self> {
-        let found = Self::find(state, task).await?;
-        let store =
-            found.unwrap_or_else(|| Self::at(state.join("snapshots").join(repository), task));
+    pub async fn create(home: &Home, repository: &str, task: &str) -> Result<Self> {
+        let found = Self::find(home, task).await?;
+        let store = found.unwrap_or_else(|| Self::at(home.snapshots().join(repository), task));
         disk::with(store.objects().join("pack"), |packs| {
             // The folders above it go with the repository's last task, perhaps at this moment.
             Ok(disk::make_private(packs).or_else(|_| disk::make_private(packs))?)
@@ -50,13 +50,13 @@ impl Store {
         Ok(store)
     }
 
-    pub async fn find(state: &Path, task: &str) -> Result<Option<Self>> {
-        let task = task.to_owned();
-        disk::with(state, move |state| Self::find_blocking(state, &task)).await
+    pub async fn find(home: &Home, task: &str) -> Result<Option<Self>> {
+        let (home, task) = (home.clone(), task.to_owned());
+        disk::with(home.snapshots(), move |_| Self::find_blocking(&home, &task)).await
     }
 
-    pub fn find_blocking(state: &Path, task: &str) -> Result<Option<Self>> {
-        let stores = disk::entries(&state.join("snapshots"))?;
+    pub fn find_blocking(home: &Home, task: &str) -> Result<Option<Self>> {
+        let stores = disk::entries(&home.snapshots())?;
         let mut stores = stores.iter().map(|entry| Self::at(entry.path(), task));
         Ok(stores.find(|store| store.task.exists()))
     }
@@ -120,8 +120,8 @@ async fn read_names(file: PathBuf) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// The folders of the repositories that have no task left.
-pub async fn unused(state: &Path) -> Result<Vec<PathBuf>> {
-    disk::with(state.join("snapshots"), |snapshots| {
+pub async fn unused(home: &Home) -> Result<Vec<PathBuf>> {
+    disk::with(home.snapshots(), |snapshots| {
         let mut unused = Vec::new();
         for entry in disk::entries(snapshots)? {
             let tasks = disk::optional(fs::read_dir(entry.path().join("tasks")))?;

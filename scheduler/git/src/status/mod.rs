@@ -17,6 +17,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 pub use self::memo::{forget, last, read as read_with};
+pub use self::stamp::keeps_times;
 use crate::command::{Git, records};
 use crate::disk;
 

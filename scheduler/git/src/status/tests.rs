@@ -9,7 +9,7 @@ use std::process::Command;
 use fastrand::Rng;
 use lanes_proto::v1::Environment;
 
-use super::stamp::{Inventory, Moment, keeps_times};
+use super::stamp::{Inventory, Moment};
 use super::*;
 
 /// Each changes what git says, and is followed by what takes it back. Rules and contents are rewritten

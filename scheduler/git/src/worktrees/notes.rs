@@ -42,8 +42,6 @@ pub struct Notes {
     pub copied: BTreeSet<PathBuf>,
     /// A move of the branch and the files that may be half done.
     pub shift: Option<Shift>,
-    /// A landing's `git commit` is running, or was killed.
-    pub is_committing: bool,
     /// For each target, the commit that the branch was last rebased on.
     pub rebased_on: BTreeMap<String, String>,
     /// The files that were ever left with a conflict for the agent to settle.

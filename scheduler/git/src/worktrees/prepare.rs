@@ -47,7 +47,7 @@ pub struct Prepared {
 pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Result<Prepared> {
     let mut start = tree.start().1.to_owned();
     if let Base::Revision(revision) = base
-        && !disk::exists(Path::new(&tree.path).join(".git")).await?
+        && !disk::has_git(&tree.path).await?
     {
         start = Start::require(git, &tree.origin, revision).await?.commit;
     }
@@ -58,8 +58,9 @@ pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Re
         // If it cannot, git is only slower.
         let _ = fresh::vouch_for(&site.root).await;
         if *base != Base::AsItIs && site.notes.base.is_none() {
-            if is_untouched(&site).await? {
-                move_to(&mut site, base).await?;
+            let head = site.head().await?;
+            if is_untouched(&site, &head).await? {
+                move_to(&mut site, head, base).await?;
             } else {
                 remarks.push(format!(
                     "{} stays where it was made, since somebody has worked in it.",
@@ -75,24 +76,24 @@ pub async fn prepare(git: &Git, tree: &Tree, base: &Base, copy: &[String]) -> Re
     Ok(Prepared { base: site.notes.base, copied: names::strings(copied), remarks })
 }
 
-async fn is_untouched(site: &Site) -> Result<bool> {
+async fn is_untouched(site: &Site, head: &str) -> Result<bool> {
     let Site { git, tree, repository, .. } = site;
-    let (head, current, (status, _)) =
-        tokio::try_join!(site.head(), site.git(CURRENT_BRANCH).answer(), site.status())?;
+    let (current, (status, _)) =
+        tokio::try_join!(site.git(CURRENT_BRANCH).answer(), site.status())?;
     if !status.is_clean() || current != Some(tree.reference()) {
         return Ok(false);
     }
     let own = slice::from_ref(&tree.branch);
     Ok(head.starts_with(tree.start().1)
-        || Refs::read(git, repository).await?.unheld(vec![head], own).await?.is_none())
+        || Refs::read(git, repository).await?.unheld(vec![head.to_owned()], own).await?.is_none())
 }
 
-async fn move_to(site: &mut Site, base: &Base) -> Result<()> {
+async fn move_to(site: &mut Site, head: String, base: &Base) -> Result<()> {
     let start = match base {
         Base::AsItIs => return Ok(()),
         Base::Revision(revision) => {
             // Its origin may have been a worktree, and be gone.
-            let has_origin = disk::exists(Path::new(&site.tree.origin).join(".git")).await?;
+            let has_origin = disk::has_git(&site.tree.origin).await?;
             let checkout = if has_origin { &site.tree.origin } else { &site.tree.path };
             let start = Start::require(&site.git, checkout, revision).await?;
             site.notes.foundation = Some(vec![start.commit.clone()]);
@@ -110,7 +111,6 @@ async fn move_to(site: &mut Site, base: &Base) -> Result<()> {
             start
         }
     };
-    let head = site.head().await?;
     site.notes.base = Some(start.base);
     let trees = [site.tree_of(&head).await?, site.tree_of(&start.commit).await?];
     let reason = format!("reset: moving to {}", start.commit);

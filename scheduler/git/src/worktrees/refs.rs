@@ -71,7 +71,10 @@ impl Refs {
     /// The newest commit of `tips` that no branch, tag or remote-tracking branch would hold without the
     /// `doomed` branches. A tip that starts with `^` holds too.
     pub async fn unheld(&self, tips: Vec<String>, doomed: &[String]) -> Result<Option<String>> {
-        let input = tips.into_iter().chain(self.holders(doomed));
+        let input = [tips, self.holders(doomed)].concat();
+        if input.iter().all(|tip| tip.starts_with('^') || input.contains(&format!("^{tip}"))) {
+            return Ok(None);
+        }
         let walk = self.git.inside(&self.folder, &["rev-list", "--max-count=1", "--stdin"]);
         Ok(Some(walk.input_lines(input).text().await?).filter(|tip| !tip.is_empty()))
     }

@@ -138,7 +138,6 @@ async fn delete_branch(
     let own = slice::from_ref(&tree.branch);
     if let Spare::AllBut(landed) = spare
         && goes
-        && !refs.holders(own).contains(&format!("^{tip}"))
     {
         let tips = landed.map(|commit| format!("^{commit}")).into_iter().chain([tip]);
         goes = refs.unheld(tips.collect(), own).await?.is_none();

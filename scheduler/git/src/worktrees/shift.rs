@@ -76,8 +76,11 @@ async fn finish(
     mut spare: BTreeSet<PathBuf>,
 ) -> Result<()> {
     let Shift { heads: [old, new], trees: [from, to], reason } = shift;
-    if site.staged_tree().await? != *to {
-        site.hold.run(site.git(&["read-tree", "--reset", from])).await?;
+    let staged = site.staged_tree().await?;
+    if staged != *to {
+        if staged != *from {
+            site.hold.run(site.git(&["read-tree", "--reset", from])).await?;
+        }
         // What set-up left gives way to the target's own version.
         let (_, extras) = site.status().await?;
         spare.extend(extras.intersection(changed).cloned());

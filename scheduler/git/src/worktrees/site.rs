@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::Tree;
 use super::notes::{self, Notes};
-use crate::command::{Command, Git, resolve};
+use crate::command::{Command, Git};
 use crate::hold::Hold;
 use crate::status::{self, Status};
 use crate::{disk, layout};
@@ -36,7 +36,7 @@ impl Site {
         let (git_folder, repository) = folders.await?;
         let hold = Hold::take(&git_folder).await?;
         let notes = disk::with(&root, Notes::of_checkout).await?;
-        let mut site = Self {
+        let site = Self {
             git: git.clone(),
             tree: tree.clone(),
             root,
@@ -48,9 +48,7 @@ impl Site {
         };
         // What an earlier call left here is of no use.
         site.hold.finish(disk::delete(site.scratch())).await?;
-        if site.notes.is_committing {
-            site.clear_locks().await?;
-        }
+
         super::stale::unlock(&site.root, &tree.branch).await?;
         Ok(site)
     }
@@ -64,20 +62,22 @@ impl Site {
         self.hold.finish(disk::save(self.git_folder.join(notes::FILE), json)).await
     }
 
+    /// Its tree, which is mostly wanted next, comes with the same git.
     pub async fn head(&self) -> Result<String> {
-        let head = self.git(&resolve("HEAD")).answer().await?;
-        head.with_context(|| {
-            format!(
-                "{} is on a branch with no commit; check out {} there",
-                self.tree.path, self.tree.branch
-            )
-        })
+        let ask =
+            ["rev-list", "--no-walk", "--ignore-missing", "--no-commit-header", "--format=%H %T"];
+        let ids = self.git(&ask).args(["HEAD", "--"]).text().await?;
+        let Tree { path, branch, .. } = &self.tree;
+        let unborn = || format!("{path} is on a branch with no commit; check out {branch} there");
+        let (commit, tree) = ids.split_once(' ').with_context(unborn)?;
+        self.trees.lock().await.insert(commit.to_owned(), tree.to_owned());
+        Ok(commit.to_owned())
     }
 
-    /// Takes a commit's id, or `HEAD`.
+    /// Takes a commit's id.
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
         let mut trees = self.trees.lock().await;
-        if let Some(tree) = trees.get(commit).filter(|_| commit != "HEAD") {
+        if let Some(tree) = trees.get(commit) {
             return Ok(tree.clone());
         }
         let tree =
@@ -110,17 +110,6 @@ impl Site {
 
     fn scratch(&self) -> PathBuf {
         self.git_folder.join("lanes-scratch")
-    }
-
-    /// Those of a `git commit` that was killed.
-    async fn clear_locks(&mut self) -> Result<()> {
-        let branch = self.repository.join(self.tree.reference() + ".lock");
-        for lock in [self.git_folder.join("index.lock"), self.git_folder.join("HEAD.lock"), branch]
-        {
-            self.hold.finish(disk::unlink(lock)).await?;
-        }
-        self.notes.is_committing = false;
-        self.save().await
     }
 }
 

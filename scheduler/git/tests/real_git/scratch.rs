@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use lanes_git::{Diff, Git, Look, Snapshots, Undone};
 use lanes_proto::v1::Environment;
+use lanes_setup::home::Home;
 use tempfile::TempDir;
 
 pub struct Scratch {
@@ -38,7 +39,7 @@ impl Scratch {
         let scratch = Self {
             root: top.join("project").to_str().unwrap().to_owned(),
             environment: variables.map(|(name, value)| (name.into(), value)).into_iter().collect(),
-            snapshots: Snapshots::new(&top.join("state")),
+            snapshots: Snapshots::new(&Home::at(&top.join("state"))),
             top,
             _folder: Arc::new(folder),
         };
@@ -59,7 +60,7 @@ impl Scratch {
             top: self.top.clone(),
             root: root.to_owned(),
             environment: self.environment.clone(),
-            snapshots: Snapshots::new(&self.top.join(format!("state-{name}"))),
+            snapshots: Snapshots::new(&Home::at(&self.top.join(format!("state-{name}")))),
             _folder: self._folder.clone(),
         }
     }

@@ -76,7 +76,7 @@ async fn a_step_in_a_checkout_at_rest_runs_no_git_and_still_sees_the_next_edit()
     let first = scratch.step(1, "echo 1 > new; echo >> notes; sleep 0.02").await;
     scratch.sh(": > ~/calls");
     assert_eq!(scratch.step(2, "true").await, first);
-    assert_eq!(scratch.sh("wc -l < ~/calls"), "0");
+    assert_eq!(scratch.sh("wc -l < ~/calls") == "0", lanes_git::keeps_times(&scratch.top));
     scratch.step(3, "touch -r new ~/time; echo 2 > new; touch -r ~/time new").await;
     assert_eq!(files_of(&scratch, 3).unwrap(), "new");
 }

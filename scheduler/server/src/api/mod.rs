@@ -81,7 +81,7 @@ impl Api {
     ) -> Self {
         Self {
             engine,
-            snapshots: Snapshots::new(&home.state),
+            snapshots: Snapshots::new(&home),
             home,
             configuration,
             search,

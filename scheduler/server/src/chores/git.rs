@@ -83,7 +83,7 @@ pub async fn with_baseline(home: &Home, task: &Task, caller: Option<Environment>
         log_failure(BOOT.mend_checkout(&git, task.spec.place()).await);
     }
     if let Some(checkout) = task.unimported() {
-        Snapshots::new(&home.state).import(&git, &checkout, &task.id.to_string()).await?;
+        Snapshots::new(home).import(&git, &checkout, &task.id.to_string()).await?;
     }
     Ok(git)
 }

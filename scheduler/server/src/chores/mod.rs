@@ -52,7 +52,7 @@ struct Tools {
 
 impl Chores {
     pub fn new(engine: Engine, home: Home, search: Search) -> Self {
-        let snapshots = Snapshots::new(&home.state);
+        let snapshots = Snapshots::new(&home);
         tokio::spawn(worktrees::finish_removals(home.worktrees()));
         let imports = Arc::new(Semaphore::new(IMPORTS_AT_ONCE));
         Self {
@@ -87,6 +87,11 @@ impl Chores {
 async fn patiently<T>(snapshot: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| anyhow!("git did not read its checkout in {SNAPSHOT_PATIENCE:?}");
     timeout(SNAPSHOT_PATIENCE, snapshot).await.map_err(late)?
+}
+
+/// A task's directory may hold nothing that is committed, and so be missing from its worktree.
+async fn make_directory(path: String) -> Result<()> {
+    off_loop(move || Ok(fs::create_dir_all(&path).context(format!("cannot make {path}"))?)).await
 }
 
 /// No more than the last `bytes` of it.
@@ -201,10 +206,7 @@ impl Tools {
     ) -> Result<()> {
         git::mend(git, &tree).await;
         worktrees::create(git, &tree, start).await?;
-        // The task's directory may hold nothing that is committed.
-        let make =
-            move || fs::create_dir_all(&directory).context(format!("cannot make {directory}"));
-        let made = off_loop(move || Ok(make()?)).await;
+        let made = make_directory(directory).await;
         if made.is_err() {
             worktrees::remove(git, &tree, Care::Discard).await?;
         }

@@ -1,6 +1,5 @@
 //! What git does in a task's checkout around its turns.
 
-use std::fs;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, anyhow};
@@ -10,7 +9,7 @@ use lanes_git::{Boot, Git, Snapshots};
 
 use super::git;
 use crate::engine::Engine;
-use crate::error::{Error, Result, off_loop};
+use crate::error::{Error, Result};
 
 /// A commit's message quotes no more of a prompt.
 const QUOTED_BYTES: usize = 2000;
@@ -40,12 +39,7 @@ impl Site<'_> {
         let copy = &self.task.spec.commands.copy;
         let Prepared { base, copied, remarks } =
             worktrees::prepare(&self.git, &self.tree()?, &base, copy).await?;
-        // The task's directory may hold nothing that is committed.
-        let directory = self.task.spec.directory.clone();
-        off_loop(move || {
-            Ok(fs::create_dir_all(&directory).context(format!("cannot make {directory}"))?)
-        })
-        .await?;
+        super::make_directory(self.task.spec.directory.clone()).await?;
         Ok(Product::Prepared { base, copied, remarks })
     }
 

@@ -106,7 +106,7 @@ impl Unread {
             };
         }
         let result = result(home, key);
-        let recorded = Snapshots::new(&home.state).files_of(&key.task.to_string(), key.seq);
+        let recorded = Snapshots::new(home).files_of(&key.task.to_string(), key.seq);
         // Outside git there is only the agent's own account.
         let files =
             recorded.as_ref().ok().and_then(Option::as_ref).unwrap_or(&result.files_changed);

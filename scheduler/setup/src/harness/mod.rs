@@ -50,6 +50,12 @@ pub enum Unusable {
     BadChoice(String),
 }
 
+impl Unusable {
+    pub fn unknown(name: &str) -> Self {
+        Self::Unknown(format!("there is no harness `{name}`; `lanes harness ls` lists them"))
+    }
+}
+
 impl From<Unusable> for tonic::Status {
     fn from(unusable: Unusable) -> Self {
         match unusable {

@@ -42,7 +42,7 @@ fn a_turn_that_changes_nothing_comes_to_need_no_git() {
     home.until("a turn without git", || {
         let _ = std::fs::remove_file(&gits);
         home.ok(&["send", "t", "say Again."]);
-        !gits.exists()
+        !gits.exists() || !lanes_git::keeps_times(&home.project)
     });
     home.ok(&["send", "t", "append notes.txt more; say Done."]);
     assert!(home.ok(&["diff", "t"]).contains("+more"));
