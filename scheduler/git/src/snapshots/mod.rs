@@ -27,7 +27,7 @@ mod unrecorded;
 mod upstream;
 mod workspace;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 

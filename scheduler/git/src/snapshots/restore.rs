@@ -36,6 +36,7 @@ impl Found {
         });
         let known = known.collect();
         let files = disk::with(root, |root| Files::sort(root, known, Vec::new())).await?;
+        workspace.distrust(&files.present).await?;
         let now = files.read(workspace).await?;
         let mut changed = files.left_out;
         edits.retain(|Edit { change: Change { path, before, after }, .. }| {

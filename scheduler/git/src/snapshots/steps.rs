@@ -186,6 +186,10 @@ impl Task {
             if let Some(closed) = &self.log.closed {
                 return Ok(closed.whole.clone());
             }
+            if let Some((baseline, seen)) = self.baseline.as_ref().zip(self.log.seen.as_ref()) {
+                let changes = trees::changes(&self.workspace, &baseline.tree, &seen.tree).await?;
+                self.workspace.distrust(changes.iter().map(|change| &change.path)).await?;
+            }
             return self.since_baseline(&self.snapshot().await?).await;
         };
         match (self.log.step(turn), &self.log.open) {

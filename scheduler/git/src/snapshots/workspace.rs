@@ -137,6 +137,16 @@ impl Workspace {
         self.furnished.get_or_try_init(furnish).await.copied()
     }
 
+    /// Has git read these files again, whatever their times say. A second write to a mapped page
+    /// changes none, and must be neither missing from a diff nor overwritten by an undo.
+    pub async fn distrust(&self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+        let paths = disk::path_list(paths);
+        if paths.is_empty() || self.checkout.is_gone() {
+            return Ok(());
+        }
+        self.on_index(&["update-index", "--force-remove", "-z", "--stdin"]).input(paths).run().await
+    }
+
     pub async fn close(self) -> Result<()> {
         disk::delete(self.store.task.join("scratch")).await
     }

@@ -138,3 +138,12 @@ async fn calls_that_are_dropped_at_any_point_happen_once() {
     assert_eq!(scratch.files(), before);
     assert_eq!(scratch.sh("git status --short; git log --format=%s"), "Start");
 }
+
+#[tokio::test]
+async fn an_edit_that_git_cannot_tell_by_its_times_is_in_the_diff_and_stops_an_undo() {
+    let scratch = Scratch::with("git config core.trustctime false");
+    scratch.step(1, "echo 1 > new; touch -t 200101010000 new").await;
+    scratch.sh("echo 2 > new; touch -t 200101010000 new");
+    assert!(scratch.diff("t").await.patch.ends_with("+2\n"));
+    assert_fails(scratch.undo(1, None).await, "would overwrite changes in new");
+}
