@@ -18,7 +18,7 @@ mod walk;
 pub mod worktrees;
 
 pub use command::Git;
-pub use environment::lasting;
+pub use environment::{lasting, overlaid};
 pub use layout::{checkout_root, repository};
 pub use power_cut::Boot;
 pub use snapshots::{Back, Diff, Look, Snapshots, Totals, Undone};

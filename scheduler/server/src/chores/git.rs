@@ -14,9 +14,6 @@ use lanes_setup::home::Home;
 
 use crate::environments;
 
-/// The keys that sign and fetch are those of whoever is there now, not those of last night.
-const OF_A_LOGIN: [&str; 2] = ["SSH_AUTH_SOCK", "GNUPGHOME"];
-
 static BOOT: LazyLock<Boot> = LazyLock::new(Boot::latest);
 
 fn settings_file(home: &Home, task: TaskId) -> PathBuf {
@@ -44,21 +41,11 @@ pub fn remember(home: &Home, task: TaskId, environment: Option<&Environment>) ->
 /// With the task's own settings in place of the caller's, and the caller's other variables.
 pub fn for_task(home: &Home, task: TaskId, caller: Option<Environment>) -> Result<Git> {
     let is_present = caller.is_some();
-    let mut caller = caller.unwrap_or_else(own);
-    let Some(mut kept) = environments::read(&settings_file(home, task))? else {
-        return Ok(Git::new(&caller));
-    };
-    let mut callers_own = lanes_git::lasting(&caller);
-    if is_present {
-        callers_own.retain(|name| !OF_A_LOGIN.iter().any(|own| name == *own));
-        kept.retain(|name| {
-            !OF_A_LOGIN.iter().any(|own| name == *own && caller.vars.contains_key(*own))
-        });
-    }
-    caller.retain(|name| callers_own.pairs().all(|(own, _)| own != name));
-    let pairs = caller.pairs().chain(kept.pairs());
-    let merged: Environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();
-    Ok(Git::new(&Environment { umask: kept.umask.or(caller.umask), ..merged }))
+    let caller = caller.unwrap_or_else(own);
+    Ok(Git::new(&match environments::read(&settings_file(home, task))? {
+        Some(kept) => lanes_git::overlaid(caller, kept, is_present),
+        None => caller,
+    }))
 }
 
 /// Undoes what a power cut has done to a worktree and its repository.
