@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use console::style;
 use lanes_client::commands::with_commands;
-use lanes_client::{Client, text, wording};
+use lanes_client::{Client, states, text, wording};
 use lanes_proto::v1::{
     Checkout, GetTaskRequest, LaneState, Note, Policy, Questions, State, Task, Turn, TurnKind,
     Usage,
@@ -117,7 +117,7 @@ fn present(task: &Task) -> String {
         }
         State::WaitingForChildren => "It is woken when its children have settled.".into(),
         State::Completed if Exit::of_work(task) != Exit::Done => String::new(),
-        State::Completed if is_ready_to_land(task) => {
+        State::Completed if states::is_to_land(task) => {
             format!("`lanes diff {name}` shows its work; `lanes land {name}` lands it.")
         }
         State::Completed => {
@@ -147,11 +147,6 @@ fn work(task: &Task) -> Vec<String> {
         }
         _ => Vec::new(),
     }
-}
-
-fn is_ready_to_land(task: &Task) -> bool {
-    let has_changes = task.changes.is_some_and(|changes| changes.files > 0);
-    has_changes && task.landing.is_none() && task.worktree.is_some()
 }
 
 fn progress(turn: &Turn) -> Vec<String> {

@@ -24,6 +24,7 @@ const CONDITIONS: [(&str, Test); 11] = [
 pub fn is_to_land(task: &Task) -> bool {
     task.actions().any(|action| action == Action::Land)
         && task.state() == State::Completed
+        && task.held == 0
         && task.landing.is_none()
         && task.handoff_to.is_empty()
         && task.changes.is_some_and(|changes| changes.files > 0)

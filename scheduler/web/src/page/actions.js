@@ -1,6 +1,7 @@
 // The controls for what the scheduler says can be done with a task.
 
 /** @import { Action, Task } from "lanes.v1" */
+/** @import { Row } from "./api.js" */
 import { call } from "./api.js";
 import { hasComments } from "./comments.js";
 import { LITERAL, button, dialog, field, notice, options, remark, tick } from "./controls.js";
@@ -10,7 +11,7 @@ import { counted, isActive, plusMinus } from "./words.js";
 /** How many turns back the undo dialog lists. */
 const UNDO_CHOICES = 50;
 
-/** @type {Partial<Record<Action, (task: Task) => HTMLElement>>} Answer and Steer have their forms. */
+/** @type {Partial<Record<Action, (task: Row) => HTMLElement>>} Answer and Steer have their forms. */
 const CONTROLS = {
   interrupt,
   retry: (task) => button(`Retry turn ${task.turn}`, () => retry(task), "primary"),
@@ -22,7 +23,7 @@ const CONTROLS = {
     ),
   resume_harness: ({ harness }) => resumeHarness(harness),
   share: ({ id }) => button("Share the checkout", () => call("Share", { task: id })),
-  land: (task) => button("Land", () => land([task]), isGood(task) ? "primary" : {}),
+  land: (task) => button("Land", () => land([task]), task.group === "ready" ? "primary" : {}),
   cancel: ({ id, queued, held }) =>
     button(queued + held ? `Cancel ${counted(queued + held, "turn")}` : "Cancel the landing", () =>
       call("Cancel", { task: id }),
@@ -35,15 +36,11 @@ const CONTROLS = {
 };
 
 /**
- * @param {Task} task
+ * @param {Row} task
  * @param {(action: Action) => boolean} wanted
  */
 export const controls = (task, wanted) =>
   task.actions.filter(wanted).flatMap((action) => CONTROLS[action]?.(task) ?? []);
-
-/** @param {Task} task */
-const isGood = (task) =>
-  task.state === "completed" && !task.check?.failed && !task.landing && Boolean(task.changes?.files);
 
 /** @param {string} harness */
 export const resumeHarness = (harness) =>

@@ -1,6 +1,7 @@
 // How the open task stands: its name and controls, its settings, and what came of its work.
 
 /** @import { Action, Note, Task } from "lanes.v1" */
+/** @import { Row } from "./api.js" */
 import { controls } from "./actions.js";
 import { board } from "./board.js";
 import { h } from "./dom.js";
@@ -24,7 +25,7 @@ import {
 const PRESSING = ["interrupt", "retry", "resume", "resume_harness", "share", "land"];
 
 /**
- * @param {Task} task
+ * @param {Row} task
  * @param {HTMLElement} tabs
  */
 export function heading(task, tabs) {

@@ -192,3 +192,38 @@ fn a_conflict_that_the_agent_leaves_is_named_and_has_not_passed() {
     assert_eq!(task["landing"]["message"], "it conflicts in a.txt; a repair changed nothing");
     assert_eq!(task["check"]["state"], "stale");
 }
+
+#[test]
+fn only_work_that_would_land_is_called_ready() {
+    let home = project("");
+    work(&home, "good", "echo one > c.txt").exits(0);
+    home.start("held", "append d.txt two; gate go; error Broken");
+    home.queue("held", "say Later.");
+    home.open_gate("go");
+    home.run(&["wait", "held"]).exits(1);
+    home.ok(&["send", "held", "say Ahead."]);
+    work(&home, "handed", "echo three > e.txt").exits(0);
+    home.ok(&["handoff", "handed", "-n", "heir", "say Seen."]);
+
+    let ready = home.json(&["ls", "--state", "to_land"]);
+    for (task, is_ready) in [("good", true), ("held", false), ("handed", false)] {
+        assert_eq!(
+            ready.as_array().unwrap().iter().any(|it| it["name"] == task),
+            is_ready,
+            "{task}"
+        );
+        assert_eq!(home.ok(&["show", task]).contains("lands it"), is_ready, "{task}");
+    }
+    home.run(&["land", "held"]).exits(1);
+}
+
+#[test]
+fn settings_from_the_shell_hold_beside_those_that_the_task_has_kept() {
+    let home = project("");
+    let shell = "GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=user.name GIT_CONFIG_VALUE_0=Other \
+        GIT_CONFIG_KEY_1=core.autocrlf GIT_CONFIG_VALUE_1=input";
+    home.run_with(shell, &["run", "-n", "t", &does("echo one > c.txt")]).exits(0);
+    inside(&home, "t", r"printf 'two\r\n' > c.txt");
+    home.run_with(&shell.replace("input", "false"), &["land", "t"]).exits(0);
+    assert_eq!(home.sh("git log -1 --format=%an main; git cat-file -s main:c.txt"), "Other\n4");
+}
