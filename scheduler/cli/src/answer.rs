@@ -1,5 +1,7 @@
 //! `answer`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use lanes_client::{CallError, Client, status_of};
@@ -45,6 +47,12 @@ impl Answer {
         ensure!(words.is_empty() || !skip, "--skip takes no value");
         waiting.retain(|it| it.question.is_some() && id.as_ref().is_none_or(|id| *id == it.id));
         if let Some(word) = words.iter_mut().find(|word| reads_input(word, &waiting)) {
+            // The terminal would echo it.
+            if io::stdin().is_terminal()
+                && waiting.iter().flat_map(|it| &it.question).any(|form| form.has_secret())
+            {
+                return detachable(ask(cx, &waiting)).await;
+            }
             word.pop();
             word.push_str(prompt::standard_input()?.trim_end_matches(['\r', '\n']));
         }

@@ -113,20 +113,22 @@ fn a_question_is_skipped_by_hand_by_a_flag_or_by_the_config() {
 
 #[test]
 fn a_secret_reaches_the_agent_and_nothing_else() {
-    let home = Home::new();
-    home.start("a", "question token secret");
-    home.until_approval("a");
-    let mut terminal = Terminal::run(&home, &["answer", "a"]);
-    terminal.expect("or /skip");
-    terminal.press("Hunter2-Xyzzy\n");
-    let seen = terminal.expect("[secret]");
-    assert!(!seen.contains("Xyzzy"), "{seen}");
-    assert_eq!(terminal.exit_code(), Some(0));
-    home.ok(&["wait", "a"]);
-    assert_eq!(content(&home), json!({"answer": "Hunter2-Xyzzy"}));
-    home.ok(&["ls", "--grep", "token"]);
-    let state = home.paths.state.display();
-    assert_eq!(home.sh(&format!("grep -rlD skip Xyzzy '{state}' || true")), "");
+    for command in [&["answer", "a"][..], &["answer", "a", "-"]] {
+        let home = Home::new();
+        home.start("a", "question token secret");
+        home.until_approval("a");
+        let mut terminal = Terminal::run(&home, command);
+        terminal.expect("or /skip");
+        terminal.press("Hunter2-Xyzzy\n");
+        let seen = terminal.expect("[secret]");
+        assert!(!seen.contains("Xyzzy"), "{seen}");
+        assert_eq!(terminal.exit_code(), Some(0));
+        home.ok(&["wait", "a"]);
+        assert_eq!(content(&home), json!({"answer": "Hunter2-Xyzzy"}));
+        home.ok(&["ls", "--grep", "token"]);
+        let state = home.paths.state.display();
+        assert_eq!(home.sh(&format!("grep -rlD skip Xyzzy '{state}' || true")), "");
+    }
 }
 
 #[test]
