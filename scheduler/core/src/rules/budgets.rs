@@ -10,6 +10,8 @@ use crate::rows::*;
 use crate::time::Now;
 use crate::world::World;
 
+const UNCOUNTED: &str = "It uses a model with no price, which `max_daily_cost` does not count; `max_daily_tokens` does.";
+
 impl World {
     /// An agent may go on spending after its turn, when its turn and its ancestors are out of memory.
     pub(crate) fn load_spenders(
@@ -36,7 +38,11 @@ impl World {
         if self.turns.contains_key(&key) {
             self.turns.edit(key).usage += usage;
         }
-        self.tasks.edit(id).usage += usage;
+        let task = self.tasks.edit(id);
+        if unpriced && !task.usage.unpriced && self.settings.daily.cost.is_some() {
+            task.note(UNCOUNTED.to_owned(), self.now.wall);
+        }
+        task.usage += usage;
         for ancestor in Vec::from_iter(self.lineage(id).map(|task| task.id)) {
             let task = self.tasks.edit(ancestor);
             task.tree_usage += usage;

@@ -137,3 +137,14 @@ fn a_bound_that_cannot_be_measured_is_refused() {
         home.ok(&["run", WORK]);
     }
 }
+
+#[test]
+fn a_task_says_once_that_the_daily_cost_does_not_count_its_model() {
+    let home = home("max_daily_cost = 1");
+    home.ok(&["run", "-n", "priced", &format!("call; {}", counting(300))]);
+    let free = format!("usage 1 9 cost=0; {}", counting(300));
+    home.ok(&["run", "-n", "free", &free]);
+    home.ok(&["send", "free", &free]);
+    let notes = |task| home.ok(&["show", task]).matches("`max_daily_cost` does not count").count();
+    assert_eq!([notes("priced"), notes("free")], [0, 1]);
+}
