@@ -74,7 +74,7 @@ impl Doctor {
         findings.extend([check_git(), check_service(status.as_ref())]);
         findings.extend(check_lingering());
         findings.push(disk::check_room(&cx.home.state, status.as_ref()));
-        findings.extend(disk::check_use(&cx.home));
+        findings.extend(disk::check_use(&cx.home, status.map(|_| &mut cx.scheduler)).await);
         match cx.json {
             true => output::json(&json!(findings)),
             false => findings.iter().for_each(print),

@@ -35,6 +35,7 @@ fn what_lanes_keeps_on_disk_is_measured_with_what_frees_it() {
     assert!(line("ok    worktrees").contains("the largest: big (3M), small ("), "{report}");
     assert!(line("ok    snapshots").contains("M in "), "{report}");
     assert!(line("ok    transcripts").contains("K in "), "{report}");
+    assert!(line("ok    transcripts").contains(" small ("), "{report}");
     assert!(report.contains("`lanes rm TASK`") && report.contains("`lanes prune"), "{report}");
 
     for task in ["big", "small"] {

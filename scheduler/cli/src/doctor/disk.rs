@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use lane_shared::supply;
+use lanes_client::Connection;
 use lanes_proto::size;
 use lanes_proto::v1::SchedulerStatus;
 use lanes_setup::home::Home;
@@ -37,44 +38,61 @@ pub fn check_room(state: &Path, status: Option<&SchedulerStatus>) -> Finding {
     }
 }
 
-pub fn check_use(home: &Home) -> [Finding; 3] {
-    let kinds = [
-        (
+/// With no scheduler to ask, transcripts go by their tasks' ids.
+pub async fn check_use(home: &Home, scheduler: Option<&mut Connection>) -> [Finding; 3] {
+    let worktrees = Use::of(&home.worktrees());
+    let snapshots = Use { largest: Vec::new(), ..Use::of(&home.snapshots()) };
+    let mut transcripts = Use::of(&home.tasks());
+    if let Some(scheduler) = scheduler {
+        for (_, name) in &mut transcripts.largest {
+            if let Ok(task) = scheduler.task(name).await {
+                *name = task.name;
+            }
+        }
+    }
+    [
+        worktrees.finding(
             "worktrees",
-            home.worktrees(),
             "`lanes land TASK` gives one up and keeps its work; `lanes rm TASK` deletes one with its task",
         ),
-        (
-            "snapshots",
-            home.state.join("snapshots"),
-            "a task's go with it: `lanes rm TASK`, or `lanes prune`",
-        ),
-        (
+        snapshots.finding("snapshots", "a task's go with it: `lanes rm TASK`, or `lanes prune`"),
+        transcripts.finding(
             "transcripts",
-            home.tasks(),
             "`lanes prune --older-than 7d` deletes the tasks that settled before then; with --dry-run it names them",
         ),
-    ];
-    kinds.map(|(check, folder, fix)| {
+    ]
+}
+
+/// What the folders in a folder take.
+struct Use {
+    /// In words. `None` if there are none.
+    total: Option<String>,
+    /// The bytes and the name of each.
+    largest: Vec<(u64, String)>,
+}
+
+impl Use {
+    fn of(folder: &Path) -> Self {
         let mut walk = Walk { deadline: Instant::now() + PATIENCE, linked: HashSet::new() };
-        let parts = entries(&folder).filter(|part| part.is_dir());
-        let mut parts: Vec<_> = parts.map(|part| (walk.bytes_under(&part), part)).collect();
-        if parts.is_empty() {
-            return fine(check, "none");
-        }
-        parts.sort_by_key(|(bytes, _)| Reverse(*bytes));
-        let total = size(parts.iter().map(|(bytes, _)| bytes).sum());
+        let name = |part: &Path| part.file_name().unwrap_or_default().display().to_string();
+        let parts = entries(folder).filter(|part| part.is_dir());
+        let mut largest: Vec<_> = parts.map(|it| (walk.bytes_under(&it), name(&it))).collect();
+        let bytes = largest.iter().map(|(bytes, _)| *bytes).reduce(u64::saturating_add);
         let doubt = if walk.is_late() { "at least " } else { "" };
-        let mut detail = format!("{doubt}{total} in {}", folder.display());
-        // A worktree's folder has its task's name, and that of a transcript its task's id.
-        if check != "snapshots" {
-            let named = parts.iter().take(NAMED).map(|(bytes, part)| {
-                format!("{} ({})", part.file_name().unwrap_or_default().display(), size(*bytes))
-            });
-            detail += &format!("; the largest: {}", named.collect::<Vec<_>>().join(", "));
+        let total = bytes.map(|bytes| format!("{doubt}{} in {}", size(bytes), folder.display()));
+        largest.sort_by_key(|(bytes, _)| Reverse(*bytes));
+        largest.truncate(NAMED);
+        Self { total, largest }
+    }
+
+    fn finding(self, check: &'static str, fix: &str) -> Finding {
+        let Some(mut detail) = self.total else { return fine(check, "none") };
+        let named = self.largest.iter().map(|(bytes, name)| format!("{name} ({})", size(*bytes)));
+        if !self.largest.is_empty() {
+            detail += &format!("; the largest: {}", Vec::from_iter(named).join(", "));
         }
         Level::Ok.of(check, detail, fix)
-    })
+    }
 }
 
 /// Counts blocks as `du -x` does: it follows no symbolic link, and a file with several names counts once.
