@@ -134,7 +134,12 @@ impl Site<'_> {
 fn commit_message(prompt: &str) -> String {
     let prompt = prompt.trim().replace('\0', "");
     let line = prompt.lines().next().unwrap_or_default().trim();
-    let sentence = line.split_once(". ").map_or(line, |(first, _)| first).trim_end_matches('.');
+    // The dot of a list's number or of `e.g.` ends no sentence.
+    let ends_sentence = |&at: &usize| {
+        line[..at].contains(' ') && line[at + 2..].trim_start().starts_with(char::is_uppercase)
+    };
+    let end = line.match_indices(". ").map(|(at, _)| at).find(ends_sentence);
+    let sentence = line[..end.unwrap_or(line.len())].trim_end_matches('.');
     let subject = match sentence.char_indices().nth(SUBJECT_CHARACTERS) {
         None => sentence.to_owned(),
         Some((end, _)) => format!(
@@ -147,4 +152,18 @@ fn commit_message(prompt: &str) -> String {
     }
     let quoted = &prompt[..prompt.floor_char_boundary(QUOTED_BYTES)];
     format!("{subject}\n\n{quoted}{}", if quoted.len() < prompt.len() { "…" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_subject_is_the_first_sentence() {
+        for (prompt, subject) in [
+            ("Fix the parser. Then test it.", "Fix the parser"),
+            ("1. Fix the parser\n2. Test it", "1. Fix the parser"),
+            ("Cache slow calls, e.g. fetch.", "Cache slow calls, e.g. fetch"),
+        ] {
+            assert_eq!(super::commit_message(prompt).lines().next(), Some(subject));
+        }
+    }
 }
