@@ -52,7 +52,7 @@ fn link(program: &str, order: &[String], folder: &Path) -> Result<()> {
     }
     let package = if program == "lane-worker" { program } else { "lanes" };
     let ordering = format!(
-        "-Clink-arg=-Wl,--symbol-ordering-file={},--no-warn-symbol-ordering",
+        "-Clink-arg=-Wl,-O2,--icf=all,--symbol-ordering-file={},--no-warn-symbol-ordering",
         order_file.display()
     );
     let mut args = vec!["--locked", "--release", "-p", package, "--bin", program, "--", &ordering];

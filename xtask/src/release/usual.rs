@@ -41,6 +41,8 @@ const DAYS: [(bool, &[&str]); 3] = [
         ],
     ),
 ];
+/// A day without git has this many more tasks, so that trees and pages split as they do in use.
+const MORE_TASKS: usize = 14;
 /// Long enough for what the programs do at rest: indexing, and a pulse.
 const REST: Duration = Duration::from_secs(4);
 
@@ -54,8 +56,8 @@ pub fn functions(binaries: &Path) -> Result<[Vec<String>; 3]> {
             let profile = fs::read_to_string(file?.path())?;
             let Some(program) = program_of(&profile) else { continue };
             let ran = profile.lines().filter_map(|line| line.strip_prefix("fn="));
-            for name in ran.collect::<BTreeSet<_>>() {
-                let (_, uses) = ranks[program].entry(name.to_owned()).or_insert((day, Reverse(0)));
+            for name in ran.flat_map(symbols).collect::<BTreeSet<_>>() {
+                let (_, uses) = ranks[program].entry(name).or_insert((day, Reverse(0)));
                 uses.0 += 1;
             }
         }
@@ -68,6 +70,18 @@ pub fn functions(binaries: &Path) -> Result<[Vec<String>; 3]> {
     }))
 }
 
+/// What stands for a function outside valgrind, which hides the widest vectors from glibc.
+fn symbols(function: &str) -> Vec<String> {
+    match function {
+        "(below main)" => vec!["_start".into(), "__libc_start_main".into()],
+        _ if function.starts_with("__") && function.contains("_avx") => {
+            let plain = function.replace("_avx2", "_avx");
+            ["_avx", "_avx2", "_avx512", "_evex"].map(|kind| plain.replace("_avx", kind)).into()
+        }
+        _ => vec![function.into()],
+    }
+}
+
 fn program_of(profile: &str) -> Option<usize> {
     let command = profile.lines().find_map(|line| line.strip_prefix("cmd:"))?;
     let path = Path::new(command.split_whitespace().next()?);
@@ -77,8 +91,8 @@ fn program_of(profile: &str) -> Option<usize> {
 fn play(binaries: &Path, has_git: bool, commands: &[&str], profiles: &Path) -> Result<()> {
     let valgrind = which::which("valgrind").context("a release build needs valgrind")?;
     let config = "[timeouts]\npulse = '12s'".into();
-    let home =
-        Home::with(Setup { binaries: Some(binaries.to_owned()), config, ..Setup::default() });
+    let (folder, lanes) = (Some(binaries.to_owned()), Some(16));
+    let home = Home::with(Setup { binaries: folder, lanes, config, ..Setup::default() });
     if has_git {
         home.init_git();
     }
@@ -92,6 +106,9 @@ fn play(binaries: &Path, has_git: bool, commands: &[&str], profiles: &Path) -> R
         Running::start(&mut command).finish().exits(0);
     };
     commands.iter().for_each(|words| run(words));
+    for _ in (0..MORE_TASKS).filter(|_| !has_git) {
+        home.ok(&["run", "say hello"]);
+    }
     sleep(REST);
     run("shutdown");
     home.until("the profiles to be written", || home.processes().is_empty());
