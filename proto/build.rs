@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let serde =
         r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = "snake_case")]"#;
     let builder = tonic_prost_build::configure()
+        .codec_path("crate::codec::Codec")
         .btree_map(".")
         .bytes(".lanes.v1.File.data")
         .enum_attribute(".lanes.v1.Verdict", serde);

@@ -1,5 +1,6 @@
 //! The gRPC interfaces of Lanes. The comments in the `.proto` files are their reference.
 
+mod codec;
 mod environment;
 mod form;
 pub mod json;

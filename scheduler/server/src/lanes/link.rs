@@ -43,6 +43,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// What it awaits only now and then is boxed, or each lane would hold room for it throughout.
     pub async fn run(mut self, mut directives: watch::Receiver<Directive>) {
         let orders = directives.clone();
         tokio::select! {
@@ -50,9 +51,9 @@ impl Link {
             _ = directives.wait_for(|directive| !matches!(directive, Directive::Follow(_))) => {}
             () = self.attend(orders) => {}
         }
-        sweep(&self.folder, self.mark).await;
+        Box::pin(sweep(&self.folder, self.mark)).await;
         let last = directives.borrow().clone();
-        while self.report_end(&last).await.is_err() {
+        while Box::pin(self.report_end(&last)).await.is_err() {
             sleep(RETRY).await;
         }
     }
@@ -63,13 +64,13 @@ impl Link {
             if !is_alive(&self.folder) {
                 return;
             }
-            if let Ok(channel) = lanes_proto::connect(&self.folder.socket()).await {
+            if let Ok(channel) = Box::pin(lanes_proto::connect(&self.folder.socket())).await {
                 let worker = LaneClient::new(channel);
-                let broken = tokio::select! {
-                    result = command(worker.clone(), directives.clone()) => result,
-                    result = self.listen(worker) => result,
-                };
-                tracing::debug!(lane = %self.id, ?broken, "the link to a worker ended");
+                // However the link breaks, the lock says whether to connect again.
+                tokio::select! {
+                    _ = command(worker.clone(), directives.clone()) => {}
+                    _ = self.listen(worker) => {}
+                }
             }
             sleep(pause).await;
         }
@@ -77,13 +78,13 @@ impl Link {
 
     async fn listen(&mut self, mut worker: LaneClient<Channel>) -> Result<()> {
         let request = WatchHealthRequest { scheduler: true };
-        let mut pulses = worker.watch_health(request).await?.into_inner();
+        let mut pulses = Box::pin(worker.watch_health(request)).await?.into_inner();
         while let Some(health) = pulses.message().await? {
             let has_grown = health.journal_bytes > self.cursor;
             let journal = if has_grown { self.read()? } else { Excerpt::default() };
             let heard = Command::Heard { lane: self.id, health: Box::new(health), journal };
             // If it is not stored, the next connection starts with the same news.
-            self.engine.execute(heard).await?;
+            Box::pin(self.engine.execute(heard)).await?;
             if has_grown {
                 self.catch_up().await?;
             }
@@ -160,13 +161,12 @@ async fn command(
 ) -> Result<()> {
     loop {
         let directive = directives.borrow_and_update().clone();
-        let idle = Orders { protocol: lanes_proto::WORKER_PROTOCOL, ..Orders::default() };
+        let idle = || Orders { protocol: lanes_proto::WORKER_PROTOCOL, ..Orders::default() };
         if let Directive::Follow(orders) = directive
-            && *orders != idle
-            && let Err(refusal) = worker.direct(*orders).await
+            && *orders != idle()
+            && Box::pin(worker.direct(*orders)).await.is_err()
         {
             // The health stream must stay open: it may be about to say why.
-            tracing::debug!(%refusal, "a worker did not take its orders");
             sleep(RETRY).await;
             continue;
         }
