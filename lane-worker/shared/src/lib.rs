@@ -3,7 +3,6 @@
 pub mod cgroup;
 pub mod durable;
 pub mod folder;
-pub mod heap;
 pub mod inherited;
 pub mod journal;
 pub mod log;
@@ -13,3 +12,4 @@ pub mod spans;
 pub mod supply;
 pub mod transcript;
 pub mod tree;
+pub mod unused;

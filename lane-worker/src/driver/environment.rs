@@ -8,6 +8,7 @@ use std::{env, fs, io};
 
 use lane_shared::durable::GIT_SETTINGS;
 use lane_shared::tree::MARK_VARIABLE;
+use lane_shared::unused::NO_HOARDING;
 use lanes_proto::LIMITS;
 use lanes_proto::v1::{Environment, ResourceLimit};
 use lanes_proto::worker::Launch;
@@ -19,11 +20,14 @@ const USUAL_UMASK: u32 = 0o022;
 /// The MCP server through which an agent delegates.
 const OWN_SERVER: &str = "lanes";
 
-/// What the turn was submitted with.
+/// What the turn was submitted with, or else the scheduler's.
 pub fn submitted(launch: &Launch) -> io::Result<Environment> {
     match fs::read(&launch.environment_file) {
         Ok(bytes) => Ok(Environment::decode(&bytes[..])?),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(env::vars_os().collect()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let ours = (NO_HOARDING.0.into(), NO_HOARDING.1.into());
+            Ok(env::vars_os().filter(|variable| *variable != ours).collect())
+        }
         Err(error) => Err(error),
     }
 }

@@ -8,6 +8,7 @@ mod gauge;
 mod pace;
 mod premises;
 mod service;
+mod signals;
 mod store;
 mod yielding;
 
@@ -27,13 +28,11 @@ use lanes_proto::v1::{Cause, State};
 use lanes_proto::worker::{Assignment, Health, Launch, Outcome, Phase, record::Fact};
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::signal::SigSet;
 use prost::Message;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use self::{adapter::Adapter, census::Census, gauge::Gauge, service::Link, store::Store};
-use self::{enclosure::Enclosure, premises::Premises};
+use self::{enclosure::Enclosure, premises::Premises, signals::Signals};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
 use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
@@ -56,15 +55,8 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     ensure!(!has_left(&lock, &folder.lock()), "stdin is not the lock of {}", folder.0.display());
     Mark::read(&folder).and_then(Mark::take_up).context("cannot take up the lane's mark")?;
     inherited::close_descriptors();
-    SigSet::empty().thread_set_mask()?;
-    let signals = Signals {
-        child: signal(SignalKind::child())?,
-        terminate: signal(SignalKind::terminate())?,
-        interrupt: signal(SignalKind::interrupt())?,
-        // Handled, it becomes a write error like a full disk's.
-        _file_too_large: signal(SignalKind::from_raw(libc::SIGXFSZ))?,
-    };
-    let telemetry = log::init("lane-worker", Some(&folder.log()));
+    let signals = Signals::catch().context("cannot catch signals")?;
+    let telemetry = log::init("lane-worker", &folder.log(), log::NoSpans);
     tree::adopt_orphans().context("cannot become a subreaper")?;
     let enclosure = Enclosure::of(&folder);
     let store = Store::open(folder, lock).context("cannot open the journal")?;
@@ -72,7 +64,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
     let (link, routes) = service::new();
     let (stop, stopped) = oneshot::channel::<()>();
     let server = tokio::spawn(rpc::serve(listener, routes, stopped.map(drop)).boxed());
-    let driver = Driver {
+    let mut driver = Driver {
         machine: Machine::new(),
         inputs: VecDeque::new(),
         clock: pace::Clock::start(),
@@ -90,18 +82,11 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         publish_by: None,
         exiting: false,
     };
-    driver.run(signals).await;
-    drop(stop);
+    driver.run(&signals).await;
+    drop((driver, stop));
     let _ = tokio::time::timeout(FAREWELL, server).await;
     telemetry.finish().await;
     Ok(())
-}
-
-struct Signals {
-    child: Signal,
-    terminate: Signal,
-    interrupt: Signal,
-    _file_too_large: Signal,
 }
 
 struct Driver {
@@ -125,9 +110,9 @@ struct Driver {
 }
 
 impl Driver {
-    async fn run(mut self, mut signals: Signals) {
+    async fn run(&mut self, signals: &Signals) {
         let mut caller = None::<oneshot::Sender<()>>;
-        let mut watched = false;
+        let (mut watched, mut quiet) = (false, false);
         loop {
             self.settle();
             self.publish(caller.is_some());
@@ -142,6 +127,8 @@ impl Driver {
             }
             // A flood keeps the pipe ready, and the gRPC tasks share this thread.
             tokio::task::yield_now().await;
+            let rests = std::mem::take(&mut quiet) && self.machine.phase() == Phase::Idle;
+            self.traffic.give_back_memory(self.clock.now(), rests);
 
             let planned = Duration::from_millis(self.deadline().saturating_sub(self.clock.now()));
             let pipes = async {
@@ -151,17 +138,16 @@ impl Driver {
                 }
             };
             let mut child_ended = false;
-            let mut quiet = false;
             tokio::select! {
                 Some(call) = self.link.calls.recv() => {
-                    self.traffic.count(call.orders.as_ref().map_or(0, |orders| orders.encoded_len()));
+                    let bytes = call.orders.as_ref().map_or(0, |orders| orders.encoded_len());
+                    self.traffic.count(self.clock.now(), bytes);
                     self.inputs.extend(call.orders.map(|orders| Input::Orders(*orders)));
                     caller = Some(call.done);
                 }
                 () = self.link.schedulers.closed(), if watched => {}
-                _ = signals.child.recv() => child_ended = true,
-                _ = signals.terminate.recv() => self.inputs.push_back(Input::Terminate),
-                _ = signals.interrupt.recv() => self.inputs.push_back(Input::Terminate),
+                () = signals.child.caught() => child_ended = true,
+                () = signals.stop.caught() => self.inputs.push_back(Input::Terminate),
                 () = pipes => {}
                 () = tokio::time::sleep(planned) => quiet = true,
             }
@@ -198,6 +184,7 @@ impl Driver {
         let others = [
             self.adapter.as_ref().and_then(|a| a.session.deadline()).filter(|_| self.stored),
             self.publish_by,
+            self.traffic.calm_at.filter(|_| self.machine.phase() == Phase::Idle),
             self.machine.reading_deadline(),
             (!self.stored).then_some(self.clock.now() + STORAGE_RETRY),
         ];
@@ -435,7 +422,6 @@ impl Driver {
         if urgent || self.publish_by.is_some_and(|time| time <= now) {
             self.published_at = now;
             self.publish_by = None;
-            self.traffic.trim(new.phase() == Phase::Idle && new.turn > 0);
             self.link.health.send_replace(new);
         }
     }

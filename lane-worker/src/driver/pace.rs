@@ -39,15 +39,17 @@ const SMALL_READ: usize = 16 << 10;
 const BURST_READS: u32 = 8;
 const BURST_TIME: u64 = 10;
 const GATHER: Duration = Duration::from_micros(500);
-const TRIM_AFTER: usize = 1 << 20;
+const MANY_BYTES: usize = 1 << 20;
+const CALM_TIME: u64 = 1000;
 
 /// Watches how the agent writes.
 #[derive(Default)]
 pub struct Traffic {
     window: u64,
     reads: u32,
-    untrimmed: usize,
-    has_rested: bool,
+    bytes: usize,
+    /// When an idle lane wakes once after its last traffic.
+    pub calm_at: Option<u64>,
 }
 
 impl Traffic {
@@ -58,23 +60,24 @@ impl Traffic {
             self.reads = 0;
         }
         self.reads += 1;
-        self.count(bytes);
+        self.count(now, bytes);
         if self.reads > BURST_READS && bytes < SMALL_READ {
             // A timer would not do: the runtime would still wake for every write.
             std::thread::sleep(GATHER);
         }
     }
 
-    pub fn count(&mut self, bytes: usize) {
-        self.untrimmed += bytes;
+    pub fn count(&mut self, now: u64, bytes: usize) {
+        self.bytes += bytes;
+        self.calm_at = Some(now + CALM_TIME);
     }
 
-    /// Gives back the memory that large messages took, and at the first rest what starting took.
-    pub fn trim(&mut self, rests: bool) {
-        let is_first_rest = rests && !std::mem::replace(&mut self.has_rested, true);
-        if is_first_rest || self.untrimmed >= TRIM_AFTER {
-            self.untrimmed = 0;
-            lane_shared::heap::trim();
+    /// Does so after large messages, and whenever only its clock has woken an idle lane.
+    pub fn give_back_memory(&mut self, now: u64, rests: bool) {
+        self.calm_at.take_if(|time| *time <= now);
+        if rests || self.bytes >= MANY_BYTES {
+            self.bytes = 0;
+            lane_shared::unused::give_back();
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -12,8 +12,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::state::Session;
@@ -48,6 +48,8 @@ pub async fn run(
     let (mut child, mut output) =
         spawn(&format!("trap {} EXIT; {body}", quote(&on_exit)?), &directory)
             .context("`sh` cannot be started")?;
+    let group = Pid::from_raw(child.id() as i32);
+    let mut ended = spawn_blocking(move || child.wait());
 
     let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
     let mut pass_on = |bytes: &[u8], last: bool| {
@@ -61,9 +63,9 @@ pub async fn run(
     let mut open = true;
     let status = loop {
         tokio::select! {
-            status = child.wait() => break Some(status?),
+            status = &mut ended => break Some(status??),
             _ = &mut cancelled => {
-                stop(&mut child).await;
+                stop(group).await;
                 break None;
             }
             count = output.read(&mut buffer), if open => {
@@ -95,16 +97,14 @@ fn spawn(script: &str, directory: &Path) -> io::Result<(Child, Receiver)> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script, "sh"]).current_dir(directory).env("PWD", directory);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    tree::in_own_session(command.as_std_mut());
+    tree::in_own_session(&mut command);
     Ok((command.spawn()?, Receiver::from_owned_fd(reader.into())?))
 }
 
 /// TERM lets programs clean up; KILL follows if the group outlasts it.
-async fn stop(child: &mut Child) {
-    let Some(group) = child.id().map(|pid| Pid::from_raw(pid as i32)) else { return };
+async fn stop(group: Pid) {
     let _ = killpg(group, Signal::SIGTERM);
     let emptied = async {
-        let _ = child.wait().await;
         while killpg(group, None).is_ok() {
             sleep(Duration::from_millis(5)).await;
         }

@@ -87,10 +87,7 @@ fn hold() -> Option<Child> {
     let mut command = Command::new(HOLDER[0]);
     command.args(&HOLDER[1..]).current_dir("/").env_remove("NOTIFY_SOCKET");
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    command
-        .spawn()
-        .inspect_err(|error| tracing::debug!(%error, "cannot keep the machine awake"))
-        .ok()
+    command.spawn().ok()
 }
 
 async fn release(holder: &mut Option<Child>) {

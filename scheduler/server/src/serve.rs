@@ -46,6 +46,7 @@ pub fn run(mut home: Home, on_demand: bool) -> Result<()> {
     home.prepare()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        .max_io_events_per_tick(128)
         .thread_keep_alive(Duration::from_millis(500))
         .build()?;
     let Some(lock) = runtime.block_on(take_lock(&home, on_demand))? else { return Ok(()) };
@@ -67,7 +68,7 @@ async fn serve(
     configuration: Configuration,
     on_demand: bool,
 ) -> Result<bool> {
-    let log = log::init("lanes", Some(&home.log()));
+    let log = log::init("lanes", &home.log(), log::Registry::default());
     if on_demand {
         terminal::leave(&home);
     }

@@ -50,7 +50,7 @@ impl Lanes {
         let folder = self.home.lane(id);
         let directive = self.directive(world, store, id, directions);
         let mark = match &directive {
-            Directive::Follow(_) if is_new => spawn::spawn(&folder, &world.lanes[id].limits),
+            Directive::Follow(_) if is_new => spawn::spawn(&folder),
             _ => Ok(Mark::of(&folder)),
         };
         let engine = self.engine.clone();

@@ -1,5 +1,6 @@
 //! Starts a worker.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::OwnedFd;
@@ -10,19 +11,19 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use lane_shared::folder::LaneFolder;
 use lane_shared::tree::Mark;
-use lanes_core::Limits;
+use lane_shared::unused::NO_HOARDING;
 use lanes_setup::programs;
 use nix::unistd::{AccessFlags, access};
 
 /// The worker is born holding its lock and its socket, so there is no moment at which it lives
 /// and looks dead, or cannot be called.
-pub fn spawn(folder: &LaneFolder, limits: &Limits) -> Result<Mark> {
-    tracing::debug!(limits.memory, limits.keeps_priority, "starting a worker");
+pub fn spawn(folder: &LaneFolder) -> Result<Mark> {
     let (mark, mut lock, listener) =
         prepare(folder).with_context(|| format!("cannot set up {}", folder.0.display()))?;
     let program = programs::worker();
     let mut command = Command::new(&program);
     command.arg("hold").arg(&folder.0).current_dir("/").env_remove("NOTIFY_SOCKET");
+    command.envs(env::var_os(NO_HOARDING.0).is_none().then_some(NO_HOARDING));
     command.stdin(lock.try_clone()?).stdout(OwnedFd::from(listener)).stderr(Stdio::null());
     let worker = mark.spawn(&mut command).with_context(|| cannot_start(&program))?;
     // A full disk that refuses it costs no more than a zombie, and a further try for the turn.

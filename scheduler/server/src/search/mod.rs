@@ -90,7 +90,7 @@ impl Search {
                 }
                 // That was the last of the work that a turn brings.
                 let _ = engine.read(|reader| Ok(reader.store.release_memory()?)).await;
-                lane_shared::heap::trim();
+                lane_shared::unused::give_back();
             }
         });
         Ok(())

@@ -1,5 +1,6 @@
 //! Each turn runs with the variables that it was submitted with.
 
+use lanes_proto::v1::{Prompt, SubmitRequest};
 use lanes_tests::agent::Event;
 use lanes_tests::home::Home;
 
@@ -163,4 +164,22 @@ fn variables_that_only_identify_a_terminal_are_no_change() {
     }
     home.run_with("TMUX_PANE=%2 KEY=new", &["send", "t", "say again"]).exits(0);
     assert_eq!(adapters_started(&home), 2);
+}
+
+#[tokio::test]
+async fn a_turn_that_comes_with_none_gets_the_schedulers_and_not_the_workers() {
+    let home = Home::new();
+    home.run_with("LC_PAPER=C", &["ls"]).exits(0);
+    let request = SubmitRequest {
+        name: "t".into(),
+        harness: "shell".into(),
+        prompt: Some(Prompt {
+            text: "echo $LC_PAPER ${GLIBC_TUNABLES-unset}".into(),
+            files: vec![],
+        }),
+        directory: home.project.display().to_string(),
+        ..SubmitRequest::default()
+    };
+    home.client().await.submit(request).await.unwrap();
+    assert_eq!(said(&home, "t", 1).trim(), "C unset");
 }
