@@ -32,7 +32,8 @@ use lanes_proto::v1::Environment;
 use lanes_proto::worker::Launch;
 
 pub use dialect::{
-    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Other, Setting, Start,
+    Asking, Dialect, Effect, Facts, FieldTraits, HeadStart, Hindsight, Interjection, Other,
+    Setting, Start,
 };
 pub use records::{Disk, Records};
 
@@ -74,4 +75,14 @@ pub fn dialect(
 ) -> Box<dyn Dialect> {
     let facts = facts(&launch.dialect);
     (facts.dialect)(&Setting { facts, launch, environment, records })
+}
+
+/// How far that adapter may go before its turn.
+pub fn head_start(
+    launch: &Launch,
+    environment: &Environment,
+    records: Rc<dyn Records>,
+) -> HeadStart {
+    let facts = facts(&launch.dialect);
+    (facts.head_start)(&Setting { facts, launch, environment, records })
 }

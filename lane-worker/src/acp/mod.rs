@@ -47,6 +47,7 @@ pub use lines::{LINE_LIMIT, Line, Lines};
 pub use outbox::{Outbox, encode};
 pub use spending::RunningCost;
 
+use self::opening::Trial;
 use crate::machine::{AskId, Event};
 use crate::secrets::Secrets;
 
@@ -63,6 +64,8 @@ pub struct Session {
     pub epoch: u64,
     pub cost: Option<RunningCost>,
     pub secrets: Secrets,
+    /// Only a turn may have a session replaced.
+    pub has_turn: bool,
     events: Vec<Event>,
     lines: Lines,
     log_line: Vec<u8>,
@@ -126,6 +129,7 @@ impl Session {
             epoch: 0,
             cost: None,
             secrets: Secrets::default(),
+            has_turn: true,
             events: Vec::new(),
             lines: Lines::new(LINE_LIMIT),
             log_line: Vec::new(),
@@ -258,7 +262,8 @@ impl Session {
 
     /// Whether an adapter with no child process has lost its agent.
     pub fn needs_child(&self) -> bool {
-        self.prompted && self.dialect.facts().works_in_child
+        let has_session = self.changes.is_some() || self.opening.trial == Trial::Waiting;
+        has_session && self.dialect.facts().works_in_child
     }
 
     /// Whether a tool call runs that waits for no person. A question that names no call is

@@ -27,6 +27,7 @@ const SESSIONS: usize = 10_000;
 pub struct Progress {
     is_initialized: bool,
     is_wanted: bool,
+    pub trial: Trial,
     pub replay_deadline: Option<u64>,
     replayed: bool,
     /// How each option stands.
@@ -37,6 +38,16 @@ pub struct Progress {
     notes: Vec<String>,
     sessions: Vec<v1::Session>,
     listed: HashSet<String>,
+}
+
+/// A session that is opened before it is asked for may never be. Until then it gets no option, and
+/// nobody is told of it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Trial {
+    #[default]
+    None,
+    Opening,
+    Waiting,
 }
 
 struct Wanted {
@@ -65,6 +76,20 @@ impl Session {
             self.launch.options.remove(option);
             self.launch.changed_options.remove(option);
         }
+        match std::mem::take(&mut self.opening.trial) {
+            Trial::None => self.begin_to_open(),
+            Trial::Opening => {}
+            Trial::Waiting => self.set_options(),
+        }
+    }
+
+    /// Does ahead of [`Self::open`] all of it that can be dropped.
+    pub fn open_on_trial(&mut self) {
+        self.opening.trial = Trial::Opening;
+        self.begin_to_open();
+    }
+
+    fn begin_to_open(&mut self) {
         self.opening.is_wanted = true;
         self.authenticate();
     }
@@ -197,7 +222,8 @@ impl Session {
     }
 
     fn cannot_load(&mut self, reason: String) {
-        if self.launch.has_history {
+        let may_replace = self.has_turn || self.opening.trial != Trial::None;
+        if self.launch.has_history || !may_replace {
             return self.lose_session(Cause::LoadRefused, &reason);
         }
         let old = &self.launch.session;
@@ -268,6 +294,10 @@ impl Session {
 
     /// First what the task was given, then what has changed since.
     fn set_options(&mut self) {
+        if self.opening.trial != Trial::None {
+            self.opening.trial = Trial::Waiting;
+            return;
+        }
         for (options, is_restored) in
             [(&self.launch.options, false), (&self.launch.changed_options, true)]
         {

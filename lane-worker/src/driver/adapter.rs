@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
 use std::task::Poll;
@@ -41,6 +41,7 @@ pub struct Adapter {
     stderr_buffer: Vec<u8>,
     search_path: String,
     has_exited: bool,
+    started_elsewhere: bool,
     /// Until its first turn, if it started without one.
     pub premises: Option<Premises>,
 }
@@ -51,6 +52,7 @@ impl Adapter {
         mut launch: Launch,
         submitted: &Environment,
         scope: Option<&LaneScope>,
+        elsewhere: Option<PathBuf>,
     ) -> Result<Self, String> {
         environment::add_mcp_servers(&mut launch, submitted);
         let environment = environment::for_adapter(&launch, submitted);
@@ -67,7 +69,8 @@ impl Adapter {
                 .map_err(|error| format!("{} cannot be written: {error}.", path.display()))?;
         }
         let mut command = Command::new(program);
-        command.args(arguments).args(start.arguments).current_dir(&launch.directory);
+        command.args(arguments).args(start.arguments);
+        command.current_dir(elsewhere.as_deref().unwrap_or(launch.directory.as_ref()));
         environment::apply(&environment, &mut command);
         command.envs(start.variables);
         yielding::apply(launch.limits.is_some_and(|limits| limits.keeps_priority), &mut command);
@@ -98,16 +101,28 @@ impl Adapter {
             stderr_buffer: vec![0; FIRST_READ_BYTES],
             search_path,
             has_exited: false,
+            started_elsewhere: elsewhere.is_some(),
             premises: None,
             session: Session::new(launch, dialect),
         })
     }
 
     /// What ends it, if it started ahead of its first turn from files that are no longer so.
-    pub fn outdated(&mut self) -> Option<Input> {
-        let file = self.premises.take()?.changed()?;
-        let detail = format!("{} changed after the adapter had started.", file.display());
+    pub fn meet_turn(&mut self) -> Option<Input> {
+        self.session.has_turn = true;
+        self.premises.take().filter(|premises| !premises.hold())?;
+        let detail = "Files that the adapter had read as it started have changed.".to_owned();
         Some(Input::AdapterExited { detail, retry: true })
+    }
+
+    /// One that started elsewhere may not say what is wrong in its directory, as the next will.
+    fn input(&self, event: Event) -> Input {
+        match event {
+            Event::Failed(it) if self.started_elsewhere && it.cause() == Cause::StartupFailed => {
+                Input::AdapterExited { detail: it.detail, retry: true }
+            }
+            event => Input::Agent(event),
+        }
     }
 
     /// Waits until a pipe has work. Stdout counts only while `reading`.
@@ -129,7 +144,8 @@ impl Adapter {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return 0,
             result => result.unwrap_or(0),
         };
-        inputs.extend(self.take_output(now, count).into_iter().map(Input::Agent));
+        let events = self.take_output(now, count);
+        inputs.extend(events.into_iter().map(|event| self.input(event)));
         if count == 0 {
             inputs.push_back(Input::OutputClosed);
         }

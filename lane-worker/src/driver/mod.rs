@@ -9,6 +9,7 @@ mod pace;
 mod premises;
 mod service;
 mod signals;
+mod starting;
 mod store;
 mod yielding;
 
@@ -32,10 +33,10 @@ use prost::Message;
 use tokio::sync::oneshot;
 
 use self::{adapter::Adapter, census::Census, gauge::Gauge, service::Link, store::Store};
-use self::{enclosure::Enclosure, premises::Premises, signals::Signals};
+use self::{enclosure::Enclosure, signals::Signals};
 use crate::machine::{Effect, Event, Input, Machine, Moment};
 use crate::spans::Recorder;
-use lane_shared::folder::{LaneFolder, TaskFolder, has_left};
+use lane_shared::folder::{LaneFolder, has_left};
 use lane_shared::tree::Mark;
 use lane_shared::{inherited, log, rpc, tree};
 
@@ -70,6 +71,7 @@ pub async fn hold(folder: LaneFolder) -> Result<()> {
         clock: pace::Clock::start(),
         traffic: pace::Traffic::default(),
         adapter: None,
+        put_off: None,
         census: Census::default(),
         gauge: Gauge::new(),
         enclosure,
@@ -95,6 +97,8 @@ struct Driver {
     clock: pace::Clock,
     traffic: pace::Traffic,
     adapter: Option<Adapter>,
+    /// An adapter that may not start before its session is asked for.
+    put_off: Option<Box<Launch>>,
     census: Census,
     gauge: Gauge,
     enclosure: Enclosure,
@@ -239,7 +243,7 @@ impl Driver {
             }
             let brings_turn = matches!(&input, Input::Orders(orders) if orders.turn.is_some());
             let adapter = self.adapter.as_mut().filter(|_| brings_turn);
-            if let Some(end) = adapter.and_then(Adapter::outdated) {
+            if let Some(end) = adapter.and_then(Adapter::meet_turn) {
                 self.apply(end);
             }
             self.apply(input);
@@ -273,15 +277,15 @@ impl Driver {
 
     fn perform(&mut self, effect: Effect) {
         self.spans.note(&effect);
+        if let Some(launch) = self.put_off.take_if(|_| matches!(effect, Effect::Open { .. })) {
+            self.start(*launch);
+        }
         match (effect, &mut self.adapter) {
             (Effect::Journal(fact), _) => self.journal(fact),
             (Effect::Record { seq, after_turn, item }, _) => {
                 self.store.record(seq, after_turn, item);
             }
-            (Effect::Spawn(launch), _) => match self.spawn(launch) {
-                Ok(adapter) => self.adapter = Some(adapter),
-                Err(detail) => self.inputs.push_back(Input::AdapterExited { detail, retry: false }),
-            },
+            (Effect::Spawn(launch), _) => self.start(launch),
             (Effect::Survey(moment), _) => {
                 self.inputs.push_back(Input::Background(self.census.survey(moment)));
             }
@@ -334,23 +338,6 @@ impl Driver {
             }
             (Effect::CloseStdin, Some(adapter)) => adapter.close_stdin(),
         }
-    }
-
-    /// The error is a sentence for the turn's outcome.
-    fn spawn(&mut self, launch: Launch) -> Result<Adapter, String> {
-        let folder = TaskFolder(launch.task_folder.clone().into());
-        let cost = self.store.open_task(folder, launch.directory.clone().into());
-        let submitted = environment::submitted(&launch)
-            .map_err(|error| format!("The task's environment cannot be read: {error}."))?;
-        let scope = self.enclosure.enter(self.machine.limits());
-        scope.inspect(|scope| self.gauge.use_scope(scope.agent.clone()));
-        let submitted = self.link.environment.get_or_init(|| submitted);
-        let premises = (self.machine.health().turn == 0).then(|| Premises::of(&launch));
-        let mut adapter = Adapter::spawn(launch, submitted, scope)?;
-        adapter.premises = premises;
-        adapter.session.cost = cost;
-        tracing::info!(pid = adapter.pid, "adapter started");
-        Ok(adapter)
     }
 
     fn journal(&mut self, mut fact: Fact) {

@@ -1,6 +1,7 @@
-//! What an adapter found in its directory as it started, which may be long before its first turn.
+//! What an adapter found as it started, which may be long before its first turn.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,40 +9,58 @@ use lanes_proto::worker::Launch;
 
 /// Harnesses read these as they open a session, and a person who interrupts one may well mend them.
 const INSTRUCTIONS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md"];
-
-/// An inode, and for a file its size and when it last changed. What is absent has none.
-type Stamp = Option<(u64, Option<(u64, i64, i64)>)>;
+/// The turn waits while they are looked at again, and links can make a folder endless.
+const MOST_FILES: usize = 4000;
 
 pub struct Premises {
     directory: PathBuf,
-    names: Vec<String>,
-    /// Those that were there.
-    found: Vec<(PathBuf, Stamp)>,
+    /// Files, and folders with their contents. Harnesses look for a relative one in their directory
+    /// and in the folders above.
+    paths: Vec<PathBuf>,
+    found: Option<u64>,
 }
 
 impl Premises {
-    pub fn of(launch: &Launch) -> Self {
-        let (directory, names) = (launch.directory.clone().into(), launch.reads_at_start.clone());
-        let mut premises = Self { directory, names, found: Vec::new() };
-        premises.found = premises.look().filter(|(_, stamp)| stamp.is_some()).collect();
+    pub fn of(launch: &Launch, mut paths: Vec<PathBuf>) -> Self {
+        let names = launch.reads_at_start.iter().map(String::as_str).chain(INSTRUCTIONS);
+        paths.extend(names.map(PathBuf::from));
+        let mut premises = Self { directory: launch.directory.clone().into(), paths, found: None };
+        premises.found = premises.look();
         premises
     }
 
-    /// The first that is not as it was.
-    pub fn changed(&self) -> Option<PathBuf> {
-        let was = |path: &Path| self.found.iter().find(|(it, _)| it == path).and_then(|it| it.1);
-        self.look().find(|(path, stamp)| *stamp != was(path)).map(|(path, _)| path)
+    /// Whether there are few enough files to tell.
+    pub fn can_hold(&self) -> bool {
+        self.found.is_some()
     }
 
-    /// Harnesses also look in the folders above their own.
-    fn look(&self) -> impl Iterator<Item = (PathBuf, Stamp)> {
-        let names = || self.names.iter().map(String::as_str).chain(INSTRUCTIONS);
-        let files =
-            self.directory.ancestors().flat_map(move |it| names().map(|name| it.join(name)));
-        [self.directory.clone()].into_iter().chain(files).map(|path| {
-            let found = fs::metadata(&path).ok();
-            let content = |it: &fs::Metadata| (it.len(), it.ctime(), it.ctime_nsec());
-            (path, found.map(|it| (it.ino(), it.is_file().then(|| content(&it)))))
-        })
+    pub fn hold(&self) -> bool {
+        self.can_hold() && self.look() == self.found
+    }
+
+    fn look(&self) -> Option<u64> {
+        let mut stamps = Stamps { hasher: DefaultHasher::new(), left: MOST_FILES };
+        fs::metadata(&self.directory).ok().map(|it| it.ino()).hash(&mut stamps.hasher);
+        for path in &self.paths {
+            let places = if path.is_absolute() { 1 } else { usize::MAX };
+            let mut folders = self.directory.ancestors().take(places);
+            folders.try_for_each(|folder| stamps.add(&folder.join(path)))?;
+        }
+        Some(stamps.hasher.finish())
+    }
+}
+
+struct Stamps {
+    hasher: DefaultHasher,
+    left: usize,
+}
+
+impl Stamps {
+    fn add(&mut self, path: &Path) -> Option<()> {
+        let Ok(found) = fs::metadata(path) else { return Some(()) };
+        self.left = self.left.checked_sub(1)?;
+        (path, found.ino(), found.len(), found.ctime(), found.ctime_nsec()).hash(&mut self.hasher);
+        let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries.try_for_each(|entry| self.add(&entry.path()))
     }
 }

@@ -25,6 +25,8 @@ pub struct Agent {
     pub harness: usize,
     pub runs_job: bool,
     began_ahead: bool,
+    /// Only a turn may have a session replaced.
+    pub has_turn: bool,
     pub root: String,
     /// What a job is, and the files as it found them.
     job: Option<(TurnKind, Tree)>,
@@ -62,6 +64,7 @@ impl Agent {
             lane: lane.id,
             runs_job: lane.runs_job(),
             began_ahead: lane.ahead.is_some(),
+            has_turn: false,
             root: task.spec.place().to_owned(),
             job: lane.runs_job().then(|| (kind(), Tree::new())),
             needs_setup: task.spec.sets_up,
@@ -327,7 +330,8 @@ impl Agent {
         self.is_opening = false;
         let reloadable = HARNESSES[self.harness].0 != FORGETFUL;
         let loads = !self.launch.session.is_empty() && reloadable && !run.misbehaves();
-        if !loads && self.launch.has_history {
+        let is_kept = self.launch.has_history || !(self.has_turn || self.launch.session.is_empty());
+        if !loads && is_kept {
             run.ledger.lane(self.lane).refused_load = true;
             let lost = Outcome::new(State::SessionLost, Cause::LoadRefused, "");
             return self.pipe.push_back(Input::Agent(Heard::Failed(lost)));

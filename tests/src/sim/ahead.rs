@@ -32,6 +32,9 @@ impl Run {
                     continue;
                 }
                 _ => {
+                    let had = disk.tasks.get(&task.id).map(|task| &task.session);
+                    let is_kept = lane.ahead.is_none() || had == Some(&task.session);
+                    require!(self, is_kept, "lane {} changes a session unasked", lane.id);
                     if lane.loads_ahead() && lane.stopping {
                         self.tally.count("ahead.gave_way");
                     }
@@ -53,7 +56,7 @@ impl Run {
         let is_recorded = !disk.chores.contains_key(&task.id.chore(ChoreKind::SnapshotBefore));
         if opens {
             require!(self, is_recorded, "lane {id} opens its session before its snapshot");
-            let only_loads = task.has_history && task.session.is_some();
+            let only_loads = task.session.is_some();
             require!(
                 self,
                 lane.ahead.is_none() || only_loads,

@@ -183,6 +183,7 @@ impl Worker {
     /// Returns whether the input had any effect.
     fn apply(&mut self, input: Input, run: &mut Run) -> bool {
         let (now, mut effects) = (run.now - self.machine.epoch, Vec::new());
+        self.agent.has_turn |= matches!(&input, Input::Orders(orders) if orders.turn.is_some());
         if self.is_measured && self.machine.needs_reading(now, &input) {
             effects = self.machine.apply(now, Input::Measured(self.reading()));
         }

@@ -40,6 +40,8 @@ fn the_extensions_and_plugins_type_check() {
         ("tests/tests/e2e/harnesses/pi-commands.ts", "commands.mts"),
         ("lane-worker/harnesses/src/pi/preload.cjs", "preload.cjs"),
         ("lane-worker/harnesses/src/claude/preload.cjs", "claude.cjs"),
+        ("lane-worker/harnesses/src/codex/preload.cjs", "codex.cjs"),
+        ("lane-worker/harnesses/src/dialect/own-options.cjs", "own-options.cjs"),
         ("lane-worker/harnesses/src/finish/preload.cjs", "finish.cjs"),
         ("lane-worker/harnesses/src/opencode/plugin.js", "plugin.mjs"),
     ];

@@ -164,11 +164,25 @@ fn a_session_whose_opening_writes_is_not_loaded_ahead_and_its_turn_can_be_undone
 }
 
 #[test]
-fn nothing_is_loaded_for_a_session_that_is_empty_or_cannot_be_nor_where_a_turn_waits() {
+fn a_session_with_no_output_yet_is_loaded_ahead_and_only_a_turn_replaces_it() {
+    for (steps, loads, sessions) in [("replay", 1, 1), ("error Session not found", 2, 2)] {
+        let home = with_lanes(1);
+        home.start_hanging("a", "");
+        home.until_no_chores();
+        home.agent_flags(&["--on-load", steps]);
+        home.ok(&["interrupt", "a"]);
+        home.until("the load", || count(&home, Event::Load) == 1);
+        let at_rest = |task: &Value| task["lane"] == 0 || task["lane_state"] == "warm";
+        assert_eq!(home.until_task("a", "its end", at_rest)["notes"], json!([]));
+        assert_eq!(count(&home, Event::New), 1);
+        assert_eq!(home.ok(&["send", "a", "say two"]), "two");
+        assert_eq!((count(&home, Event::Load), count(&home, Event::New)), (loads, sessions));
+    }
+}
+
+#[test]
+fn nothing_is_loaded_for_a_shell_nor_where_a_turn_waits() {
     let home = with_lanes(1);
-    home.start_hanging("empty", "");
-    home.ok(&["interrupt", "empty"]);
-    until_laneless(&home, "empty");
     home.ok(&["run", "-d", "-a", "shell", "-n", "command", "echo one; sleep 1000"]);
     home.until_state("command", "running");
     home.ok(&["interrupt", "command"]);

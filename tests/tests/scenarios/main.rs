@@ -22,6 +22,7 @@ mod files;
 mod finding;
 mod formats;
 mod going_there;
+mod head_starts;
 mod large;
 mod limits;
 mod machine;

@@ -5,6 +5,13 @@ use std::fs;
 use lanes_tests::agent::Event;
 use lanes_tests::home::Home;
 
+/// A new adapter may be loading the session by now.
+#[track_caller]
+fn assert_gone(home: &Home, earlier: &[u32]) {
+    let left = home.survivors();
+    assert!(!earlier.is_empty() && !earlier.iter().any(|pid| left.contains(pid)), "{left:?}");
+}
+
 #[test]
 fn no_kind_of_grandchild_survives_its_lane() {
     let home = Home::with_timeouts("cancel = '200ms'");
@@ -12,9 +19,10 @@ fn no_kind_of_grandchild_survives_its_lane() {
         "a",
         "on-cancel leave; spawn setsid; spawn orphan; spawn setsid orphan deaf keep-stdout",
     );
-    assert_eq!(home.survivors().len(), 4);
+    let earlier = home.survivors();
+    assert_eq!(earlier.len(), 4);
     home.ok(&["interrupt", "a"]);
-    assert_eq!(home.survivors(), [0; 0]);
+    assert_gone(&home, &earlier);
     assert_eq!(home.states("a"), ["interrupted/user"]);
 }
 
@@ -37,10 +45,11 @@ fn an_agent_that_ignores_the_cancel_is_interrupting_until_it_is_dead() {
         "a",
         "on-cancel ignore; ignore eof; ignore term; bg repeat every=5ms append work.txt x",
     );
+    let earlier = home.survivors();
     assert_eq!(home.json(&["interrupt", "-d", "a"])["turn"]["state"], "interrupting");
     home.until_state("a", "interrupted");
     let written = fs::read(home.project.join("work.txt")).unwrap();
-    assert_eq!(home.survivors(), [0; 0]);
+    assert_gone(&home, &earlier);
     home.ok(&["send", "a", "say again"]);
     assert_eq!(fs::read(home.project.join("work.txt")).unwrap(), written);
 }

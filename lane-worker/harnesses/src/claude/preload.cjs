@@ -10,12 +10,6 @@ const AFTER_A_CALL = /"type":"(message_stop|tool_result)"/;
 const REQUEST = { type: "control_request", request: { subtype: "get_session_cost" } };
 const ID = "lanes-cost-";
 
-// Claude and its tools get the person's own options.
-const { LANES_NODE_OPTIONS } = process.env;
-delete process.env.LANES_NODE_OPTIONS;
-if (LANES_NODE_OPTIONS) process.env.NODE_OPTIONS = LANES_NODE_OPTIONS;
-else delete process.env.NODE_OPTIONS;
-
 /** @param {import("node:child_process").ChildProcessWithoutNullStreams} claude */
 function listen(claude) {
   let asked = 0;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::usage::Usage;
 use crate::dialect::{
-    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Setting,
+    Asking, Dialect, Effect, Facts, FieldTraits, Hindsight, Interjection, Setting, Start,
 };
 use crate::failure::{model_error, note_last_words, stop_filtered, stop_with};
 use crate::provider::{Fault, Retry, only_for, resets_at};
@@ -55,6 +55,7 @@ const FOR_THE_SESSION: [&str; 3] =
 const ROLLOUT_LAG: Duration = Duration::from_millis(250);
 
 struct Codex {
+    start: Start,
     records: Rc<dyn Records>,
     zone: Option<String>,
     usage: Usage,
@@ -74,6 +75,7 @@ struct Turn {
 impl Codex {
     fn new(setting: &Setting) -> Self {
         Self {
+            start: setting.preloading("codex-preload.cjs", include_str!("preload.cjs")),
             records: setting.records.clone(),
             zone: setting.variable("TZ"),
             usage: Usage::new(setting),
@@ -116,6 +118,10 @@ impl Codex {
 impl Dialect for Codex {
     fn facts(&self) -> &'static Facts {
         &FACTS
+    }
+
+    fn start(&self) -> Start {
+        self.start.clone()
     }
 
     fn request(&mut self, method: &str, params: &mut Value) {

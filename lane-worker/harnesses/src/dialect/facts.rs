@@ -1,5 +1,7 @@
 //! What is always true of a harness, and ACP has no way to say.
 
+use std::path::PathBuf;
+
 use super::{Dialect, Plain, Setting};
 
 pub struct Facts {
@@ -23,6 +25,8 @@ pub struct Facts {
     /// The files of its directory that its adapter reads before a session is asked for. With `None`
     /// it may read any, or write, so it is never started ahead of that.
     pub reads_at_start: Option<&'static [&'static str]>,
+    /// How far it goes when it is started ahead.
+    pub head_start: fn(&Setting) -> HeadStart,
     /// All history comes before the answer to `session/load`, so none is waited for.
     pub replays_first: bool,
     /// It loads a session without replaying the history.
@@ -44,6 +48,20 @@ pub struct Facts {
     /// for anything.
     pub login_variables: &'static [&'static str],
     pub dialect: fn(&Setting) -> Box<dyn Dialect>,
+}
+
+/// What a harness, as the person has set it up, may do while its directory is another task's.
+#[derive(Clone, Debug, PartialEq)]
+pub enum HeadStart {
+    Nothing,
+    /// Its adapter starts in this folder, and goes to its directory by itself.
+    Elsewhere(PathBuf),
+    Adapter,
+    /// Its session opens too. That runs no code of the person's, stores no new session, and reads
+    /// only these files and folders. A relative one is also looked for above the directory.
+    Session {
+        reads: Vec<PathBuf>,
+    },
 }
 
 /// When a harness asks before it acts.
@@ -76,6 +94,7 @@ impl Facts {
         verified: false,
         runs_commands: false,
         reads_at_start: None,
+        head_start: |_| HeadStart::Adapter,
         replays_first: false,
         trust_load: false,
         forgets_failed_turns: false,

@@ -9,7 +9,7 @@ use lanes_proto::v1::Environment;
 use lanes_proto::worker::{Launch, Outcome};
 use serde_json::Value;
 
-pub use facts::{Asking, Facts};
+pub use facts::{Asking, Facts, HeadStart};
 
 use crate::failure::looping;
 use crate::records::Records;
@@ -47,8 +47,7 @@ impl Setting<'_> {
         PathBuf::from(&self.launch.task_folder).join(name)
     }
 
-    /// Has Node load a script into the adapter, which finds the person's own `NODE_OPTIONS` in
-    /// `LANES_NODE_OPTIONS`.
+    /// Has Node load a script into the adapter, and into nothing that this starts.
     pub fn preloading(&self, name: &str, script: &str) -> Start {
         let file = self.own_file(name);
         let own_options = self.variable("NODE_OPTIONS").unwrap_or_default();
@@ -57,13 +56,18 @@ impl Setting<'_> {
             ("NODE_OPTIONS".into(), format!("{own_options} --require \"{quoted}\"")),
             ("LANES_NODE_OPTIONS".into(), own_options),
         ];
-        Start { variables, files: vec![(file, script.into())], ..Start::default() }
+        Start { variables, files: vec![(file, preload(script))], ..Start::default() }
     }
 
     /// Whether the task's policy needs the agent to ask.
     pub fn must_ask(&self) -> bool {
         self.launch.policy().needs_asking()
     }
+}
+
+/// A script for `NODE_OPTIONS` or `BUN_OPTIONS`, which it sets back to the same with `LANES_` before.
+pub fn preload(script: &str) -> String {
+    [include_str!("own-options.cjs"), script].concat()
 }
 
 /// What a harness needs beyond its command and the task's environment.

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::dialect::{Setting, Start};
+use crate::dialect::{Setting, Start, preload};
 use crate::failure::stop_filtered;
 use crate::wire::{label, text};
 
@@ -38,7 +38,7 @@ pub fn watch_in_bun(setting: &Setting) -> Start {
         ("BUN_OPTIONS".into(), format!("{own} --preload {path}")),
         ("LANES_BUN_OPTIONS".into(), own),
     ];
-    Start { variables, files: vec![(file, SCRIPT.into())], ..Start::default() }
+    Start { variables, files: vec![(file, preload(SCRIPT))], ..Start::default() }
 }
 
 pub fn is_filtered(reason: &str) -> bool {

@@ -4,14 +4,6 @@
 const children = require("node:child_process");
 const { syncBuiltinESMExports } = require("node:module");
 
-// Its tools, and a sandbox that cannot read this file, get the person's own options.
-for (const name of ["NODE_OPTIONS", "BUN_OPTIONS"]) {
-  const own = process.env[`LANES_${name}`];
-  delete process.env[`LANES_${name}`];
-  if (own) process.env[name] = own;
-  else if (own === "") delete process.env[name];
-}
-
 /** The program that Lanes starts may only start the agent, in another Node. */
 function followRelaunch() {
   const option = `--require=${__filename}`;

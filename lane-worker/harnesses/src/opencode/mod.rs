@@ -2,6 +2,8 @@
 //! requests to itself, counts only the last call, retries some faults for ever, and sleeps through
 //! any limit. `plugin.js` tells of all that.
 
+mod ahead;
+
 use std::time::Duration;
 
 use lanes_proto::v1::Cause;
@@ -23,8 +25,8 @@ pub const FACTS: Facts = Facts {
     verified: true,
     // A fork's tools go on working in its source's directory.
     cannot_fork: true,
-    // It rewrites `opencode.json`, and fills `.opencode`.
-    reads_at_start: None,
+    reads_at_start: Some(&[]),
+    head_start: ahead::head_start,
     replays_first: true,
     // The plugin makes it ask.
     asking: Asking::With { options: &[], env: &[], by_default: false, as_strict: &[] },
@@ -80,7 +82,7 @@ struct Turn {
 
 impl OpenCode {
     fn new(setting: &Setting) -> Self {
-        let file = setting.own_file("opencode-plugin.js");
+        let file = ahead::lobby(setting).join("plugin.js");
         let own = setting.variable(CONFIG_VARIABLE).unwrap_or_default();
         let mut variables = Vec::new();
         let mut for_tools = json!({CONFIG_VARIABLE: own});
@@ -90,7 +92,12 @@ impl OpenCode {
                 for_tools[name] = "".into();
             }
         }
-        let plugin = json!([file, {"mustAsk": setting.must_ask(), "toolVariables": for_tools}]);
+        let options = json!({
+            "mustAsk": setting.must_ask(),
+            "toolVariables": for_tools,
+            "project": setting.launch.directory,
+        });
+        let plugin = json!([file, options]);
         variables.extend(with_plugin(&own, plugin).map(|config| (CONFIG_VARIABLE.into(), config)));
         let files = vec![(file, include_str!("plugin.js").into())];
         let start = Start { variables, files, ..Start::default() };

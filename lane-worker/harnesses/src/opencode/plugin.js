@@ -2,6 +2,7 @@
 // adapter leaves out: how each reply ended and what it used, how long a retry waits, and what
 // subagents do and ask. It can also make OpenCode ask first, which no setting does without
 // overriding the person's `deny` rules.
+import { realpathSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 
 /** @typedef {"allow" | "ask" | "deny"} Action */
@@ -19,11 +20,16 @@ const OWN_EDIT_RULES = {
 };
 /** OpenCode retries these for ever. Each is given up after this many in a row. */
 const MOST_IN_A_ROW = { cut: 5, compaction: 3 };
+/** An adapter that gets no session for this many milliseconds was started ahead of its turn. */
+const AHEAD = 1500;
 const OPTIONS = [
   { optionId: "once", kind: "allow_once", name: "Allow once" },
   { optionId: "always", kind: "allow_always", name: "Always allow" },
   { optionId: "reject", kind: "reject_once", name: "Reject" },
 ];
+
+/** @type {NodeJS.Timeout | undefined} */
+let rehearsal;
 
 /** @param {object} message */
 function send(message) {
@@ -119,10 +125,19 @@ function parsed(line) {
 }
 
 /**
- * @param {{client: any}} opencode
- * @param {{mustAsk: boolean, toolVariables: Record<string, string>}} settings
+ * @param {{client: any, directory: string}} opencode
+ * @param {{mustAsk: boolean, toolVariables: Record<string, string>, project: string}} settings
  */
-export default async function lanes({ client }, { mustAsk, toolVariables }) {
+export default async function lanes({ client, directory }, { mustAsk, toolVariables, project }) {
+  clearTimeout(rehearsal);
+  // It was started in this file's folder, so that it leaves the project alone until it has a session.
+  if (realpathSync(directory) === realpathSync(import.meta.dirname)) {
+    process.chdir(project);
+    // Half of opening a session is the first reading of its list of models.
+    rehearsal = setTimeout(() => client.config.providers().catch(() => {}), AHEAD);
+    return {};
+  }
+
   /** @type {string | undefined} The session that Lanes prompts. All others are subagents'. */
   let root;
   /** @type {Map<string, string>} The session of each request of a subagent's that waits. */

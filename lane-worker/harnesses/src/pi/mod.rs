@@ -1,6 +1,7 @@
 //! Pi answers `end_turn` whatever happened, and writes the truth to its session file alone.
 //! Its adapter knows nothing of extension commands; `preload.cjs` tells of those.
 
+mod ahead;
 mod record;
 
 use lanes_proto::v1::Cause;
@@ -24,6 +25,7 @@ pub const FACTS: Facts = Facts {
     login: Some("run `pi` and enter /login, or set your provider's API key"),
     verified: true,
     reads_at_start: Some(&[]),
+    head_start: ahead::head_start,
     replays_first: true,
     asking: Asking::Never,
     nested_variables: &["PI_CODING_AGENT"],

@@ -11,12 +11,6 @@ const RUN_PATIENCE = 1000;
 /** The events that matter here. The others are many and large, and are not parsed. */
 const WANTED = /"type":"(response|agent_start|extension_error)"|"role":"custom"/;
 
-// Pi and its tools get the person's own options.
-const { LANES_NODE_OPTIONS } = process.env;
-delete process.env.LANES_NODE_OPTIONS;
-if (LANES_NODE_OPTIONS) process.env.NODE_OPTIONS = LANES_NODE_OPTIONS;
-else delete process.env.NODE_OPTIONS;
-
 /**
  * @param {string} method
  * @param {object} params

@@ -51,6 +51,12 @@ impl SessionFile {
         }
     }
 
+    /// The file of the session that the launch names, if it has one.
+    pub fn to_load(setting: &Setting) -> Option<PathBuf> {
+        let session = Some(setting.launch.session.clone()).filter(|it| !it.is_empty())?;
+        Self { session, ..Self::new(setting) }.path()
+    }
+
     pub fn begin_turn(&mut self, session: &str) {
         session.clone_into(&mut self.session);
         let file = self.path();

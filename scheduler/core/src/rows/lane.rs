@@ -35,7 +35,7 @@ pub struct Lane {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ahead {
-    /// It starts its adapter.
+    /// It starts its adapter, which tells of no session.
     Adapter,
     /// It also loads its task's session.
     Session,

@@ -19,7 +19,11 @@ impl World {
         let stopped = self.turns_of(id).find(|turn| turn.is_active());
         let lane = stopped.and_then(|turn| self.lanes.get(&turn.lane?));
         let can_reload = lane.and_then(|it| it.agent.as_ref()).is_some_and(|it| it.reloadable);
-        if let Some(turn) = stopped.filter(|_| can_reload && !task.spec.runs_commands) {
+        // Nothing will tell whether opening it writes.
+        let is_too_soon = !task.has_history && self.has_chore(id, ChoreKind::Look);
+        if let Some(turn) =
+            stopped.filter(|_| can_reload && !is_too_soon && !task.spec.runs_commands)
+        {
             self.tasks.edit(id).reload = Some(turn.environment);
         }
     }
@@ -57,10 +61,9 @@ impl World {
         self.reindex();
     }
 
-    /// A session with no history could be replaced by a new one, which only a turn may ask for.
     fn may_load_ahead(&self, task: &Task, survey: &Survey) -> bool {
         task.last.is_some_and(|last| last.cause == Cause::User)
-            && task.has_history
+            && task.session.is_some()
             && !task.opening_writes
             && !task.closed
             && task.settled

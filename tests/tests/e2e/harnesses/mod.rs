@@ -4,6 +4,7 @@
 //! matrix on Pi and Claude.
 //! `cargo xtask harnesses` adds the ignored ones.
 
+mod ahead;
 mod conversation;
 mod limits;
 mod matrix;

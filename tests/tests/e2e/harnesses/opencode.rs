@@ -1,10 +1,12 @@
 //! The suite on OpenCode, and what only it does.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use lanes_tests::real::{Harness, Rig};
 use serde_json::{Value, json};
 
+use super::ahead::{hold_checkout, in_checkout, queue};
 use super::assert_holds;
 
 suite!(OpenCode, ignore);
@@ -55,7 +57,7 @@ fn a_subagent_s_requests_wait_for_the_person() {
 #[test]
 #[ignore]
 fn a_bad_settings_file_loses_no_session() {
-    let rig = Rig::new(Harness::OpenCode);
+    let rig = in_checkout(Harness::OpenCode);
     rig.begin("a", &[], "say Aardvark.");
     rig.ends("a", "completed");
     rig.ok(&["close", "a"]);
@@ -152,4 +154,30 @@ fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
 fn a_subagents_calls_are_counted() {
     let call = r#"tool task '{"description": "Help", "prompt": "script: sh true", "subagent_type": "general"}'"#;
     super::usage::a_subagents_calls_are_counted(Harness::OpenCode, call);
+}
+
+#[test]
+#[ignore]
+fn it_starts_ahead_without_touching_the_project_and_reads_its_settings_in_its_turn() {
+    let rig = in_checkout(Harness::OpenCode);
+    let release = hold_checkout(&rig);
+    rig.sh("echo {} > opencode.json; mkdir .opencode; rm -f .git/opencode");
+    let lane = queue(&rig, &["run", "-d", "-n", "b", "-a", "opencode", "/where"]);
+    rig.until("both adapters to be in the project", || {
+        let agents = rig.agent_processes().into_iter().filter(|it| it.name == "opencode");
+        let folders = agents.flat_map(|it| fs::read_link(format!("/proc/{}/cwd", it.pid)));
+        folders.filter(|folder| *folder == rig.project).count() == 2
+    });
+    // Nothing shows when it has read its list of models, which must leave the project alone too.
+    thread::sleep(Duration::from_secs(4));
+    assert_eq!(rig.sh("cat opencode.json; ls -A .opencode; find .git -name opencode").trim(), "{}");
+
+    let own = rig.scratch.home.join(".config/opencode/opencode.json");
+    fs::write(&own, fs::read_to_string(&own).unwrap().replace("mock/m1", "mock/m2")).unwrap();
+    let project = json!({"command": {"where": {"template": "script: sh pwd; echo"}}});
+    fs::write(rig.file("opencode.json"), project.to_string()).unwrap();
+    release();
+    assert_holds(&rig.ends("b", "completed")["text"], rig.project.to_str().unwrap());
+    assert_eq!(rig.model.request_for("sh pwd").unwrap().body["model"], "m2");
+    assert_eq!(rig.show("b")["lane"], lane);
 }

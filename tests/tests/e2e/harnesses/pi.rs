@@ -6,6 +6,7 @@ use std::{fs, thread};
 use lanes_tests::real::{Harness, Rig};
 use serde_json::json;
 
+use super::ahead::{hold_checkout, in_checkout, queue};
 use super::{ENDLESS, assert_holds, choice};
 
 suite!(Pi, cfg(test));
@@ -121,4 +122,32 @@ fn each_turn_has_its_own_cost_and_a_bound_stops_it() {
         &Rig::new(Harness::Pi),
         "mock/m2",
     );
+}
+
+#[test]
+fn a_session_that_opened_ahead_is_used_only_while_it_is_as_a_new_one_would_be() {
+    let rig = in_checkout(Harness::Pi);
+    let index = rig.scratch.home.join(".pi/pi-acp/session-map.json");
+    // Gives whether the turn ran in the lane that was opened ahead.
+    let turn = |args: &[&str], word: &str, meanwhile: &dyn Fn()| {
+        let release = hold_checkout(&rig);
+        let before = fs::read(&index).ok();
+        let lane = queue(&rig, &[args, &[&format!("script: say {word}")]].concat());
+        rig.until("its session", || fs::read(&index).ok() != before);
+        meanwhile();
+        release();
+        assert_eq!(rig.ends("b", "completed")["text"], word);
+        let was_used = rig.show("b")["lane"] == lane;
+        rig.ok(&["close", "b"]);
+        was_used
+    };
+    let send = ["send", "-d", "b"];
+    let untouched = || assert_eq!(rig.sh("git status --porcelain --ignored"), "");
+    assert!(turn(&["run", "-d", "-n", "b", "-a", "pi"], "Aardvark.", &untouched));
+    assert!(turn(&send, "Badger.", &untouched));
+
+    let instruct = || fs::write(rig.file("AGENTS.override.md"), "Mind the gap.").unwrap();
+    assert!(!turn(&send, "Coyote.", &instruct));
+    let request = rig.model.request_for("Coyote.").unwrap();
+    assert!(["Aardvark.", "Badger.", "Mind the gap."].iter().all(|it| request.mentions(it)));
 }

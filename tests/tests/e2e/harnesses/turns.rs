@@ -6,6 +6,7 @@ use lanes_tests::home::Running;
 use lanes_tests::real::{Harness, Permissions, Rig};
 use serde_json::json;
 
+use super::ahead::ROOMY;
 use super::{ENDLESS, FAILING, UNATTENDED, assert_holds};
 
 /// One black pixel.
@@ -96,6 +97,7 @@ pub fn obeys_approvals_and_keeps_its_mode_and_model_over_a_reload(harness: Harne
 /// Codex and OpenCode leave the tool running after a cancel, and Hermes takes no further prompt.
 pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
     let rig = Rig::new(harness);
+    rig.write_config(ROOMY);
     rig.begin("a", UNATTENDED, ENDLESS);
     rig.until_made("a", "started");
     rig.until("the tool", || rig.agent_processes().iter().any(|process| process.name == "tail"));
@@ -109,13 +111,13 @@ pub fn an_interrupt_leaves_no_process_and_a_follow_up_works(harness: Harness) {
     assert!(left.is_empty(), "{left:#?}");
     assert_eq!(rig.ends("a", "interrupted")["turn"]["cause"], "user");
 
-    // Its session is loaded ahead, unless the harness had yet to tell of its tool, or is short of room.
-    let is_at_rest = |task: &serde_json::Value| {
-        task["lane"] == 0 || (task["lane"] != old_lane && task["lane_state"] == "warm")
-    };
-    let ahead = rig.until_task("a", "a warm lane, or none", is_at_rest)["lane"].take();
+    // Its session is loaded ahead, if it has anything to load.
+    let is_loaded =
+        |task: &serde_json::Value| task["lane"] != old_lane && task["lane_state"] == "warm";
+    let ahead = (!harness.facts().forgets_failed_turns)
+        .then(|| rig.until_task("a", "a warm lane", is_loaded)["lane"].take());
     assert_eq!(rig.follow_up("a", "say Back.", "completed")["text"], "Back.");
-    assert!(ahead == 0 || rig.show("a")["lane"] == ahead);
+    assert!(ahead.is_none_or(|lane| rig.show("a")["lane"] == lane));
     assert_eq!(rig.show("a")["session_id"], session);
 }
 

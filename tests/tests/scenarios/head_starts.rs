@@ -1,0 +1,117 @@
+//! How far a queued task goes ahead, with the scripted agent in the place of Pi or OpenCode.
+
+use std::fs;
+
+use lanes_tests::agent::Event;
+use lanes_tests::home::{Home, Setup};
+use serde_json::json;
+
+/// Pi's adapter has a child, and OpenCode's plugin says that it is there.
+const AS_EITHER: &str = r#"spawn; stdout '{"method": "_lanes/ready"}\n'"#;
+
+fn standing_in_for(harness: &str) -> Home {
+    let home = Home::new();
+    let command = json!([home.binaries.join("scripted-agent"), "--dir", home.agent.path()]);
+    let config = format!("[harness.{harness}]\ncommand = {command}\nreads_at_start = []");
+    home.configure(&Setup { config, ..Setup::default() });
+    home.agent_flags(&["--on-start", AS_EITHER, "--option", "model=small,large"]);
+    home.init_git();
+    home
+}
+
+/// Has `a` take the checkout, and play these steps when the gate opens.
+fn hold_checkout(home: &Home, steps: &str) {
+    home.start("a", &format!("note holds; gate go; {steps}"));
+    home.until_noted("holds");
+}
+
+fn queue_behind(home: &Home, harness: &str, script: &str) {
+    home.ok(&["run", "-d", "-n", "b", "-a", harness, "--model", "large", script]);
+    home.until_task("b", "a lane", |task| task["lane_state"] == "warm");
+}
+
+/// Of `a` and `b` together.
+fn starts_and_sessions(home: &Home) -> [usize; 2] {
+    [Event::Start, Event::New].map(|event| home.ledger().count(&event))
+}
+
+fn until_opened_ahead(home: &Home) {
+    home.until("its session", || starts_and_sessions(home) == [2, 2]);
+}
+
+fn write(home: &Home, file: &str, text: &str) {
+    let file = home.root().join(file);
+    fs::create_dir_all(file.with_file_name("")).unwrap();
+    fs::write(file, text).unwrap();
+}
+
+#[test]
+fn a_session_that_only_reads_opens_ahead_and_is_the_tasks_only_in_its_turn() {
+    let home = standing_in_for("pi");
+    write(&home, "project/.pi/skills/one/SKILL.md", "A skill.");
+    hold_checkout(&home, "append other x; say one");
+    queue_behind(&home, "pi", "print model");
+    until_opened_ahead(&home);
+    let set = Event::Set { option: "model".into(), value: "large".into() };
+    assert_eq!((&home.show("b")["session_id"], home.ledger().count(&set)), (&"".into(), 0));
+    home.open_gate("go");
+    assert_eq!(home.outcomes("b"), ["completed"]);
+    assert_eq!((&*home.ok(&["result", "b"]), starts_and_sessions(&home)), ("large", [2, 2]));
+}
+
+#[test]
+fn a_session_that_read_what_has_changed_is_dropped_without_a_trace() {
+    let files = [".pi/skills/one/SKILL.md", ".pi/SYSTEM.md", "../user/.pi/agent/AGENTS.md"];
+    for file in files {
+        let home = standing_in_for("pi");
+        write(&home, "project/.pi/skills/one/SKILL.md", "A skill.");
+        write(&home, "user/.pi/agent/settings.json", r#"{"packages": []}"#);
+        hold_checkout(&home, &format!("append {file} x; say one"));
+        queue_behind(&home, "pi", "print session");
+        until_opened_ahead(&home);
+        home.open_gate("go");
+        assert_eq!(home.outcomes("b"), ["completed"]);
+        assert_eq!((starts_and_sessions(&home), home.ledger().count(&Event::Load)), ([3, 3], 0));
+        let task = home.show("b");
+        assert_eq!(task["session_id"], home.ok(&["result", "b"]));
+        assert_eq!(task["notes"], json!([]));
+    }
+}
+
+#[test]
+fn what_may_run_or_write_waits_for_its_turn() {
+    let cases = [
+        ("pi", "user/.pi/agent/extensions/own.ts", "", 2),
+        ("pi", "user/.pi/agent/settings.json", r#"{"packages": ["npm:own"]}"#, 2),
+        ("pi", "project/.pi/settings.json", "{}", 2),
+        ("opencode", "user/.config/opencode/plugins/own.js", "", 1),
+        ("opencode", "user/.config/opencode/opencode.jsonc", r#"{"plugin": ["own"]}"#, 1),
+    ];
+    for (harness, file, text, starts) in cases {
+        let home = standing_in_for(harness);
+        write(&home, file, text);
+        hold_checkout(&home, "sleep 200ms; note done; gate end; say one");
+        queue_behind(&home, harness, "say two");
+        let lane = home.show("b")["lane"].take();
+        home.until("its adapter", || starts_and_sessions(&home)[0] == starts);
+        home.open_gate("go");
+        home.until_noted("done");
+        assert_eq!(starts_and_sessions(&home), [starts, 1], "{file}");
+        home.open_gate("end");
+        assert_eq!(home.outcomes("b"), ["completed"]);
+        assert_eq!((&home.show("b")["lane"], starts_and_sessions(&home)), (&lane, [2, 2]));
+    }
+}
+
+#[test]
+fn a_lane_ends_with_its_queued_turn_however_far_it_went() {
+    for harness in ["pi", "opencode"] {
+        let home = standing_in_for(harness);
+        write(&home, "user/.config/opencode/plugins/own.js", "");
+        hold_checkout(&home, "say one");
+        queue_behind(&home, harness, "say two");
+        home.ok(&["cancel", "b"]);
+        let task = home.until_task("b", "no lane", |task| task["lane"] == 0);
+        assert_eq!(task["session_id"], "");
+    }
+}
