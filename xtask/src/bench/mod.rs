@@ -92,6 +92,7 @@ impl Bench {
         let binaries = match self.binaries {
             Some(folder) => folder,
             None if self.brief => BINARIES.clone(),
+            None if namespace::is_entered() => crate::release::folder()?,
             None => crate::release::build()?,
         };
         let plan = Plan { binaries, brief: self.brief };

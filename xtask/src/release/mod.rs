@@ -17,13 +17,17 @@ const IS_TUNED: bool = cfg!(all(target_arch = "x86_64", target_os = "linux", tar
 /// Spares each start the loading of libc. Not for the scheduler, which looks host names up.
 const STATIC: &str = "-Ctarget-feature=+crt-static";
 
-/// Gives their folder, which also holds the scripted agent.
+/// Where they are once built, with the scripted agent.
+pub fn folder() -> Result<PathBuf> {
+    Ok(cargo::target_folder()?.join(if IS_TUNED { "dist/programs" } else { "release" }))
+}
+
+/// Gives their [`folder`].
 pub fn build() -> Result<PathBuf> {
     if !IS_TUNED {
         return cargo::optimised();
     }
-    let target = cargo::target_folder()?;
-    let folder = target.join("dist/programs");
+    let (target, folder) = (cargo::target_folder()?, folder()?);
     fs::create_dir_all(&folder)?;
     cargo::workspace("build", &["--locked", "--release", "--bin", "scripted-agent"])?;
     fs::copy(target.join("release/scripted-agent"), folder.join("scripted-agent"))?;
