@@ -46,11 +46,16 @@ impl Answer {
         let id = starts_with_id(cx, &task, &words, skip, &waiting).await?.then(|| words.remove(0));
         ensure!(words.is_empty() || !skip, "--skip takes no value");
         waiting.retain(|it| it.question.is_some() && id.as_ref().is_none_or(|id| *id == it.id));
+        let is_alone = words.len() == 1;
         if let Some(word) = words.iter_mut().find(|word| reads_input(word, &waiting)) {
             // The terminal would echo it.
             if io::stdin().is_terminal()
                 && waiting.iter().flat_map(|it| &it.question).any(|form| form.has_secret())
             {
+                ensure!(
+                    is_alone,
+                    "on a terminal, give no values: you are then asked for each, and a secret stays hidden"
+                );
                 return detachable(ask(cx, &waiting)).await;
             }
             word.pop();

@@ -127,3 +127,13 @@ fn a_signal_at_a_secrets_prompt_gives_the_echo_back() {
         assert!(echoes(), "{signal}");
     }
 }
+
+#[test]
+fn values_beside_a_secrets_dash_are_not_dropped_in_silence() {
+    let home = Home::new();
+    home.start("a", "question token secret");
+    home.until_approval("a");
+    let terminal = Terminal::run(&home, &["answer", "a", "region=eu", "-"]);
+    terminal.expect("give no values");
+    assert_eq!(terminal.exit_code(), Some(1));
+}
