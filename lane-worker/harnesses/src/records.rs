@@ -20,6 +20,11 @@ pub trait Records {
     /// The paths of a folder's entries.
     fn list(&self, folder: &Path) -> Vec<PathBuf>;
 
+    /// With its links followed.
+    fn real_path(&self, file: &Path) -> PathBuf {
+        file.to_owned()
+    }
+
     /// What the clock shows to a process with this `TZ`.
     fn local_time(&self, zone: Option<&str>) -> Option<ZonedDateTime>;
 
@@ -92,6 +97,10 @@ impl Records for Disk {
 
     fn list(&self, folder: &Path) -> Vec<PathBuf> {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    fn real_path(&self, file: &Path) -> PathBuf {
+        file.canonicalize().unwrap_or_default()
     }
 
     fn local_time(&self, zone: Option<&str>) -> Option<ZonedDateTime> {

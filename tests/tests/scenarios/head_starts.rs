@@ -83,6 +83,7 @@ fn what_may_run_or_write_waits_for_its_turn() {
     let cases = [
         ("pi", "user/.pi/agent/extensions/own.ts", "", 2),
         ("pi", "user/.pi/agent/settings.json", r#"{"packages": ["npm:own"]}"#, 2),
+        ("pi", "user/.pi/agent/auth.json", r#"{"own": {"key": "!pass show own"}}"#, 2),
         ("pi", "project/.pi/settings.json", "{}", 2),
         ("opencode", "user/.config/opencode/plugins/own.js", "", 1),
         ("opencode", "user/.config/opencode/opencode.jsonc", r#"{"plugin": ["own"]}"#, 1),
@@ -113,5 +114,25 @@ fn a_lane_ends_with_its_queued_turn_however_far_it_went() {
         home.ok(&["cancel", "b"]);
         let task = home.until_task("b", "no lane", |task| task["lane"] == 0);
         assert_eq!(task["session_id"], "");
+    }
+}
+
+#[test]
+fn only_opencode_itself_starts_elsewhere_and_not_a_wrapper() {
+    let wrappers = [
+        ("ln -s AGENT scripted-agent", "scripted-agent", true),
+        ("ln -s AGENT shim", "shim", false),
+        (r#"printf '#!/bin/sh\nexec AGENT "$@"' > script; chmod +x script"#, "script", false),
+    ];
+    for (make, program, starts_elsewhere) in wrappers {
+        let home = standing_in_for("opencode");
+        let agent = home.binaries.join("scripted-agent");
+        home.sh(&make.replace("AGENT", agent.to_str().unwrap()));
+        let command = json!([home.project.join(program), "--dir", home.agent.path()]);
+        let config = format!("[harness.opencode]\ncommand = {command}\nreads_at_start = []");
+        home.configure(&Setup { config, ..Setup::default() });
+        home.ok(&["run", "-a", "opencode", "say one"]);
+        let folder = fs::read_link(format!("/proc/{}/cwd", home.ledger().pids()[0])).unwrap();
+        assert_eq!(folder != home.project, starts_elsewhere, "{program}");
     }
 }

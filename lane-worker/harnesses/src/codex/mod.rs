@@ -74,8 +74,13 @@ struct Turn {
 
 impl Codex {
     fn new(setting: &Setting) -> Self {
+        // An adapter that is not Node's would hand the script on to its tools.
+        let start = match setting.native_program() {
+            Some(program) if program.ends_with("codex-acp") => Start::default(),
+            _ => setting.preloading("codex-preload.cjs", include_str!("preload.cjs")),
+        };
         Self {
-            start: setting.preloading("codex-preload.cjs", include_str!("preload.cjs")),
+            start,
             records: setting.records.clone(),
             zone: setting.variable("TZ"),
             usage: Usage::new(setting),

@@ -2,7 +2,9 @@
 
 mod facts;
 
-use std::path::PathBuf;
+use std::env::split_paths;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use lanes_proto::v1::Environment;
@@ -40,6 +42,21 @@ impl Setting<'_> {
             Some(folder) => PathBuf::from(&self.launch.directory).join(folder),
             None => self.home().join(usual),
         }
+    }
+
+    /// The command's program, unless that is a script or a version manager's shim, or has a relative
+    /// path. Those may run something else in each directory.
+    pub fn native_program(&self) -> Option<PathBuf> {
+        let program = Path::new(self.launch.command.first()?);
+        let directory = Path::new(&self.launch.directory);
+        let folders = split_paths(self.environment.get("PATH").unwrap_or_default());
+        let mut paths = folders.map(|folder| folder.join(program));
+        let path = paths.find(|path| self.records.length(&directory.join(path)) > 0)?;
+        let (real, mut start) = (self.records.real_path(&path), [0; 2]);
+        self.records.open(&real, 0)?.read_exact(&mut start).ok()?;
+        let is_shim =
+            real.file_stem() != program.file_stem() || path.iter().any(|it| it == "shims");
+        (path.is_absolute() && !is_shim && start != *b"#!").then_some(real)
     }
 
     /// Where [`Start::files`] may put a file of this name.

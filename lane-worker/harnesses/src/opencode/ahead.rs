@@ -2,7 +2,6 @@
 //! `opencode.json` and fills `.opencode`. It sets up a session's directory afresh, so it can start in
 //! a lobby, from which the plugin takes it to the project.
 
-use std::env::split_paths;
 use std::path::{Path, PathBuf};
 
 use super::CONFIG_VARIABLE;
@@ -19,7 +18,7 @@ pub fn head_start(setting: &Setting) -> HeadStart {
     let lobby = lobby(setting);
     let mut marks = lobby.ancestors().flat_map(|it| [it.join(".git"), it.join(".git/HEAD")]);
     let is_in_checkout = marks.any(|file| !setting.records.text(&file).is_empty());
-    if is_in_checkout || may_have_plugins(setting, &lobby) || is_chosen_by_directory(setting) {
+    if is_in_checkout || may_have_plugins(setting, &lobby) || setting.native_program().is_none() {
         HeadStart::Nothing
     } else {
         HeadStart::Elsewhere(lobby)
@@ -40,14 +39,4 @@ fn may_have_plugins(setting: &Setting, lobby: &Path) -> bool {
     ["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"].iter().any(|it| setting.variable(it).is_some())
         || setting.variable(CONFIG_VARIABLE).is_some_and(names_one)
         || folders.chain(own).any(|folder| has_one(&folder))
-}
-
-/// As by a version manager's shim, or a relative path.
-fn is_chosen_by_directory(setting: &Setting) -> bool {
-    let Some(program) = setting.launch.command.first() else { return false };
-    let folders = split_paths(setting.environment.get("PATH").unwrap_or_default());
-    let directory = Path::new(&setting.launch.directory);
-    let mut candidates = folders.map(|folder| folder.join(program));
-    let found = candidates.find(|path| setting.records.length(&directory.join(path)) > 0);
-    found.is_none_or(|path| path.is_relative() || path.iter().any(|part| part == "shims"))
 }

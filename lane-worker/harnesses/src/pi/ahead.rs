@@ -50,7 +50,10 @@ fn only_reads(setting: &Setting, own: &Path, project: &Path) -> bool {
     let settings = own.join("settings.json");
     let is_unset = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
     let stays_near = |settings: Value| FAR_SETTINGS.iter().all(|key| is_unset(&settings[key]));
+    // A key that starts with `!` is a command, and Pi keeps what that printed.
+    let has_command = |name: &&str| records.text(&own.join(name)).contains("\"!");
     (records.length(&settings) == 0 || records.json(&settings).is_some_and(stays_near))
+        && !["auth.json", "models.json"].iter().any(has_command)
         && FAR_VARIABLES.iter().all(|name| setting.variable(name).is_none())
         && records.list(&own.join("extensions")).is_empty()
         && records.length(&own.join("mcp.json")) == 0
