@@ -211,6 +211,24 @@ fn the_next_for_a_checkout_starts_its_adapter_and_opens_its_session_only_in_its_
 }
 
 #[test]
+fn the_warm_lane_that_would_give_way_to_a_turn_does_so_ahead_and_no_other() {
+    let home = with_lanes(3);
+    for task in ["oldest", "newer"] {
+        home.ok(&["run", "-n", task, "say one"]);
+    }
+    home.start("a", "gate go; say one");
+    home.start("b", "say two");
+    home.start("c", "say three");
+    let lane = until_lane(&home, "b", "warm");
+    assert_eq!(home.states("b"), ["queued/checkout"]);
+    assert_eq!(home.show("oldest")["lane"], 0);
+    assert_eq!(home.show("newer")["lane_state"], "warm");
+    home.open_gate("go");
+    assert_eq!(home.outcomes("c"), ["completed"]);
+    assert_eq!((&home.show("b")["lane"], count(&home, Event::Start)), (&lane, 5));
+}
+
+#[test]
 fn an_adapter_that_started_from_files_that_have_changed_is_replaced() {
     let home = with_lanes(4);
     home.start("a", "gate go; append agent.toml x; say one");

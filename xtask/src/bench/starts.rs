@@ -220,6 +220,14 @@ fn hidden(plan: &Plan, harness: Harness) -> Result<()> {
     })?;
     drop(tapped);
 
+    let tapped = with_two_tasks("lanes = 2")?;
+    report("next for the checkout, with every place taken", &|| {
+        tapped.rig.ok(&["close", "b"]);
+        tapped.rig.ok(&["run", "-a", name, SAY]);
+        tapped.after_turn(&["send", "b", SAY])
+    })?;
+    drop(tapped);
+
     let tapped = with_two_tasks("lanes = 1")?;
     report("next for the only place", &|| tapped.after_turn(&["send", "b", SAY]))
 }

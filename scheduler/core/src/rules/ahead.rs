@@ -1,7 +1,7 @@
 //! Opens a task's lane ahead of its prompt, so that the turn finds its adapter running.
 //!
-//! Such a lane takes only what no turn wants, and is otherwise a warm one. Whatever goes wrong in it
-//! only ends it, and is left for the turn to meet in a lane of its own.
+//! Such a lane takes only what no other turn wants, and is otherwise a warm one. Whatever goes wrong
+//! in it only ends it, and is left for the turn to meet in a lane of its own.
 
 use std::collections::BTreeSet;
 
@@ -54,9 +54,18 @@ impl World {
                 self.open_ahead(id, Ahead::Session, environment, survey, measure);
             }
         }
-        if let Some(key) = self.turn_to_anticipate(survey) {
-            self.turns.edit(key).was_anticipated = true;
-            self.open_ahead(key.task, Ahead::Adapter, self.turns[key].environment, survey, measure);
+        match self.turn_to_anticipate(survey) {
+            Some((_, Admission::Displace(lane))) => {
+                survey.spare.retain(|&(spare, _)| spare != lane);
+                survey.spare.insert(0, (lane, LaneState::Stopping));
+                self.retire(lane);
+            }
+            Some((key, _)) => {
+                self.turns.edit(key).was_anticipated = true;
+                let environment = self.turns[key].environment;
+                self.open_ahead(key.task, Ahead::Adapter, environment, survey, measure);
+            }
+            None => {}
         }
         self.reindex();
     }
@@ -71,11 +80,12 @@ impl World {
             && !self.is_wanted(task, survey)
     }
 
-    /// The first queued turn that has only another task's work between it and its start. There is
-    /// none while a lane opens a session, which another adapter would slow down.
-    fn turn_to_anticipate(&self, survey: &Survey) -> Option<TurnKey> {
+    /// The first queued turn that has only another task's work between it and its start, and its
+    /// place. There is none while a lane opens a session, which another adapter would slow down.
+    fn turn_to_anticipate(&self, survey: &Survey) -> Option<(TurnKey, Admission)> {
         let is_starting = |lane: &Lane| self.lane_state(lane) == LaneState::Starting;
-        if self.lanes.len() >= self.settings.cap || self.lanes.values().any(is_starting) {
+        let is_full = self.lanes.len() >= self.settings.cap && survey.spare.is_empty();
+        if is_full || self.lanes.values().any(is_starting) {
             return None;
         }
         let for_checkout = survey.waits.iter().filter_map(|(&id, wait)| match wait {
@@ -97,18 +107,35 @@ impl World {
                 && task.workspace == Workspace::Ready
                 && self.chores_of(task.id).next().is_none()
                 && self.settings.early_starters.contains(&task.spec.harness)
-                && self.has_free_place(task, turn.environment, survey)
         });
-        ready.next().map(|(_, turn)| turn.key)
+        ready.find_map(|(task, turn)| {
+            Some((turn.key, self.place_ahead(task, turn.environment, survey)?))
+        })
     }
 
-    fn has_free_place(&self, task: &Task, environment: EnvironmentRef, survey: &Survey) -> bool {
+    /// A place that is free, or that of the lane which would give way to the turn anyway, if that
+    /// is only being kept warm.
+    fn place_ahead(
+        &self,
+        task: &Task,
+        environment: EnvironmentRef,
+        survey: &Survey,
+    ) -> Option<Admission> {
         let is_short = |wait: &Wait| matches!(wait, Wait::Memory | Wait::Disk | Wait::Vacating);
-        !self.closing
+        let is_only_warm = |lane: &Lane| {
+            self.lane_state(lane) == LaneState::Warm
+                && lane.ahead.is_none()
+                && lane.task.and_then(|id| self.tasks.get(&id)).is_some_and(|task| task.settled)
+        };
+        let may = !self.closing
             && task.limits.of(Timeout::Warm) > 0
             && self.route_wait(&task.route(environment)).is_none()
-            && !survey.waits.values().any(is_short)
-            && self.find_place(&task.spec.harness, self.now.uptime, survey) == Admission::Open
+            && !survey.waits.values().any(is_short);
+        let place = may.then(|| self.find_place(&task.spec.harness, self.now.uptime, survey));
+        place.filter(|place| match *place {
+            Admission::Displace(lane) => is_only_warm(&self.lanes[lane]),
+            _ => *place == Admission::Open,
+        })
     }
 
     fn open_ahead(
@@ -120,7 +147,7 @@ impl World {
         measure: &mut Option<impl FnOnce() -> Room>,
     ) {
         let task = &self.tasks[id];
-        if !self.has_free_place(task, environment, survey) {
+        if self.place_ahead(task, environment, survey) != Some(Admission::Open) {
             return;
         }
         let (harness, limits) = (task.spec.harness.clone(), task.limits.clone());
