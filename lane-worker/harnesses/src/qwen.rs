@@ -21,7 +21,7 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @qwen-code/qwen-code",
     login: Some("run `qwen` and enter /auth, or set OPENAI_API_KEY"),
     verified: true,
-    // It reads its instructions and skills, and rewrites `.qwen/settings.json`.
+    // It rewrites `.qwen/settings.json`, and starts any MCP server that is added while it waits.
     reads_at_start: None,
     replays_first: true,
     asking: Asking::With {

@@ -1,4 +1,4 @@
-//! How far a queued task goes ahead, with the scripted agent in the place of Pi or OpenCode.
+//! How far a queued task goes ahead, with the scripted agent in the place of a real harness.
 
 use std::fs;
 
@@ -101,6 +101,67 @@ fn what_may_run_or_write_waits_for_its_turn() {
         home.open_gate("end");
         assert_eq!(home.outcomes("b"), ["completed"]);
         assert_eq!((&home.show("b")["lane"], starts_and_sessions(&home)), (&lane, [2, 2]));
+    }
+}
+
+/// Gemini's home is above the project, and it reads what the real one does.
+fn standing_in_for_gemini(variable: &str) -> Home {
+    let home = standing_in_for("gemini");
+    let agent = home.binaries.join("scripted-agent");
+    // The agent would refuse the flag that Gemini is given.
+    let command = json!(["sh", "-c", r#"exec "$0" --dir "$1""#, agent, home.agent.path()]);
+    let reads = json!(lane_harnesses::facts("gemini").reads_at_start);
+    let own = format!("env.GEMINI_CLI_HOME = {:?}", home.root());
+    let env = if variable.contains("CLI_HOME") { variable } else { &format!("{own}\n{variable}") };
+    let config = format!("[harness.gemini]\ncommand = {command}\nreads_at_start = {reads}\n{env}");
+    home.configure(&Setup { config, ..Setup::default() });
+    home
+}
+
+#[test]
+fn gemini_starts_ahead_and_again_if_what_it_keeps_has_changed() {
+    let cases = [("other", 2), (".env", 3), ("../.gemini/settings.json", 3)];
+    for (file, starts) in cases {
+        let home = standing_in_for_gemini("env.GEMINI_API_KEY = 'dummy'");
+        write(&home, ".gemini/settings.json", r#"{"ui": {}, "general": {"vimMode": true}}"#);
+        write(&home, "project/.gemini/skills/one/SKILL.md", "A skill.");
+        write(&home, "project/.env", "GEMINI_MODEL=own\nOTHER=1\n");
+        hold_checkout(&home, &format!("append {file} x; say one"));
+        queue_behind(&home, "gemini", "note sent; gate end");
+        home.until("its adapter", || starts_and_sessions(&home) == [2, 1]);
+        home.open_gate("go");
+        home.until_noted("sent");
+        assert_eq!(starts_and_sessions(&home), [starts, 2], "{file}");
+    }
+}
+
+#[test]
+fn gemini_waits_for_its_turn_unless_all_of_its_set_up_is_plain() {
+    let own = ".gemini/settings.json";
+    let cases = [
+        (own, r#"{"mcpServers": {"own": {"command": "own"}}}"#, ""),
+        (own, r#"{"general": {"checkpointing": {"enabled": true}}}"#, ""),
+        (own, r#"{"security": {"auth": {"selectedType": "oauth-personal"}}}"#, ""),
+        (own, "{} // A comment.", ""),
+        (own, "{}", "env.GEMINI_WRITE_SYSTEM_MD = '1'"),
+        (own, "{}", "env.GEMINI_CLI_HOME = '/nowhere'"),
+        (".gemini/extensions/own/gemini-extension.json", "{}", ""),
+        (".git/HEAD", "ref: refs/heads/main", ""),
+        ("project/.gemini/settings.json", "{}", ""),
+        ("project/.env", "export GEMINI_SANDBOX=docker", ""),
+        ("project/.env/pyvenv.cfg", "", ""),
+    ];
+    for (file, text, variable) in cases {
+        let home = standing_in_for_gemini(variable);
+        write(&home, file, text);
+        hold_checkout(&home, "sleep 200ms; note done; gate end; say one");
+        queue_behind(&home, "gemini", "note sent; gate never");
+        home.open_gate("go");
+        home.until_noted("done");
+        assert_eq!(starts_and_sessions(&home), [1, 1], "{file} {text} {variable}");
+        home.open_gate("end");
+        home.until_noted("sent");
+        assert_eq!(starts_and_sessions(&home), [2, 2]);
     }
 }
 

@@ -59,6 +59,11 @@ impl Setting<'_> {
         (path.is_absolute() && !is_shim && start != *b"#!").then_some(real)
     }
 
+    pub fn is_in_checkout(&self, folder: &Path) -> bool {
+        let mut marks = folder.ancestors().flat_map(|it| [it.join(".git"), it.join(".git/HEAD")]);
+        marks.any(|file| !self.records.text(&file).is_empty())
+    }
+
     /// Where [`Start::files`] may put a file of this name.
     pub fn own_file(&self, name: &str) -> PathBuf {
         PathBuf::from(&self.launch.task_folder).join(name)

@@ -2,6 +2,7 @@
 //! in a session. It records its model's responses if it is told to; where it may not,
 //! a script watches them.
 
+mod ahead;
 mod usage;
 
 use std::path::{Path, PathBuf};
@@ -26,8 +27,8 @@ pub const FACTS: Facts = Facts {
     install: "npm install -g @google/gemini-cli",
     login: Some("run `gemini` and enter /auth, or set GEMINI_API_KEY"),
     verified: true,
-    // It lists the directory, and reads its instructions and skills.
-    reads_at_start: None,
+    reads_at_start: Some(&ahead::KEPT),
+    head_start: ahead::head_start,
     replays_first: true,
     forgets_failed_turns: true,
     asking: Asking::With {
@@ -47,6 +48,7 @@ pub const FACTS: Facts = Facts {
 /// controls off, and a sandbox cannot write the file.
 const AGAINST_RECORDING: [&str; 5] =
     ["oauth-personal", "compute-default", "cloud-shell", "\"sandbox\"", "GEMINI_SANDBOX"];
+const SYSTEM_FOLDERS: [&str; 2] = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"];
 const CUT_OFF: &str = "The model's stream ended with no finish reason";
 
 struct Gemini {
@@ -170,9 +172,8 @@ impl Gemini {
 /// As one text to search, since its settings files may have comments and stand in many places.
 fn all_settings(setting: &Setting, folder: &Path) -> String {
     let project = Path::new(&setting.launch.directory).join(".gemini");
-    let system = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"].map(Path::new);
     let mut files = Vec::new();
-    for folder in [folder, &project].into_iter().chain(system) {
+    for folder in [folder, &project].into_iter().chain(SYSTEM_FOLDERS.map(Path::new)) {
         files.extend(["settings.json", "system-defaults.json", ".env"].map(|it| folder.join(it)));
     }
     let moved = ["GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"];

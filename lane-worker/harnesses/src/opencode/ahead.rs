@@ -16,8 +16,7 @@ pub fn lobby(setting: &Setting) -> PathBuf {
 
 pub fn head_start(setting: &Setting) -> HeadStart {
     let lobby = lobby(setting);
-    let mut marks = lobby.ancestors().flat_map(|it| [it.join(".git"), it.join(".git/HEAD")]);
-    let is_in_checkout = marks.any(|file| !setting.records.text(&file).is_empty());
+    let is_in_checkout = setting.is_in_checkout(&lobby);
     if is_in_checkout || may_have_plugins(setting, &lobby) || setting.native_program().is_none() {
         HeadStart::Nothing
     } else {

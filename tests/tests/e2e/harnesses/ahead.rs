@@ -5,6 +5,8 @@ use std::fs;
 use lanes_tests::real::{Harness, Rig};
 use serde_json::Value;
 
+use super::UNATTENDED;
+
 /// No lane is opened ahead on a machine that other work has left short of room.
 pub const ROOMY: &str = "min_free_memory = 'none'\nmin_free_disk = 'none'";
 
@@ -19,7 +21,8 @@ pub fn in_checkout(harness: Harness) -> Rig {
 pub fn hold_checkout(rig: &Rig) -> impl FnOnce() {
     let held = rig.file(".git/held");
     let wait = format!("touch {held:?}; while [ -e {held:?} ]; do sleep 0.05; done");
-    rig.ok(&["run", "-d", "-a", rig.harness.name(), &format!("script: sh '{wait}'")]);
+    let run = ["run", "-d", "-a", rig.harness.name(), &format!("script: sh '{wait}'")];
+    rig.ok(&[&run, UNATTENDED].concat());
     rig.until("the checkout to be held", || held.exists());
     || fs::remove_file(held).unwrap()
 }

@@ -3,7 +3,9 @@
 use std::fs;
 
 use lanes_tests::real::{Harness, Rig};
+use serde_json::Value;
 
+use super::ahead::{ROOMY, hold_checkout, in_checkout, queue};
 use super::policies::{
     assert_keeps_the_deny_rule, assert_sees_why_a_reply_ended, begin_an_edit, fails_with,
     finish_the_edit, plain_choices,
@@ -80,4 +82,66 @@ fn a_first_turn_that_fails_halfway_does_not_lose_the_task() {
 fn a_subagents_calls_are_counted() {
     let call = r#"tool invoke_agent '{"agent_name": "codebase_investigator", "prompt": "Help."}'"#;
     super::usage::a_subagents_calls_are_counted(Harness::Gemini, call);
+}
+
+/// With its home above the project, as a person's usually is.
+fn at_home_in_checkout() -> Rig {
+    let rig = in_checkout(Harness::Gemini);
+    fs::rename(rig.scratch.home.join(".gemini"), rig.root().join(".gemini")).unwrap();
+    rig.write_config(&format!("{ROOMY}\n[harness.gemini]\nenv.GEMINI_CLI_HOME = {:?}", rig.root()));
+    rig
+}
+
+/// Queues the script as `b`, and gives its lane once Gemini has set the project up there.
+fn start_ahead(rig: &Rig, script: &str) -> Value {
+    // It stores a session with no prompt as its last step.
+    let chats = || {
+        let files = fs::read_dir(rig.root().join(".gemini/tmp/project/chats")).unwrap();
+        files.map(|file| file.unwrap().path()).collect::<Vec<_>>()
+    };
+    let earlier = chats();
+    let run = ["run", "-d", "-n", "b", "-a", "gemini", &format!("script: {script}")];
+    let lane = queue(rig, &[&run, UNATTENDED].concat());
+    rig.until("its start", || chats().iter().any(|file| !earlier.contains(file)));
+    lane
+}
+
+#[test]
+#[ignore]
+fn it_starts_ahead_without_touching_the_project_and_reads_it_in_its_turn() {
+    let rig = at_home_in_checkout();
+    let skill = |words: &str| {
+        let text = format!("---\nname: own\ndescription: {words}\n---\nDo it.");
+        fs::write(rig.file(".gemini/skills/own/SKILL.md"), text).unwrap();
+    };
+    let release = hold_checkout(&rig);
+    rig.sh("mkdir -p .gemini/skills/own docs; echo @./docs/more.md > GEMINI.md");
+    rig.sh("echo Aardvark > docs/more.md; touch badger");
+    skill("Coyote");
+    let files = || rig.sh("find . -path ./.git -prune -o -printf '%p %C@\\n'");
+    let before = files();
+    let lane = start_ahead(&rig, "say Hello.");
+    assert_eq!(files(), before);
+
+    rig.sh("echo Dingo > docs/more.md; touch ermine; echo badger > .gitignore");
+    skill("Ferret");
+    release();
+    rig.ends("b", "completed");
+    let request = rig.model.request_for("Hello.").unwrap().body.to_string();
+    let seen = |words: [&str; 3]| words.map(|word| request.contains(word));
+    assert_eq!(seen(["Aardvark", "badger", "Coyote"]), [false; 3]);
+    assert_eq!(seen(["Dingo", "ermine", "Ferret"]), [true; 3]);
+    assert_eq!(rig.show("b")["lane"], lane);
+}
+
+#[test]
+#[ignore]
+fn it_starts_again_for_variables_that_changed_while_it_waited() {
+    let rig = at_home_in_checkout();
+    let release = hold_checkout(&rig);
+    rig.sh("echo ANIMAL=Aardvark > .env");
+    start_ahead(&rig, "sh 'printenv ANIMAL'; echo");
+    rig.sh("echo ANIMAL=Badger > .env");
+    release();
+    assert_holds(&rig.ends("b", "completed")["text"], "Badger");
 }
