@@ -77,6 +77,14 @@ impl Rig {
         fs::write(&self.paths.config, text).expect("a writable config");
     }
 
+    /// Puts Gemini's home above the project, as a person's usually is. Gives the line for its table
+    /// in the config.
+    pub fn raise_gemini_home(&self) -> String {
+        let moved = fs::rename(self.scratch.home.join(".gemini"), self.root().join(".gemini"));
+        moved.expect("Gemini's own folder");
+        format!("env.GEMINI_CLI_HOME = {:?}", self.root())
+    }
+
     /// Queues a task's first turn, a script for the model.
     #[track_caller]
     pub fn begin(&self, task: &str, flags: &[&str], script: &str) {

@@ -35,7 +35,7 @@ pub struct Bench {
     /// Every part, which takes half an hour
     #[arg(long, conflicts_with = "parts")]
     all: bool,
-    /// Those that `starts` runs. The first is also run in a checkout, and interrupted
+    /// Those that `starts` runs. The first is also run in large checkouts
     #[arg(long, value_delimiter = ',', default_values_t = Harness::ALL, value_enum)]
     harnesses: Vec<Harness>,
     /// Measure the programs in this folder, and build none

@@ -76,11 +76,13 @@ impl Tapped {
         ];
         command.extend(harness.facts().command.iter().map(|word| json!(word)));
         let reads = harness.facts().reads_at_start.map(|it| format!("reads_at_start = {it:?}"));
+        let home = (harness == Harness::Gemini).then(|| rig.raise_gemini_home());
         rig.write_config(&format!(
-            "{config}\n[harness.{}]\ncommand = {}\n{}",
+            "{config}\n[harness.{}]\ncommand = {}\n{}\n{}",
             harness.name(),
             json!(command),
-            reads.unwrap_or_default()
+            reads.unwrap_or_default(),
+            home.unwrap_or_default()
         ));
         rig.ok(&["ls"]);
         Ok(Self { rig, log })

@@ -84,11 +84,9 @@ fn a_subagents_calls_are_counted() {
     super::usage::a_subagents_calls_are_counted(Harness::Gemini, call);
 }
 
-/// With its home above the project, as a person's usually is.
 fn at_home_in_checkout() -> Rig {
     let rig = in_checkout(Harness::Gemini);
-    fs::rename(rig.scratch.home.join(".gemini"), rig.root().join(".gemini")).unwrap();
-    rig.write_config(&format!("{ROOMY}\n[harness.gemini]\nenv.GEMINI_CLI_HOME = {:?}", rig.root()));
+    rig.write_config(&format!("{ROOMY}\n[harness.gemini]\n{}", rig.raise_gemini_home()));
     rig
 }
 
