@@ -67,6 +67,8 @@ pub async fn endurance(plan: &Plan) -> Result<()> {
     let home = contender::home(&plan.binaries, 1);
     home.ok(&["run", "-n", "a", NO_OP]);
     let mut driver = Driver::new(&home).await;
+    // Its environment is not a command's, so this turn gets another lane.
+    driver.turn("a").await?;
     let own = contender::own(&home);
     println!("| After | Memory of scheduler and worker | Descriptors |\n| --- | --- | --- |");
     for turn in 1..=plan.size(10_000) {
